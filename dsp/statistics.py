@@ -1,0 +1,159 @@
+"""The time-domain features of both papers, from shared sums.
+
+Paper 1 is Euldji et al. (2023), Table 2. Paper 2 is the combined decision algorithm's nine
+statistics and ten linear-prediction coefficients. docs/signal-processing.md defines each one.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike, NDArray
+
+from spallwatch.dsp.rows import as_rows
+
+LPC_ORDER = 10  # paper 2 predicts a sample from the ten before it
+_LPC = tuple(f"lpc_{lag}" for lag in range(1, LPC_ORDER + 1))
+
+PAPER_1 = (
+    *("range", "mean", "peak", "root_amplitude", "rms", "average_deviation", "variance", "std"),
+    *("skewness", "kurtosis", "crest_factor", "k_factor", "margin"),
+    *("shape_factor", "impulse_factor"),
+)
+PAPER_2 = (
+    *("mean", "median", "max", "min", "rms", "std", "skewness", "kurtosis", "crest_factor"),
+    *_LPC,
+)
+NAMES = (*PAPER_1, "max", "min", "median", *_LPC)  # the columns of `statistics`
+
+_SHARED = len(PAPER_1)
+_LARGEST = float(np.finfo(np.float64).max)
+_SMALLEST = float(np.finfo(np.float64).tiny)
+# A prediction error this far below the signal's power is rounding, and higher orders fit nothing.
+_PREDICTED = 1e-14
+
+_kernel = njit(cache=True, fastmath={"reassoc", "contract", "nsz", "nnan"}, error_model="numpy")
+
+
+def statistics(signal: ArrayLike, *, paper_2: bool = True) -> NDArray[np.float64]:
+    """The features of each signal along the last axis, in the order of `NAMES`.
+
+    Without `paper_2`, only the first columns: those of `PAPER_1`. A ratio that is undefined,
+    such as the kurtosis of a flat signal, is 0.
+    """
+    rows, shape = as_rows(signal)
+    table = np.zeros((len(rows), len(NAMES) if paper_2 else _SHARED))
+    _describe(rows, np.partition(rows, shape[-1] // 2) if paper_2 else rows, table)
+    return table.reshape(*shape[:-1], table.shape[1])
+
+
+def features(
+    raw: ArrayLike, denoised: ArrayLike
+) -> tuple[list[dict[str, float]], list[dict[str, float]]]:
+    """Per channel, both papers' features of the raw signal and paper 1's of the denoised one."""
+    return _named(statistics(raw)), _named(statistics(denoised, paper_2=False))
+
+
+def _named(table: NDArray) -> list[dict[str, float]]:
+    rows = table.reshape(-1, table.shape[-1]).tolist()
+    return [dict(zip(NAMES, row, strict=False)) for row in rows]
+
+
+@_kernel
+def _describe(rows: NDArray, halved: NDArray, table: NDArray) -> None:
+    """Fill `table`. `halved` holds the rows partitioned about their middle, for the median."""
+    count = rows.shape[1]
+    scaled = np.zeros(count + LPC_ORDER)  # the zeros at its end serve the autocorrelation
+    for row in range(len(rows)):
+        out = table[row]
+        low, high = _extremes(rows[row])
+        _paper_1(rows[row], low, high, scaled, out)
+        if len(out) > _SHARED:
+            middle = np.float64(halved[row, count // 2])
+            below = middle if count % 2 else _extremes(halved[row, : count // 2])[1]
+            out[_SHARED], out[_SHARED + 1] = high, low
+            out[_SHARED + 2] = min(max(0.5 * below + 0.5 * middle, low), high)
+            _predictor(scaled, out[_SHARED + 3 :])
+
+
+@_kernel
+def _extremes(samples: NDArray) -> tuple[float, float]:
+    low = high = samples[0]
+    for i in range(len(samples)):
+        low = samples[i] if samples[i] < low else low
+        high = samples[i] if samples[i] > high else high
+    return float(low), float(high)
+
+
+@_kernel
+def _paper_1(samples: NDArray, low: float, high: float, scaled: NDArray, out: NDArray) -> None:
+    """Write `PAPER_1` to `out`, and leave the samples in `scaled` with a peak near 1."""
+    count = len(samples)
+    peak = max(abs(low), abs(high))
+    if peak < _SMALLEST:
+        scaled[:] = 0
+        return
+    # A power of two scales without rounding, and keeps fourth powers in range in any unit.
+    scale = 2.0 ** float(math.floor(math.log2(peak) - 1e-9))
+    shrink = 1 / scale
+    total = size = root = 0.0
+    for i in range(count):
+        scaled[i] = value = samples[i] * shrink
+        total += value
+        size += abs(value)
+        root += math.sqrt(abs(value))
+    mean = total / count if low < high else scaled[0]
+    m1 = m2 = m3 = m4 = 0.0
+    for i in range(count):
+        deviation = scaled[i] - mean
+        square = deviation * deviation
+        m1 += abs(deviation)
+        m2 += square
+        m3 += square * deviation
+        m4 += square * square
+    size, root, variance = size / count, (root / count) ** 2, m2 / count
+    rms, top = math.sqrt(variance + mean * mean), peak * shrink
+    values = (
+        np.float64(high) - low,
+        mean * scale,
+        np.float64(peak),
+        root * scale,
+        rms * scale,
+        m1 / count * scale,
+        (math.sqrt(variance) * scale) ** 2,
+        math.sqrt(m2 / max(count - 1, 1)) * scale,
+        m3 / count / variance**1.5 if variance else 0.0,
+        m4 / count / variance**2 if variance else 0.0,
+        top / rms,
+        peak * (rms * scale),
+        top / root,
+        rms / size,
+        top / size,
+    )
+    for column in range(len(values)):
+        out[column] = min(values[column], _LARGEST)
+
+
+@_kernel
+def _predictor(padded: NDArray, weights: NDArray) -> None:
+    """The weights of `x[n] = sum_j weights[j - 1] * x[n - j]`, by Levinson and Durbin."""
+    count = len(padded) - LPC_ORDER
+    correlation = np.empty(LPC_ORDER + 1)
+    for lag in range(LPC_ORDER + 1):
+        later, total = padded[lag:], 0.0
+        for i in range(count):
+            total += padded[i] * later[i]
+        correlation[lag] = total
+    error = correlation[0]
+    for order in range(LPC_ORDER):
+        if error <= _PREDICTED * correlation[0]:
+            return
+        missed = correlation[order + 1]
+        for j in range(order):
+            missed -= weights[j] * correlation[order - j]
+        reflection = missed / error
+        for j in range((order + 1) // 2):
+            near, far = weights[j], weights[order - 1 - j]
+            weights[j], weights[order - 1 - j] = near - reflection * far, far - reflection * near
+        weights[order] = reflection
+        error *= 1 - reflection * reflection

@@ -1,0 +1,125 @@
+"""Variational mode decomposition (Dragomiretskiy and Zosso, 2014), and denoising with it.
+
+VMD mirrors a signal at its ends, which makes its spectrum a DCT-II: N real numbers. The
+iteration on that spectrum is in `vmd_kernels`.
+"""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spallwatch.dsp import vmd_kernels as kernels
+from spallwatch.dsp.rows import as_rows
+
+MODES = 5  # the number that Euldji et al. (2023) settle on
+ALPHA = 2000.0  # the reference implementation's moderate bandwidth
+TOLERANCE = 1e-10  # what vmdpy's absolute 1e-7 comes to on a typical window in g
+MAX_ITERATIONS = 498  # where vmdpy gives up, so that the two agree on windows that never settle
+MAX_TAU = 4.0  # the multiplier's update diverges from here on
+
+
+@dataclass(frozen=True)
+class Decomposition:
+    """The modes of a signal of shape (..., samples), in rising order of frequency."""
+
+    modes: NDArray  # (..., modes, samples)
+    frequencies: NDArray  # (..., modes): the centre of each mode, in cycles per sample
+    iterations: NDArray | int  # (...): a plain int for a single signal
+
+    @property
+    def denoised(self) -> NDArray:
+        """The sum of the modes."""
+        return self.modes.sum(axis=-2)
+
+
+def vmd(
+    signal: ArrayLike,
+    modes: int = MODES,
+    alpha: float = ALPHA,
+    *,
+    tau: float = 0.0,
+    tolerance: float = TOLERANCE,
+    max_iterations: int = MAX_ITERATIONS,
+) -> Decomposition:
+    """Split each signal along the last axis into `modes` narrow bands.
+
+    Each iteration passes what the other modes leave through the filter
+    `1 / (1 + alpha * (f - f_k)^2)`, with f in cycles per sample, and moves the centre `f_k` to
+    the centre of gravity of the mode's power. The centres start evenly spread. `tau` is the step
+    of the multiplier that makes the modes add up to the signal; at 0 they leave noise out.
+    The iteration stops when `sum_k |change of mode k|^2 / |mode k|^2 < tolerance`.
+
+    The modes are float32 if the signal is, and float64 otherwise.
+
+    >>> n = np.arange(1000)
+    >>> vmd(np.cos(0.1 * np.pi * n) + np.cos(0.6 * np.pi * n), modes=2).frequencies.round(2)
+    array([0.05, 0.3 ])
+    """
+    _check(modes, alpha, tau, tolerance, max_iterations)
+    rows, shape = as_rows(signal)
+    spectra, scales = _spectra(rows)
+    settings = int(modes), float(alpha), float(tolerance), int(max_iterations)
+    if tau:
+        parts, centres, iterations = kernels.split_exactly(spectra, float(tau), *settings)
+    else:
+        centres, iterations = kernels.find_centres(spectra, *settings)
+        parts = kernels.split(spectra, centres, float(alpha))
+    return Decomposition(
+        _signals(parts, scales).reshape(*shape[:-1], modes, shape[-1]),
+        centres.reshape(*shape[:-1], modes),
+        iterations.reshape(shape[:-1]) if shape[:-1] else int(iterations[0]),
+    )
+
+
+def denoise(signal: ArrayLike, modes: int = MODES, alpha: float = ALPHA) -> NDArray[np.float32]:
+    """The sum of the modes that `vmd` finds, as float32, for the cost of one inverse transform."""
+    _check(modes, alpha)
+    rows, shape = as_rows(signal)
+    spectra, scales = _spectra(rows)
+    centres, _ = kernels.find_centres(spectra, int(modes), float(alpha), TOLERANCE, MAX_ITERATIONS)
+    kernels.keep_modes(spectra, centres, float(alpha))
+    return _signals(spectra, scales).astype(np.float32, copy=False).reshape(shape)
+
+
+def bias_curve(signal: ArrayLike, max_modes: int = 20, alpha: float = ALPHA) -> NDArray:
+    """The mean of denoised minus raw, for 1 to `max_modes` modes: shape (..., max_modes).
+
+    Euldji et al. (2023, eq. 16) take the number of modes at which this curve levels off.
+    """
+    _check(max_modes, alpha)
+    raw = np.asarray(signal)
+    errors = (denoise(raw, modes, alpha) - raw for modes in range(1, max_modes + 1))
+    return np.stack([error.mean(axis=-1, dtype=np.float64) for error in errors], axis=-1)
+
+
+def _spectra(rows: NDArray) -> tuple[NDArray, NDArray]:
+    from scipy.fft import dct
+
+    scaled, scales = kernels.scale_down(rows)
+    return dct(scaled, overwrite_x=True), scales
+
+
+def _signals(spectra: NDArray, scales: NDArray) -> NDArray:
+    from scipy.fft import idct
+
+    signals = idct(spectra, overwrite_x=True)
+    if len(scales):
+        kernels.scale_up(signals.reshape(len(scales), -1), scales)
+    return signals
+
+
+def _check(
+    modes: int, alpha: float, tau: float = 0.0, tolerance: float = 0.0, max_iterations: int = 1
+) -> None:
+    for name, count in (("modes", modes), ("max_iterations", max_iterations)):
+        if not isinstance(count, int | Integral) or count < 1:
+            raise ValueError(f"{name} must be a whole number from 1, got {count!r}")
+    if not 0 < alpha < math.inf:
+        raise ValueError(f"alpha must be positive and finite, got {alpha!r}")
+    if not 0 <= tau < MAX_TAU:
+        raise ValueError(f"tau must be from 0 to below {MAX_TAU:g}, got {tau!r}")
+    if not tolerance >= 0:
+        raise ValueError(f"tolerance must not be negative, got {tolerance!r}")
