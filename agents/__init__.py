@@ -1,0 +1,1 @@
+"""The six stages, and the runner that makes Faust agents of them."""

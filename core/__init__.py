@@ -1,0 +1,28 @@
+"""Fleet-wide bearing monitoring on Kafka."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from spallwatch.analysis import analyze
+    from spallwatch.client import Client
+    from spallwatch.errors import BadInput, SpallwatchError, Unavailable
+    from spallwatch.schemas.facts import Facts
+
+__all__ = ["BadInput", "Client", "Facts", "SpallwatchError", "Unavailable", "analyze"]
+
+_HOMES = {
+    "analyze": "analysis",
+    "Client": "client",
+    "Facts": "schemas.facts",
+    "BadInput": "errors",
+    "SpallwatchError": "errors",
+    "Unavailable": "errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that the command line starts without NumPy or Kafka.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'spallwatch' has no attribute {name!r}")
+    return getattr(import_module(f"spallwatch.{_HOMES[name]}"), name)

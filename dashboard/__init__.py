@@ -1,0 +1,1 @@
+"""The web pages, their JSON API, and the reports that share their plots."""

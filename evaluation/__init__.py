@@ -1,0 +1,1 @@
+"""Training, and the protocols that score methods on recordings."""

@@ -1,0 +1,1 @@
+"""The records: their Avro schemas, encoding, units and limits."""

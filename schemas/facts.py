@@ -1,0 +1,56 @@
+"""An asset's entry in the register."""
+
+import math
+from typing import Any, Literal
+
+import msgspec
+
+from spallwatch.errors import BadInput
+from spallwatch.schemas.limits import check_name, check_rate, check_rpm
+from spallwatch.schemas.units import g_per_unit
+
+_CARRIED = ("site", "machine", "position", "bearing", "rpm", "iso_class", "kind", "method")
+
+
+class Facts(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a technician knows of one bearing position. Every field may be left out."""
+
+    site: str | None = None
+    machine: str | None = None
+    position: str | None = None
+    bearing: str | None = None
+    orders: tuple[float, float, float, float] | None = None  # BPFO, BPFI, BSF, FTF
+    rpm: float | None = None  # nameplate
+    iso_class: str | None = None
+    kind: str | None = None
+    method: Literal["default", "paper"] = "default"
+    unit: str | None = None  # for measurements that state none, like the rate
+    rate_hz: float | None = None
+    sensitivity: float | None = None  # mV/g, or counts/g
+    interval_s: float | None = None  # between measurements; otherwise learned
+    pins: tuple[str, ...] = ()  # model versions that serve this asset whatever is active
+
+    def __post_init__(self) -> None:
+        for name in ("site", "machine", "position", "bearing", "iso_class", "kind"):
+            if (text := getattr(self, name)) is not None:
+                check_name(text, name)
+        numbers = [(name, getattr(self, name)) for name in ("rpm", "sensitivity", "interval_s")]
+        for name, number in numbers + [("each order", order) for order in self.orders or ()]:
+            if number is not None and not 0 < number < math.inf:
+                raise BadInput(f"{name} must be above zero, not {number:g}")
+        if self.orders is not None and len(self.orders) != 4:
+            raise BadInput("orders are four numbers: BPFO, BPFI, BSF and FTF")
+        if self.method not in ("default", "paper"):
+            raise BadInput(f"the method is default or paper, not {self.method!r}")
+        if self.rpm is not None:
+            check_rpm(self.rpm)
+        if self.rate_hz is not None:
+            check_rate(self.rate_hz)
+        if self.unit is not None:
+            g_per_unit(self.unit, self.sensitivity)
+
+    def carried(self) -> dict[str, Any]:
+        """The part that travels with each record, as spallwatch.Facts.avsc has it."""
+        carried = {name: getattr(self, name) for name in _CARRIED}
+        carried["orders"] = self.orders and list(self.orders)
+        return carried

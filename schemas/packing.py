@@ -1,0 +1,40 @@
+"""MessagePack with NumPy arrays: the encoding of agents' state and of models."""
+
+import functools
+from typing import Any, TypeVar, get_origin
+
+import msgspec
+import numpy as np
+
+T = TypeVar("T")
+_NUMBER_KINDS = "biufc"
+
+
+def _to_plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype.kind in _NUMBER_KINDS:
+        return value.dtype.str, value.shape, value.tobytes()
+    if isinstance(value, np.generic):
+        return value.item()
+    raise NotImplementedError(f"{type(value).__name__} is not plain data")
+
+
+def _from_plain(kind: Any, value: Any) -> Any:
+    if (get_origin(kind) or kind) is not np.ndarray:
+        raise NotImplementedError(f"{kind} is not plain data")
+    dtype, shape, data = value
+    if np.dtype(dtype).kind not in _NUMBER_KINDS:
+        raise ValueError(f"arrays of {dtype} are not stored")
+    return np.frombuffer(data, dtype).reshape(shape).copy()
+
+
+pack = msgspec.msgpack.Encoder(enc_hook=_to_plain).encode
+
+
+@functools.cache
+def _decoder(kind: Any) -> msgspec.msgpack.Decoder:
+    return msgspec.msgpack.Decoder(kind, dec_hook=_from_plain)
+
+
+def unpack(data: bytes, kind: type[T]) -> T:
+    """The inverse of `pack`. Raises `msgspec.DecodeError` where the data is not of that kind."""
+    return _decoder(kind).decode(data)  # type: ignore[arg-type]

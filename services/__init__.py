@@ -1,0 +1,1 @@
+"""What runs around the pipeline: bridges, notifications, the archive and its replay."""

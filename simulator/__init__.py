@@ -1,0 +1,1 @@
+"""A seeded fleet made from bearing physics, and the pacing of streams."""
