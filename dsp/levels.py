@@ -1,0 +1,214 @@
+"""What the health stage needs of one window: band levels, impulsiveness, velocity, sensor checks.
+
+Bands are fractions of the Nyquist frequency and are only ever compared with the same asset's
+earlier ones, so they need no knowledge of the machine.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import scipy.fft
+from numba import njit
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+
+# Twelve bands that widen upwards, as fractions of the Nyquist frequency.
+BAND_EDGES = np.array([0.25, 1, 2, 3, 4, 6, 8, 11, 14, 18, 22, 27, 32]) / 32
+BANDS = len(BAND_EDGES) - 1
+# A window is cut into blocks and the loudest quarter is left out: a knock fills one or two
+# blocks, while a damaged bearing strikes in all of them.
+BLOCKS = 8
+SHORTEST_BLOCK = 128
+SILENCE_DB = -200.0
+
+# ISO 20816-3 measures from 10 Hz to 1 kHz, and from 2 Hz on slow machines.
+VELOCITY_BAND_HZ = (10.0, 1000.0)
+SLOW_RPM, SLOW_LOW_HZ = 600.0, 2.0
+MM_S2_PER_G = 9806.65
+MAINS_HZ = (50.0, 60.0)
+
+# The columns of a channel's row: the bands in dB re 1 g, then these.
+OVERALL, IMPULSIVENESS, VELOCITY, RMS, CLIPPED, STUCK, HUM = range(BANDS, BANDS + 7)
+COLUMNS = HUM + 1
+
+
+def levels(
+    raw: Floats, spectrum: NDArray[Any], rate_hz: float, rpm: float | None
+) -> dict[str, Any]:
+    """The Levels record of `raw`, shaped (channels, n) in g, whose real FFT is `spectrum`."""
+    raw = np.require(raw, np.float32, "CW")  # one compiled signature serves every caller
+    taper, edges, blocks = _layout(raw.shape[1])
+    table = np.empty((len(raw), COLUMNS))
+    kurtosis = np.empty((len(raw), blocks))
+    tapered = _time_domain(raw, taper, kurtosis, table)
+    _bands(scipy.fft.rfft(tapered, overwrite_x=True), edges, kurtosis, table)
+    low_hz = SLOW_LOW_HZ if rpm and rpm <= SLOW_RPM else VELOCITY_BAND_HZ[0]
+    _low_frequencies(spectrum, raw.shape[1], float(rate_hz), low_hz, table)
+    return {"velocity_mm_s": max(table[:, VELOCITY].tolist()), "table": table.tobytes()}
+
+
+def unpack(record: dict[str, Any]) -> Floats:
+    """A Levels record's read-only table: a row per channel, with the columns named above."""
+    return np.frombuffer(record["table"], "<f8").reshape(-1, COLUMNS)
+
+
+@lru_cache(maxsize=64)
+def _layout(samples: int) -> tuple[Floats, NDArray[np.int64], int]:
+    """A block's taper, scaled so that its bins add up to the mean square; band edges; blocks."""
+    blocks = min(BLOCKS, max(1, samples // SHORTEST_BLOCK))
+    length = scipy.fft.prev_fast_len(samples // blocks, real=True)
+    # Without a taper, a growing shaft tone would leak into every band and look like damage.
+    from_end = np.minimum(np.arange(length) + 0.5, np.arange(length, 0, -1) - 0.5) / length
+    taper = np.sin(np.pi / 2 * np.minimum(4 * from_end, 1)) ** 2
+    taper *= np.sqrt(2 / (length * np.sum(taper**2)))
+    edges = np.floor(BAND_EDGES * (length // 2)).astype(np.int64) + 1
+    return taper, edges, blocks
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def _time_domain(raw: Floats, taper: Floats, kurtosis: Floats, table: Floats) -> Floats:
+    """Fill in each block's kurtosis and the sensor checks, and return the tapered blocks."""
+    channels, blocks = kurtosis.shape
+    samples, length = raw.shape[1], len(taper)
+    tapered = np.empty((channels, blocks, length), np.float32)
+    for c in range(channels):
+        x = raw[c]
+        for b in range(blocks):
+            start = b * (samples // blocks)
+            block = x[start : start + length]
+            mean = second = fourth = 0.0
+            for i in range(length):
+                mean += block[i]
+            mean /= length
+            for i in range(length):
+                value = block[i] - mean
+                tapered[c, b, i] = value * taper[i]
+                second += value * value
+                fourth += (value * value) * (value * value)
+            kurtosis[c, b] = length * fourth / (second * second) if second > 1e-60 else 0.0
+
+        total = squares = 0.0
+        repeats = 0
+        for i in range(1, samples):
+            value = np.float64(x[i]) - x[0]
+            total += value
+            squares += value * value
+            repeats += x[i] == x[i - 1]
+        table[c, RMS] = np.sqrt(max(squares / samples - (total / samples) ** 2, 0.0))
+        table[c, STUCK] = _longest_run(x) / samples if repeats > samples // 16 else 0.0
+        table[c, CLIPPED] = _at_rails(x) / samples
+    return tapered
+
+
+@njit(cache=True)
+def _longest_run(x: Floats) -> int:
+    longest = run = 1
+    for i in range(1, len(x)):
+        run = run + 1 if x[i] == x[i - 1] else 1
+        longest = max(longest, run)
+    return longest
+
+
+@njit(cache=True)
+def _at_rails(x: Floats) -> int:
+    """How many samples pile up on the highest and the lowest value.
+
+    A coarse converter or a pure tone repeats its extremes too, but no more often than the value
+    next to them.
+    """
+    top = bottom = x[0]
+    for value in x:
+        if value > top:
+            top = value
+        elif value < bottom:
+            bottom = value
+    piled = 0
+    for rail in (top, bottom):
+        on_rail = 0
+        for i in range(len(x)):
+            on_rail += x[i] == rail
+        if on_rail < 4:
+            continue
+        gap, beside = np.inf, 0
+        for value in x:
+            distance = abs(value - rail)
+            if 0 < distance < gap:
+                gap, beside = distance, 1
+            elif distance == gap:
+                beside += 1
+        if beside and on_rail >= 4 * beside:
+            piled += on_rail
+    return piled
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def _bands(spectra: NDArray[Any], edges: NDArray[Any], kurtosis: Floats, table: Floats) -> None:
+    """Fill in the levels and the impulsiveness, from the quieter blocks."""
+    channels, blocks = kurtosis.shape
+    power = np.empty(blocks)
+    for c in range(channels):
+        overall = 0.0
+        for band in range(BANDS):
+            for b in range(blocks):
+                total = 0.0
+                for z in spectra[c, b, edges[band] : edges[band + 1]]:
+                    total += np.float64(z.real) ** 2 + np.float64(z.imag) ** 2
+                power[b] = total
+            steady = _trimmed_mean(power)
+            overall += steady
+            table[c, band] = 10 * np.log10(steady + 10 ** (SILENCE_DB / 10))
+        table[c, OVERALL] = 10 * np.log10(overall + 10 ** (SILENCE_DB / 10))
+        table[c, IMPULSIVENESS] = _trimmed_mean(kurtosis[c])
+
+
+@njit(cache=True)
+def _trimmed_mean(values: Floats) -> float:
+    """The mean without the highest quarter. Overwrites `values`, which are not negative."""
+    dropped = len(values) // 4
+    for _ in range(dropped):
+        highest = 0
+        for i in range(len(values)):
+            if values[i] > values[highest]:
+                highest = i
+        values[highest] = 0.0
+    total = 0.0
+    for value in values:
+        total += value
+    return total / (len(values) - dropped)
+
+
+@njit(cache=True)
+def _low_frequencies(
+    spectrum: NDArray[Any], samples: int, rate_hz: float, low_hz: float, table: Floats
+) -> None:
+    """Fill in the velocity RMS and the share of the power that is mains hum.
+
+    Neighbouring bins give the Hann-windowed spectrum and, from the window's derivative, the true
+    frequency of what each bin holds (reassignment). Dividing by that, not by the bin's own
+    frequency, keeps a tone of only three cycles within 1%.
+    """
+    bin_hz = rate_hz / samples
+    low_hz = max(low_hz, bin_hz) * 0.995
+    high_hz = VELOCITY_BAND_HZ[1] * 1.005
+    last = min(int(high_hz / bin_hz) + 3, spectrum.shape[1] - 2)
+    for c in range(len(spectrum)):
+        velocity = hum = 0.0
+        for k in range(1, last + 1):
+            here, above = np.complex128(spectrum[c, k]), np.complex128(spectrum[c, k + 1])
+            # This value for bin 0 takes out the windowed mean, and with it gravity and bias.
+            below = np.complex128(spectrum[c, k - 1]) if k > 1 else np.complex128(here.real)
+            hann = 0.5 * here - 0.25 * (below + above)
+            power = hann.real**2 + hann.imag**2
+            if power == 0:
+                continue
+            offset = (0.25 * (below - above) * hann.conjugate()).real / power
+            frequency = (k + min(max(offset, -3.0), 3.0)) * bin_hz
+            power *= 16 / 3 / samples**2
+            if low_hz <= frequency <= high_hz:
+                velocity += power / (2 * np.pi * frequency) ** 2
+            if min(abs(frequency - MAINS_HZ[0]), abs(frequency - MAINS_HZ[1])) < 1:
+                hum += power
+        table[c, VELOCITY] = MM_S2_PER_G * np.sqrt(velocity)
+        table[c, HUM] = min(hum / table[c, RMS] ** 2, 1.0) if table[c, RMS] > 1e-30 else 0.0
