@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from spallwatch.errors import BadInput
+
 
 def as_rows(signal: ArrayLike) -> tuple[NDArray, tuple[int, ...]]:
     """A signal of shape (..., samples) as contiguous rows, and the shape that it had.
@@ -11,12 +13,12 @@ def as_rows(signal: ArrayLike) -> tuple[NDArray, tuple[int, ...]]:
     """
     array = np.asarray(signal)
     if array.dtype.kind not in "fiu":
-        raise ValueError(f"a signal must hold real numbers, not {array.dtype}")
+        raise BadInput(f"a signal must hold real numbers, not {array.dtype}")
     if array.ndim == 0 or array.shape[-1] == 0:
-        raise ValueError(f"a signal needs samples along its last axis, got shape {array.shape}")
+        raise BadInput(f"a signal needs samples along its last axis, got shape {array.shape}")
     if not np.isfinite(array).all():
         where = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise ValueError(f"a signal must be finite, got {array[tuple(where)]} at {where}")
+        raise BadInput(f"a signal must be finite, got {array[tuple(where)]} at {where}")
     dtype = np.float32 if array.dtype == np.float32 else np.float64
     rows = np.ascontiguousarray(array, dtype).reshape(-1, array.shape[-1])
     # Numba would compile each kernel again for read-only arrays, such as decoded records.

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from spallwatch.dsp import vmd_kernels as kernels
 from spallwatch.dsp.rows import as_rows
+from spallwatch.errors import BadInput
 
 MODES = 5  # the number that Euldji et al. (2023) settle on
 ALPHA = 2000.0  # the reference implementation's moderate bandwidth
@@ -116,10 +117,10 @@ def _check(
 ) -> None:
     for name, count in (("modes", modes), ("max_iterations", max_iterations)):
         if not isinstance(count, int | Integral) or count < 1:
-            raise ValueError(f"{name} must be a whole number from 1, got {count!r}")
+            raise BadInput(f"{name} must be a whole number from 1, got {count!r}")
     if not 0 < alpha < math.inf:
-        raise ValueError(f"alpha must be positive and finite, got {alpha!r}")
+        raise BadInput(f"alpha must be positive and finite, got {alpha!r}")
     if not 0 <= tau < MAX_TAU:
-        raise ValueError(f"tau must be from 0 to below {MAX_TAU:g}, got {tau!r}")
+        raise BadInput(f"tau must be from 0 to below {MAX_TAU:g}, got {tau!r}")
     if not tolerance >= 0:
-        raise ValueError(f"tolerance must not be negative, got {tolerance!r}")
+        raise BadInput(f"tolerance must not be negative, got {tolerance!r}")

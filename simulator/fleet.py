@@ -1,0 +1,133 @@
+"""A seeded fleet of simulated assets, and its measurements in time order."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from spallwatch.errors import BadInput
+from spallwatch.models.bearings import orders_for
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import SECOND_US
+from spallwatch.simulator.asset import SENSOR_FAULTS, Asset, Episode
+from spallwatch.simulator.machine import Fault, Machine
+from spallwatch.simulator.pacing import FLAT_OUT, start_time
+
+KIND = "simulated"
+_SITES = ("north", "south")
+_MACHINES = ("pump", "fan", "motor", "compressor", "conveyor")
+_BEARINGS = ("6205", "6206", "6203")
+_NAMEPLATES_RPM = (1480.0, 1770.0, 2960.0)
+_FAULTS: tuple[Fault, ...] = ("outer", "inner", "ball", "outer", "inner", "cage")  # races lead
+_DISTURBANCES = ("stopped", "stopped", "speed", "speed", "speed", *SENSOR_FAULTS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fleet:
+    """`size` assets, each measured `length` times. The same settings give the same samples.
+
+    The first assets are the failing ones. Their faults begin between 35% and 55% of the way
+    through. The very first fails at the last measurement, and the others up to 40% later.
+    """
+
+    size: int = 12
+    length: int = 200
+    seed: int = 0
+    failing: float = 0.25  # the share of the assets
+    disturbances: bool = False  # stops, changes of speed and sensor faults
+    tachometers: float = 1.0  # the share of the assets whose measurements state the speed
+    interval_s: float = 600.0
+    rate_hz: float = Machine.rate_hz
+    samples: int = Machine.samples
+    channels: int = Machine.channels
+    prefix: str = ""  # of the assets' names
+
+    def __post_init__(self) -> None:
+        for name in ("size", "length", "interval_s"):
+            if not 0 < getattr(self, name) < math.inf:
+                raise BadInput(f"a fleet's {name} must be above zero, not {getattr(self, name)}")
+        for name in ("failing", "tachometers"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise BadInput(f"{name} is a share from 0 to 1, not {getattr(self, name)}")
+        if self.seed < 0:
+            raise BadInput(f"the seed must not be negative, not {self.seed}")
+
+    @cached_property
+    def assets(self) -> list[Asset]:
+        return [self._asset(number) for number in range(self.size)]
+
+    @property
+    def facts(self) -> dict[str, Facts]:
+        """The register's entries."""
+        return {asset.name: asset.facts for asset in self.assets}
+
+    def start(self, speed: float = FLAT_OUT) -> int:
+        """The first time of a run that is sent from now at `speed`, and ends at the present."""
+        return start_time((self.length - 1 / self.size) * self.interval_s, speed)
+
+    def measurements(self, start: int | None = None) -> Iterator[Record]:
+        """All raw records, the assets taking turns. By default the last one's time is now."""
+        start = self.start() if start is None else start
+        for index in range(self.length):
+            for number, asset in enumerate(self.assets):
+                if asset.truth(index).condition != "silent":
+                    elapsed_s = (index + number / self.size) * self.interval_s
+                    yield asset.measurement(index, start + int(elapsed_s * SECOND_US))
+
+    def _asset(self, number: int) -> Asset:
+        rng = np.random.default_rng((self.seed, number))
+        bearing = _BEARINGS[rng.integers(len(_BEARINGS))]
+        nameplate = _NAMEPLATES_RPM[rng.integers(len(_NAMEPLATES_RPM))]
+        machine = Machine(
+            orders=orders_for(bearing),
+            rpm=nameplate * rng.uniform(0.99, 1.01),
+            rate_hz=self.rate_hz,
+            samples=self.samples,
+            channels=self.channels,
+            noise_g=0.15 * rng.lognormal(0, 0.3),
+            shaft_mm_s=rng.uniform(0.3, 1.0),
+            resonance=rng.uniform(0.1, 0.3),
+            damping=rng.uniform(0.03, 0.08),
+        )
+        name = f"{self.prefix}{_MACHINES[number % len(_MACHINES)]}-{number // len(_MACHINES) + 1}"
+        facts = Facts(
+            site=_SITES[number % len(_SITES)],
+            machine=name,
+            position="drive end",
+            bearing=bearing,
+            orders=machine.orders,
+            rpm=nameplate,
+            kind=KIND,
+        )
+        fails = number < math.ceil(self.failing * self.size - 1e-9)
+        onset = int(self.length * rng.uniform(0.35, 0.55))
+        failure = int((self.length - 1) * rng.uniform(1, 1.4 if number else 1))
+        return Asset(
+            name,
+            machine,
+            seed=int(rng.integers(2**63)),
+            fault=_FAULTS[number % len(_FAULTS)] if fails else None,
+            onset=onset,
+            failure=max(failure, onset + 1),
+            tachometer=rng.random() < self.tachometers,
+            episodes=self._episodes(rng) if self.disturbances else (),
+            facts=facts,
+        )
+
+    def _episodes(self, rng: np.random.Generator) -> tuple[Episode, ...]:
+        """Something happens about once in a hundred measurements, from the very start."""
+        episodes: list[Episode] = []
+        stop = 0
+        while (start := stop + int(rng.integers(5, 150))) < self.length:
+            condition = _DISTURBANCES[rng.integers(len(_DISTURBANCES))]
+            if condition == "speed":
+                stop = start + int(rng.integers(10, 120))
+                episodes.append(Episode("speed", start, stop, speed=rng.uniform(0.6, 1.3)))
+            else:
+                stop = start + int(rng.integers(2, 30))
+                channel = int(rng.integers(self.channels))
+                episodes.append(Episode(condition, start, stop, channel=channel))
+        return tuple(episodes)
