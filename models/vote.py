@@ -23,6 +23,7 @@ THRESHOLD = 0.5  # the paper's, on the outputs of the ANN and the ANFIS
 ANN_NEURONS = 10
 ANN_PENALTY = 1e-2
 SVM_C = 10.0
+SHRINKAGE = 0.01  # of the whitening; beat 0.1 on random halves of CWRU with seeds 100 to 124
 
 
 class Ann(msgspec.Struct, frozen=True):
@@ -92,26 +93,57 @@ class Gate(msgspec.Struct, frozen=True):
 Votes = dict[str, list[str]]  # member -> the classes that it said yes to
 
 
+class Scaler(msgspec.Struct, frozen=True):
+    """Tames the long tails of peak and kurtosis, then decorrelates the inputs within classes.
+
+    Linear-prediction coefficients move almost together, and the classes differ in what is left.
+    """
+
+    median: np.ndarray
+    spread: np.ndarray
+    whitening: np.ndarray
+
+    @classmethod
+    def fit(cls, x: np.ndarray, labels: np.ndarray) -> "Scaler":
+        low, median, high = np.percentile(x, [25, 50, 75], axis=0)
+        spread = np.select([high > low, np.ptp(x, axis=0) > 0], [high - low, x.std(axis=0)], 1.0)
+        z = cls(median, spread, np.eye(x.shape[1]))(x)
+        within = np.vstack(
+            [z[labels == c] - z[labels == c].mean(axis=0) for c in np.unique(labels)]
+        )
+        variances, axes = np.linalg.eigh(within.T @ within / len(x))
+        floor = SHRINKAGE * (variances.mean() or 1.0)
+        whitening = axes / np.sqrt(variances + floor) @ axes.T
+        return cls(median, spread, whitening / (np.sqrt((z @ whitening).var(axis=0).mean()) or 1.0))
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return np.arcsinh((x - self.median) / self.spread) @ self.whitening
+
+    def check(self, width: int) -> None:
+        expect("median", self.median, width)
+        expect("spread", self.spread, width, positive=True)
+        expect("whitening", self.whitening, width, width)
+
+
 class Stage(msgspec.Struct, frozen=True):
     classes: list[str]
-    mean: np.ndarray
-    scale: np.ndarray
+    scaler: Scaler
     gates: list[Gate]
 
     @classmethod
     def fit(cls, x: np.ndarray, labels: np.ndarray, seed: int) -> "Stage":
         classes = sorted(set(labels.tolist()))
-        mean, scale = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)
-        z = (x - mean) / scale
+        scaler = Scaler.fit(x, labels)
+        z = scaler(x)
         gates = [
             Gate(Ann.fit(z, yes, seed), anfis.fit(z, yes, seed=seed), Svm.fit(z, yes))
             for yes in (labels == name for name in classes)
         ]
-        return cls(classes, mean, scale, gates)
+        return cls(classes, scaler, gates)
 
     def ballots(self, x: np.ndarray) -> np.ndarray:
         """Every member's yes or no, with shape `(rows, members, classes)`."""
-        z = (x - self.mean) / self.scale
+        z = self.scaler(x)
         margins = [
             (gate.ann.margin(z), gate.anfis.predict(z) - THRESHOLD, gate.svm.margin(z))
             for gate in self.gates
@@ -130,8 +162,7 @@ class Stage(msgspec.Struct, frozen=True):
     def check(self, width: int) -> None:
         if len(self.gates) != len(self.classes) or len(set(self.classes)) < 2:
             raise ValueError(f"a stage has {len(self.gates)} gates for the classes {self.classes}")
-        expect("mean", self.mean, width)
-        expect("scale", self.scale, width, positive=True)
+        self.scaler.check(width)
         for gate in self.gates:
             for member in (gate.ann, gate.anfis, gate.svm):
                 member.check(width)
@@ -156,7 +187,7 @@ class Vote(msgspec.Struct, frozen=True):
 
     @property
     def width(self) -> int:
-        return self.faults.mean.size
+        return self.faults.scaler.median.size
 
     def predict(self, x: np.ndarray) -> list[Decision]:
         decisions = [
