@@ -1,0 +1,20 @@
+<project>
+  <!-- The jars of a Kafka broker. The Log4j binding matches the Log4j that Kafka depends on. -->
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>spallwatch</groupId>
+  <artifactId>broker</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>4.4.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.logging.log4j</groupId>
+      <artifactId>log4j-slf4j-impl</artifactId>
+      <version>2.25.5</version>
+    </dependency>
+  </dependencies>
+</project>

@@ -1,0 +1,75 @@
+"""The folder in which a stack keeps its data, held by one stack at a time."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import psutil
+from filelock import FileLock, Timeout
+
+from spallwatch.errors import Unavailable
+from spallwatch.stack.ports import free_port
+from spallwatch.stack.server import write_private
+
+# Every process of a stack inherits this variable. Unlike a list of process ids, it is never out
+# of date and never names a stranger.
+MARK = "STARTED_BY_SPALLWATCH_IN"
+
+
+class Home:
+    """Entering takes the folder and clears up after a stack that was killed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.resolve()
+        self.logs = self.path / "logs"
+        self.mark = {MARK: str(self.path)}
+        self._lock = FileLock(self.path / "stack.lock", blocking=False)
+        self._addresses = self.path / "stack.json"
+
+    def __enter__(self) -> Self:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise Unavailable(
+                f"A stack is already running in {self.path}. `spallwatch status` shows it; "
+                "for a second one, give another --home."
+            ) from None
+        self.logs.mkdir(mode=0o700, exist_ok=True)
+        self._clear()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._clear()
+        self._lock.release()
+
+    def announce(self, **addresses: str | None) -> None:
+        """Tells other commands where the servers are."""
+        write_private(self._addresses, json.dumps({"version": 1} | addresses))
+
+    def port(self, name: str, usual: int | None, asked: int | None = None) -> int:
+        """A free port: if possible the last run's, since gateways have been pointed at it."""
+        file = self.path / f"{name}.port"
+        port = free_port(asked, int(file.read_text()) if file.exists() else None, usual)
+        write_private(file, str(port))
+        return port
+
+    def processes(self) -> list[psutil.Process]:
+        """The live processes that a stack started here."""
+        return [
+            process
+            for process in psutil.process_iter(["environ"], ad_value={})
+            if (process.info["environ"] or {}).get(MARK) == str(self.path)
+            and process.pid != os.getpid()
+        ]
+
+    def _clear(self) -> None:
+        self._addresses.unlink(missing_ok=True)
+        # All of them survive a crash, so none needs a gentle end.
+        while leftovers := self.processes():
+            for process in leftovers:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            psutil.wait_procs(leftovers, timeout=3)

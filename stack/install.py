@@ -1,0 +1,150 @@
+"""Finds the programs that the stack runs, or installs pinned versions into the user's cache."""
+
+import asyncio
+import functools
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+from rich.console import Console
+
+from spallwatch.errors import Unavailable
+
+POM = Path(__file__).parent / "data" / "pom.xml"
+COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+CONDA_PINS = {
+    "openjdk": "25.0.2",
+    "maven": "3.9.16",
+    "redis-server": "8.8.0",
+    "mosquitto": "2.0.20",
+}
+OLDEST_JAVA = 17  # what a Kafka 4 broker needs
+OLDEST_REDIS = 7  # the first with a crash-safe rewrite of the append-only file
+
+console = Console(stderr=True)
+
+
+def install_once(cache: Path, name: str, fill: Callable[[Path], None]) -> Path:
+    """The cache's folder `name`, filled first unless an earlier install ran to its end.
+
+    It is filled in place, because conda packages have their own path written into them.
+    """
+    folder = cache / "programs" / name
+    complete = folder / ".complete"
+    if not complete.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.parent / f"{name}.lock"):
+            if not complete.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                fill(folder)
+                complete.touch()
+    return folder
+
+
+@functools.cache
+def java(cache: Path) -> Path:
+    found = _on_path("java", "-version", r'version "(\d+)', OLDEST_JAVA)
+    return found or _conda_package(cache, "openjdk") / "lib" / "jvm" / "bin" / "java"
+
+
+@functools.cache
+def redis_server(cache: Path) -> Path:
+    found = _on_path("redis-server", "--version", r"v=(\d+)", OLDEST_REDIS)
+    return found or _conda_package(cache, "redis-server") / "bin" / "redis-server"
+
+
+@functools.cache
+def mosquitto(cache: Path) -> Path:
+    found = _on_path("mosquitto", "-h", r"version (\d+)", 2)
+    return found or _conda_package(cache, "mosquitto") / "sbin" / "mosquitto"
+
+
+def kafka_jars(cache: Path) -> Path:
+    """The folder that holds Apache Kafka's jars."""
+    name = f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:8]}"
+    return install_once(cache, name, functools.partial(_copy_jars, cache))
+
+
+def _on_path(name: str, version_flag: str, major: str, oldest: int) -> Path | None:
+    """The program on PATH, if its major version is recent enough."""
+    path = shutil.which(name)
+    if path is None:
+        return None
+    answer = subprocess.run([path, version_flag], capture_output=True, text=True, errors="replace")
+    version = re.search(major, answer.stdout + answer.stderr)
+    return Path(path).absolute() if version and int(version[1]) >= oldest else None
+
+
+def _copy_jars(cache: Path, folder: Path) -> None:
+    # Maven is given the Java that was found, so its own copy comes without one.
+    maven = shutil.which("mvn") or _conda_package(cache, "maven", alone=True) / "bin" / "mvn"
+    path = os.pathsep.join([str(java(cache).parent), *os.get_exec_path()])
+    environment = os.environ | {"PATH": path}
+    environment.pop("JAVA_HOME", None)
+    shutil.copy(POM, folder)
+    console.print("Installing Apache Kafka with Maven")
+    output = []
+    with (
+        console.status("Resolving") as status,
+        subprocess.Popen(
+            [maven, "--batch-mode", "--strict-checksums", "-U", COPY_JARS, "-DoutputDirectory=."],
+            cwd=folder,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        ) as process,
+    ):
+        for line in process.stdout or ():
+            output.append(line)
+            if jar := re.search(r"Downloading .*/([\w.-]+\.jar)", line):
+                status.update(f"Downloading {jar[1]}")
+    if process.returncode:
+        causes = [line for line in output if "ERROR" in line][:2] or output[-5:]
+        raise Unavailable(
+            "Maven could not fetch Apache Kafka. Check the network and the mirrors in "
+            "~/.m2/settings.xml, or set SPALLWATCH_KAFKA to a broker that you run.\n"
+            + "".join(causes)
+        )
+
+
+def _conda_package(cache: Path, name: str, *, alone: bool = False) -> Path:
+    """The prefix of a pinned conda-forge package, with its dependencies unless `alone`."""
+    version = CONDA_PINS[name]
+
+    def fill(prefix: Path) -> None:
+        console.print(f"Installing {name} {version} from conda-forge")
+        try:
+            asyncio.run(_install_conda(name, prefix, alone))
+        except Exception as error:  # rattler's errors share no base class
+            raise Unavailable(
+                f"Could not install {name} {version} from conda-forge. Check the network, "
+                f"or install it yourself and put it on PATH.\n{error}"
+            ) from error
+
+    return install_once(cache, f"{name}-{version}", fill)
+
+
+async def _install_conda(name: str, prefix: Path, alone: bool) -> None:
+    import rattler
+
+    # Mirrors, proxies and certificates come from the files that all rattler tools share.
+    config = rattler.Config.load_from_default_locations("spallwatch")
+    progress = sys.stderr.isatty()
+    records = await rattler.solve(
+        ["conda-forge"],
+        [f"{name} =={CONDA_PINS[name]}"],
+        gateway=rattler.Gateway.from_config(config, show_progress=progress),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    if alone:
+        records = [record for record in records if record.name.normalized == name]
+    await rattler.install(records, prefix, show_progress=progress, config=config)
