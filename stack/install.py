@@ -6,8 +6,10 @@ import hashlib
 import os
 import re
 import shutil
+import ssl
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -88,7 +90,10 @@ def _copy_jars(cache: Path, folder: Path) -> None:
     path = os.pathsep.join([str(java(cache).parent), *os.get_exec_path()])
     environment = os.environ | {"PATH": path}
     environment.pop("JAVA_HOME", None)
-    shutil.copy(POM, folder)
+    if java(cache).is_relative_to(cache) and _write_trust_store(folder / "trusted.p12"):
+        options = environment.get("MAVEN_OPTS", "")
+        environment["MAVEN_OPTS"] = f"-Djavax.net.ssl.trustStore=trusted.p12 {options}"
+    shutil.copyfile(POM, folder / POM.name)
     console.print("Installing Apache Kafka with Maven")
     output = []
     with (
@@ -114,6 +119,25 @@ def _copy_jars(cache: Path, folder: Path) -> None:
             "~/.m2/settings.xml, or set SPALLWATCH_KAFKA to a broker that you run.\n"
             + "".join(causes)
         )
+
+
+def _write_trust_store(path: Path) -> bool:
+    """Writes the authorities that this machine trusts, if it names any, in Java's format.
+
+    A Java from conda-forge knows only the public ones, and would refuse a company's mirror.
+    """
+    from cryptography import x509
+    from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
+
+    authorities = ssl.create_default_context().get_ca_certs(binary_form=True)
+    with warnings.catch_warnings(action="ignore"):  # about the serial numbers of old roots
+        entries = [
+            pkcs12.PKCS12Certificate(x509.load_der_x509_certificate(der), b"%d" % number)
+            for number, der in enumerate(authorities)
+        ]
+    if entries:
+        path.write_bytes(pkcs12.serialize_java_truststore(entries, NoEncryption()))
+    return bool(entries)
 
 
 def _conda_package(cache: Path, name: str, *, alone: bool = False) -> Path:
