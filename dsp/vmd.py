@@ -59,30 +59,13 @@ def vmd(
     >>> vmd(np.cos(0.1 * np.pi * n) + np.cos(0.6 * np.pi * n), modes=2).frequencies.round(2)
     array([0.05, 0.3 ])
     """
-    _check(modes, alpha, tau, tolerance, max_iterations)
-    rows, shape = as_rows(signal)
-    spectra, scales = _spectra(rows)
-    settings = int(modes), float(alpha), float(tolerance), int(max_iterations)
-    if tau:
-        parts, centres, iterations = kernels.split_exactly(spectra, float(tau), *settings)
-    else:
-        centres, iterations = kernels.find_centres(spectra, *settings)
-        parts = kernels.split(spectra, centres, float(alpha))
-    return Decomposition(
-        _signals(parts, scales).reshape(*shape[:-1], modes, shape[-1]),
-        centres.reshape(*shape[:-1], modes),
-        iterations.reshape(shape[:-1]) if shape[:-1] else int(iterations[0]),
-    )
+    return _decompose(signal, modes, modes, alpha, tau, tolerance, max_iterations)
 
 
 def denoise(signal: ArrayLike, modes: int = MODES, alpha: float = ALPHA) -> NDArray[np.float32]:
     """The sum of the modes that `vmd` finds, as float32, for the cost of one inverse transform."""
-    _check(modes, alpha)
-    rows, shape = as_rows(signal)
-    spectra, scales = _spectra(rows)
-    centres, _ = kernels.find_centres(spectra, int(modes), float(alpha), TOLERANCE, MAX_ITERATIONS)
-    kernels.keep_modes(spectra, centres, float(alpha))
-    return _signals(spectra, scales).astype(np.float32, copy=False).reshape(shape)
+    summed = _decompose(signal, 1, modes, alpha, 0.0, TOLERANCE, MAX_ITERATIONS)
+    return summed.modes[..., 0, :].astype(np.float32, copy=False)
 
 
 def bias_curve(signal: ArrayLike, max_modes: int = 20, alpha: float = ALPHA) -> NDArray:
@@ -96,20 +79,31 @@ def bias_curve(signal: ArrayLike, max_modes: int = 20, alpha: float = ALPHA) -> 
     return np.stack([error.mean(axis=-1, dtype=np.float64) for error in errors], axis=-1)
 
 
-def _spectra(rows: NDArray) -> tuple[NDArray, NDArray]:
-    from scipy.fft import dct
+def _decompose(
+    signal: ArrayLike,
+    outputs: int,
+    modes: int,
+    alpha: float,
+    tau: float,
+    tolerance: float,
+    max_iterations: int,
+) -> Decomposition:
+    """With one output for several modes, that output is their sum."""
+    from scipy.fft import dct, idct
 
+    _check(modes, alpha, tau, tolerance, max_iterations)
+    rows, (*batch, samples) = as_rows(signal)
     scaled, scales = kernels.scale_down(rows)
-    return dct(scaled, overwrite_x=True), scales
-
-
-def _signals(spectra: NDArray, scales: NDArray) -> NDArray:
-    from scipy.fft import idct
-
-    signals = idct(spectra, overwrite_x=True)
-    if len(scales):
-        kernels.scale_up(signals.reshape(len(scales), -1), scales)
-    return signals
+    parts = np.zeros((len(rows), outputs, samples), rows.dtype)
+    settings = int(modes), float(alpha), float(tau), float(tolerance), int(max_iterations)
+    centres, iterations = kernels.decompose(dct(scaled, overwrite_x=True), parts, *settings)
+    signals = idct(parts, overwrite_x=True)
+    kernels.scale_up(signals.reshape(len(rows), outputs * samples), scales)
+    return Decomposition(
+        signals.reshape(*batch, outputs, samples),
+        centres.reshape(*batch, modes),
+        iterations.reshape(batch) if batch else int(iterations[0]),
+    )
 
 
 def _check(

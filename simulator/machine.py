@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 
 from spallwatch.errors import BadInput
 from spallwatch.models.bearings import Orders, orders_from_geometry
+from spallwatch.schemas.units import G_PER_UNIT
 
 Fault = Literal["inner", "outer", "ball", "cage"]
 FAULTS: tuple[Fault, ...] = get_args(Fault)
 
 ORDERS_6205 = orders_from_geometry(9, 0.3126, 1.537)
-G_MM_S2 = 9806.65
+
 SHAFT_HARMONICS = (1.0, 0.4, 0.15, 0.06)  # of velocity: unbalance, then a little misalignment
 SPEED_EXPONENT = 1.2  # bearing vibration grows a little faster than speed
 HUM = 0.05  # the motor's line at twice the mains frequency, against the background's RMS
@@ -103,7 +104,7 @@ class Machine:
         harmonics = rpm / 60 * np.arange(1, len(SHAFT_HARMONICS) + 1)
         velocity = self.shaft_mm_s * rpm / self.rpm * np.array(SHAFT_HARMONICS)
         hz = np.append(harmonics, 2 * self.mains_hz)
-        rms = np.append(2 * np.pi * harmonics * velocity / G_MM_S2, HUM * level)
+        rms = np.append(2 * np.pi * harmonics * velocity * G_PER_UNIT["mm/s2"], HUM * level)
         rms[hz >= self.rate_hz / 2] = 0  # the anti-aliasing filter
         turns = np.outer(hz / self.rate_hz, self._ticks) + rng.random((len(hz), 1))
         waves = np.sin((2 * np.pi * (turns - np.floor(turns))).astype(np.float32))
