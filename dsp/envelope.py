@@ -1,0 +1,262 @@
+"""Squared-envelope spectra: how deeply each band of a signal is modulated, and at what rates.
+
+Each impact on a damaged raceway rings the housing, so the power in the ringing band rises and
+falls at the defect frequency. Tones are cut down to the noise around them first, since those of
+shafts, gears and mains would beat with each other.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy import fft
+
+from spallwatch.dsp.envelope_peaks import local_floor
+from spallwatch.dsp.shaft import speed_fit
+from spallwatch.schemas.codec import Record
+
+# Narrower bands find the faint defect lines that healthy bearings have too (HIT-SM, 1-2 kHz).
+BANDS_HZ = ((1000.0, 4000.0), (2500.0, 10_000.0), (6000.0, 24_000.0), (16_000.0, 64_000.0))
+LOWEST_HZ = 500.0  # below this lie the shaft's own harmonics
+FLOOR_BLOCK_HZ = 100.0  # wider than a tone, narrower than a resonance
+WHITENED_TONE = 4.0  # tones are cut to this many times the floor's power in a whitened band,
+PLAIN_TONE = (
+    30.0  # and in the plain one, which keeps the near-periodic faults of a lightly slipping cage
+)
+WHITENING_RANGE = 1e-4  # a band 40 dB under the loud ones is the filter's stop band: leave it down
+TAPER = 0.1  # share of the window at each end; whitening would make an impact of a cut edge
+HARMONICS = 4  # of the highest defect frequency
+MAX_CELLS_PER_ORDER = 48  # parts a 6203's BPFO (3.053) from the third shaft harmonic
+MAX_CELLS = 1536  # per band, which bounds the record's size
+PLOT_HZ = 1000.0
+
+_STEP_DB, _LOWEST_DB = 0.5, -100.0
+_POWERS = 10 ** ((np.arange(256) * _STEP_DB + _LOWEST_DB) / 10)
+
+
+class EnvelopeSpectrum(NamedTuple):
+    frequencies_hz: np.ndarray
+    amplitudes: np.ndarray  # modulation depth of the band's power: 0 for none, near 2 for impacts
+    band_hz: tuple[float, float]
+
+
+def envelope_evidence(
+    raw: np.ndarray,
+    spectrum: np.ndarray,
+    rate_hz: float,
+    rpm: float | None,
+    orders: Sequence[float] | None,
+) -> Record | None:
+    """What a diagnosis needs of one window, as spallwatch.Envelope.avsc has it.
+
+    `raw` is (channels, samples) and `spectrum` its real FFT. None without a speed or orders.
+    """
+    if not rpm or not orders:
+        return None
+    shaft_hz = rpm / 60
+    revolutions = raw.shape[1] / rate_hz * shaft_hz
+    top = HARMONICS * 1.06 * max(orders[0], orders[1], 2 * orders[2]) + 1.5
+    per_order = float(MAX_CELLS_PER_ORDER)
+    while per_order * top > MAX_CELLS or per_order > max(3 * revolutions, 3):
+        per_order /= 2
+    cells = int(per_order * min(top, rate_hz / 4 / shaft_hz)) + 1
+    bands, shares, power = _modulation(raw, rate_hz, shaft_hz / per_order, cells)
+    fit = speed_fit(spectrum, revolutions, shaft_hz, power, per_order, *map(float, orders[:2]))
+    return {
+        "cells_per_order": per_order,
+        "bands_hz": bands.ravel().tolist(),
+        "shares": shares.tolist(),
+        "spectra": _to_bytes(power).tobytes(),
+        "speeds": fit.tobytes(),
+    }
+
+
+def unpack_spectra(envelope: Record) -> np.ndarray:
+    """The record's squared modulation depths, as (bands, cells)."""
+    codes = np.frombuffer(envelope["spectra"], np.uint8)
+    return _POWERS.take(codes).reshape(len(envelope["shares"]), -1)
+
+
+def envelope_spectrum(signal: np.ndarray, rate_hz: float) -> EnvelopeSpectrum:
+    """One channel's envelope spectrum, in the band whose lines stand highest above their floor."""
+    top_hz = min(PLOT_HZ, rate_hz / 4)
+    step_hz = max(rate_hz / len(signal) / 2, top_hz / 4000)
+    cells = int(top_hz / step_hz) + 1
+    bands, _, power = _modulation(np.asarray(signal, np.float32)[None], rate_hz, step_hz, cells)
+    block = max(24, round(FLOOR_BLOCK_HZ / step_hz))
+    best = np.argmax([np.sort(row / local_floor(row, block))[-12:].prod() for row in power])
+    low, high = bands[best].tolist()
+    return EnvelopeSpectrum(np.arange(cells) * step_hz, np.sqrt(power[best]), (low, high))
+
+
+def _modulation(
+    raw: np.ndarray, rate_hz: float, step_hz: float, cells: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The bands, their shares of the power, and their squared depths at multiples of `step_hz`."""
+    samples = raw.shape[1]
+    size = fft.next_fast_len(samples, real=True)
+    bin_hz = rate_hz / size
+    bands, bins = _bands(rate_hz, size)
+    spectrum = fft.rfft(_tapered(np.require(raw, np.float32, "CW"), size), overwrite_x=True)
+    length = fft.next_fast_len(size // 2)
+    # Summing runs of the envelope leaves it just fast enough for the highest cell.
+    run = max(1, min(int(length * bin_hz / (3 * cells * step_hz)), length // 32))
+    padded = fft.next_fast_len(3 * (length // run), real=True)
+    block = max(16, round(FLOOR_BLOCK_HZ / bin_hz))
+    shifted, shares = _band_spectra(spectrum, bins, block, length)
+    analytic = fft.ifft(shifted, overwrite_x=True)
+    depth = fft.rfft(_envelopes(analytic, run, samples / size * length / run, padded))
+    depth_hz = length * bin_hz / run / padded
+    return bands, shares, _cells(depth, step_hz / depth_hz, cells)
+
+
+@lru_cache(maxsize=64)
+def _bands(rate_hz: float, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Edges in Hz and in bins: the whole range plain, the same whitened, then its parts.
+
+    The parts are fixed in Hz, so that resampling a signal leaves them as they were.
+    """
+    nyquist = rate_hz / 2
+    whole = (min(LOWEST_HZ, nyquist / 8), nyquist)
+    parts = [(low, min(high, nyquist)) for low, high in BANDS_HZ if 2 * low <= nyquist]
+    bands = np.array([whole, whole, *parts])
+    return bands, np.maximum(1, bands * size / rate_hz).astype(np.int64)
+
+
+@njit(cache=True, inline="always")
+def _taper(place: float) -> float:
+    """A window that is flat but for its ends, at a place from 0 to 1."""
+    edge = min(max(min(place, 1 - place) / TAPER, 0.0), 1.0)
+    return edge * edge * (3 - 2 * edge)
+
+
+@njit(cache=True, fastmath=True)
+def _tapered(raw: np.ndarray, size: int) -> np.ndarray:
+    """Each channel less its mean and at unit power, tapered and padded."""
+    channels, samples = raw.shape
+    out = np.zeros((channels, size), np.float32)
+    for channel in range(channels):
+        row, mean, power = raw[channel], 0.0, 0.0
+        for index in range(samples):
+            mean += row[index] - row[0]
+        mean = mean / samples + row[0]
+        for index in range(samples):
+            power += (row[index] - mean) ** 2
+        gain = 1 / math.sqrt(power) if power > 0 else 0.0
+        for index in range(samples):
+            out[channel, index] = (row[index] - mean) * gain * _taper((index + 0.5) / samples)
+    return out
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _band_spectra(
+    spectrum: np.ndarray, bins: np.ndarray, block: int, length: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each band's bins with the tones cut down, moved to zero frequency; and the bands' shares."""
+    channels, size = spectrum.shape
+    out = np.zeros((channels, len(bins), length), np.complex64)
+    shares = np.zeros(len(bins))
+    power, white = np.empty(size, np.float32), np.empty(size, np.complex64)
+    for channel in range(channels):
+        row = spectrum[channel]
+        for index in range(size):
+            power[index] = row[index].real ** 2 + row[index].imag ** 2 + np.float32(1e-20)
+        floor = _broadband(power, block)
+        first, last = bins[0, 0], bins[0, 1]
+        total, squares = 0.0, 0.0
+        for index in range(first, last):
+            total += floor[index]
+            squares += np.float64(floor[index]) ** 2
+        lowest = np.float32(WHITENING_RANGE * squares / total)
+        for index in range(first, last):
+            level, own = floor[index], power[index]
+            plain = np.sqrt(min(np.float32(1), np.float32(PLAIN_TONE) * level / own))
+            cut = min(np.float32(1), np.float32(WHITENED_TONE) * level / own)
+            out[channel, 0, index - first] = row[index] * plain
+            white[index] = row[index] * np.sqrt(cut / (level + lowest))
+        shares[0] = 1.0
+        for band in range(1, len(bins)):
+            share = 0.0
+            for index in range(bins[band, 0], bins[band, 1]):
+                out[channel, band, index - bins[band, 0]] = white[index]
+                share += floor[index]
+            shares[band] = max(shares[band], share / total)
+    return out, shares
+
+
+@njit(cache=True, fastmath=True)
+def _broadband(power: np.ndarray, block: int) -> np.ndarray:
+    """The spectrum without its tones: geometric means of blocks, joined by straight lines."""
+    # A float's bits are nearly its logarithm, so their mean is the geometric mean within 6%.
+    bits = power.view(np.int32)
+    count = max(1, power.size // block)
+    means = np.empty(count, np.int32)
+    for number in range(count):
+        part = bits[number * block : (number + 1) * block]
+        total = 0
+        for index in range(part.size):
+            total += part[index]
+        means[number] = total // part.size
+    levels = means.view(np.float32)
+    floor = np.full(power.size, levels[-1], np.float32)
+    floor[: block // 2] = levels[0]
+    for number in range(count - 1):
+        part = floor[number * block + block // 2 :]
+        slope = (levels[number + 1] - levels[number]) / np.float32(block)
+        for index in range(block):
+            part[index] = levels[number] + slope * np.float32(index)
+    return floor
+
+
+@njit(cache=True, fastmath=True)
+def _envelopes(analytic: np.ndarray, run: int, span: float, padded: int) -> np.ndarray:
+    """Squared envelopes less their mean, scaled so that their FFT is the modulation depth."""
+    channels, bands, length = analytic.shape
+    count = length // run
+    out = np.zeros((channels, bands, padded), np.float32)
+    shape = np.empty(count)
+    for index in range(count):
+        shape[index] = _taper((index + 0.5) / span) ** 2
+    area = shape.sum()
+    for channel in range(channels):
+        for band in range(bands):
+            parts, row, total = analytic[channel, band].view(np.float32), out[channel, band], 0.0
+            for index in range(count):
+                part, power = parts[2 * run * index : 2 * run * (index + 1)], np.float32(0)
+                for within in range(part.size):
+                    power += part[within] * part[within]
+                row[index] = power
+                total += power
+            if total > 0:
+                for index in range(count):
+                    row[index] = 2 * (row[index] / total - shape[index] / area)
+    return out
+
+
+@njit(cache=True, fastmath=True)
+def _cells(depth: np.ndarray, bins_per_cell: float, cells: int) -> np.ndarray:
+    """Squared depths on the cells' grid, averaged over channels.
+
+    A cell wider than the window resolves sums its bins, so that a line keeps its depth.
+    """
+    channels, bands, size = depth.shape
+    out = np.zeros((bands, cells))
+    reach = max(bins_per_cell, 1.0)
+    scale = 1 / (channels * min(reach, 3.0))
+    for cell in range(cells):
+        centre = cell * bins_per_cell
+        for index in range(max(0, math.ceil(centre - reach)), min(size, int(centre + reach) + 1)):
+            weight = scale * (1 - abs(index - centre) / reach)
+            for channel in range(channels):
+                for band in range(bands):
+                    value = depth[channel, band, index]
+                    out[band, cell] += weight * (value.real**2 + value.imag**2)
+    return out
+
+
+def _to_bytes(power: np.ndarray) -> np.ndarray:
+    level = np.log10(np.maximum(power, _POWERS[0]), dtype=np.float32)
+    return (level * (10 / _STEP_DB) + (0.5 - _LOWEST_DB / _STEP_DB)).astype(np.uint8)
