@@ -35,9 +35,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     samples_retention_days: Positive = 7
     samples_retention_gb: Positive = 20
     results_retention_days: Positive = 30
+    results_retention_gb: Positive = 2
     min_silence_s: Positive = 300
     tick_s: Positive = 10
-    snapshot_s: Positive = 300
+    snapshot_s: Positive = 600
     session_timeout_s: Positive = 15
     metrics_host: str = "127.0.0.1"
     metrics_port: Port | None = None

@@ -1,0 +1,122 @@
+"""rul -> alerts. Its state is also the fleet's latest view."""
+
+from typing import Any
+
+import msgspec
+
+from spallwatch.agents.stage import Agent, Models, identity
+from spallwatch.models.cases import Cases, Change, Level
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.measurement import digest
+
+LEVELS: dict[str, Level] = {"abnormal": "warning", "danger": "danger"}
+SOUND_WINDOWS_TO_CLEAR = 3  # a loose cable should make one case, not one per bad window
+TREND_POINTS = 30
+
+
+class Watch(msgspec.Struct):
+    cases: Cases = msgspec.field(default_factory=Cases)
+    latest: dict[str, Any] | None = None  # the last Prognosis
+    trend_db: list[float] = []
+    sound_windows: int = 0
+    born_faulty: bool = False  # diagnosed before there was a baseline to compare with
+
+
+def step(state: Watch, record: Record, _: Models) -> list[Record]:
+    changes = _obey(state, record) if record["type"] == "Notice" else _judge(state, record)
+    alerts = [_alert(state, record, change) for change in changes]
+    if record.get("action") == "retire":
+        state.latest = None
+    return alerts
+
+
+def _judge(state: Watch, record: Record) -> list[Change]:
+    head, health, cases = record["head"], record["health"], state.cases
+    condition, reason = health["state"], health["reason"]
+    state.latest = record
+    if health["level_db"] is not None:
+        state.trend_db = [*state.trend_db[1 - TREND_POINTS :], round(health["level_db"], 1)]
+
+    def report(kind: str, level: Level, why: str) -> list[Change]:
+        return cases.report(kind, level, why, head["time"], digest(head["id"], kind))
+
+    changes = cases.close("silence", "Measurements arrive again.") + cases.expire(head["time"])
+    if condition == "sensor_fault":
+        state.sound_windows = 0
+        return changes + report("sensor", "warning", reason)
+    state.sound_windows += 1
+    if state.sound_windows >= SOUND_WINDOWS_TO_CLEAR:
+        changes += cases.close("sensor", "The sensor reads soundly again.")
+    fault = record["diagnosis"]["fault"] if record["diagnosis"] else "normal"
+    if fault == "normal":
+        state.born_faulty = False
+    elif fault != "unknown" and condition == "learning":
+        state.born_faulty = True
+    if condition in LEVELS:
+        changes += report("bearing", LEVELS[condition], reason)
+    elif state.born_faulty and condition != "stopped":
+        # Its baseline will hold the fault, so its level alone would never raise or keep a case.
+        changes += report("bearing", "warning", record["diagnosis"]["reason"])
+    elif condition == "normal":
+        changes += cases.close("bearing", reason)
+    return changes
+
+
+def _obey(state: Watch, notice: Record) -> list[Change]:
+    action, cause, cases = notice["action"], notice["cause"], state.cases
+    if action == "silence":
+        return cases.report("silence", "warning", cause, notice["time"], notice["id"])
+    if action == "replace":
+        state.trend_db, state.born_faulty = [], False
+        if state.latest:  # What was known of the old bearing says nothing of the new one.
+            health = dict.fromkeys(state.latest["health"])
+            health |= {"state": "learning", "reason": "The bearing was replaced."}
+            state.latest = state.latest | {"health": health, "diagnosis": None, "rul": None}
+        return cases.close("bearing", cause or "The bearing was replaced.", "resolved")
+    if action == "retire":
+        why = cause or "The asset was retired."
+        return [c for kind in list(cases.open) for c in cases.close(kind, why, "resolved")]
+    if (case := cases.find(notice["case"])) is None:
+        return []  # It closed while the command was on its way.
+    if action == "acknowledge":
+        return cases.acknowledge(case, notice["user"])
+    if action == "mute":
+        return cases.mute(case, notice["until"], notice["user"])
+    return cases.resolve(case, cause, state.latest["head"]["time"] if state.latest else 0)
+
+
+def _alert(state: Watch, record: Record, change: Change) -> Record:
+    event, case = change
+    source, latest = identity(record), state.latest or {}
+    head = latest.get("head", {})
+    return {
+        "type": "Alert",
+        "id": digest(source["id"], case.id, event),
+        "case": case.id,
+        "asset": source["asset"],
+        "time": source["time"],
+        "kind": case.kind,
+        "event": event,
+        "level": case.level,
+        "reason": case.reason,
+        "muted_until": case.muted_until,
+        "user": source.get("user"),
+        "facts": source["facts"],
+        "source": source["id"],
+        "features": latest.get("features", {}),
+        "diagnosis": latest.get("diagnosis"),
+        "rul": latest.get("rul"),
+        "register": head.get("register"),
+        "models": head.get("models", {}),
+    }
+
+
+def view(state: Watch) -> Record | None:
+    if (latest := state.latest) is None:
+        return None
+    shown = ("features", "health", "diagnosis", "no_diagnosis", "rul", "no_rul")
+    row = latest["head"] | {name: latest[name] for name in shown}
+    return row | {"trend_db": state.trend_db, "cases": state.cases.open}
+
+
+AGENT = Agent("alert", source="rul", step=step, sink="alerts", state=Watch, view=view)

@@ -1,0 +1,196 @@
+"""Send measurements and commands to a running pipeline, and follow its topics."""
+
+import functools
+import time as clock
+import uuid
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from kafka import TopicPartition
+from numpy.typing import ArrayLike
+
+from spallwatch.errors import BadInput
+from spallwatch.schemas import codec
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.command import Action, check_command
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import (
+    check_measurement,
+    measurement,
+    measurement_id,
+    now_us,
+    to_us,
+)
+from spallwatch.schemas.units import unit_name
+from spallwatch.settings import Settings, load_settings
+from spallwatch.store.catalog import Catalog
+from spallwatch.store.kafka import Reader, Writer, home_partition
+from spallwatch.store.setup import open_catalog
+
+_REMEMBERED_IDS = 100_000  # far more than the one batch that a restarted agent sends again
+
+
+class Client:
+    """A connection to the pipeline. Settings not given here come from the usual places.
+
+    Sends are buffered: they are safe once `flush` or `close` has returned, or `with` has ended.
+    """
+
+    def __init__(self, settings: Settings | None = None, **flags: Any) -> None:
+        self.settings = settings.replace(**flags) if settings else load_settings(**flags)
+
+    @functools.cached_property
+    def catalog(self) -> Catalog:
+        return open_catalog(self.settings)
+
+    @functools.cached_property
+    def _writer(self) -> Writer:
+        return Writer(self.settings)
+
+    def register(self, assets: Mapping[str, Facts]) -> None:
+        """Add or replace entries. They hold for every measurement sent from now on."""
+        self.flush()
+        self.catalog.update_register(assets)
+
+    def send(
+        self,
+        asset: str,
+        samples: ArrayLike,
+        *,
+        rate_hz: float | None,
+        unit: str | None,
+        time: datetime | None = None,
+        rpm: float | None = None,
+        channels: Sequence[str] | None = None,
+    ) -> str:
+        """Send a window of shape (n,) or (channels, n), taken at `time` or now. Returns its id.
+
+        A rate or unit of None takes the register's.
+        """
+        record = measurement(
+            asset, time or now_us(), samples, rate_hz=rate_hz, unit=unit, rpm=rpm, channels=channels
+        )
+        self.send_record(record)
+        return measurement_id(record)
+
+    def send_record(self, record: Record) -> None:
+        """Send a Measurement or Command record. Raises BadInput if it is outside the limits."""
+        if record["type"] == "Command":
+            check_command(record)
+        else:
+            check_measurement(record)
+            if record["unit"] is not None:
+                unit_name(record["unit"])
+        key = record["asset"].encode()
+        partition = home_partition(key, self.catalog.layout.partitions)
+        self._writer.send("raw", partition, key, codec.encode(record))
+
+    def command(
+        self,
+        asset: str,
+        action: Action,
+        *,
+        case: str | None = None,
+        until: datetime | None = None,
+        cause: str | None = None,
+        user: str | None = None,
+        failed: bool = False,
+    ) -> None:
+        """Acknowledge, mute or resolve a case; or record a replacement; or retire the asset."""
+        self.send_record(
+            {
+                "type": "Command",
+                "id": uuid.uuid4().hex,
+                "asset": asset,
+                "time": now_us(),
+                "action": action,
+                "case": case,
+                "until": until and to_us(until),
+                "cause": cause,
+                "user": user,
+                "failed": failed,
+            }
+        )
+        self.flush()
+
+    def subscribe(
+        self,
+        topic: str = "alerts",
+        *,
+        name: str | None = None,
+        start: Literal["now", "beginning"] = "now",
+        idle_s: float | None = None,
+    ) -> Iterator[Record]:
+        """The records of a topic, without duplicates, from this call or from its beginning.
+
+        A subscriber with a `name` resumes where it stopped: a record counts as handled when the
+        next is asked for. It ends after `idle_s` without a record, or never.
+        """
+        if topic not in codec.TOPIC_TYPES:
+            raise BadInput(f"{topic!r} is none of the topics: {', '.join(codec.TOPIC_TYPES)}")
+        if start not in ("now", "beginning"):
+            raise BadInput(f"start is 'now' or 'beginning', not {start!r}")
+        catalog = self.catalog
+        reader = Reader(self.settings, topic, group=name and f"subscriber.{name}")
+        if start == "now":
+            new = {p: end for p, end in reader.ends().items() if not reader.has_committed(p)}
+            reader.seek(new)
+            if name and new:
+                reader.commit(new)
+        return _follow(reader, catalog, name is not None, idle_s)
+
+    def flush(self) -> None:
+        """Wait until Kafka has everything sent so far, or raise Unavailable."""
+        if "_writer" in vars(self):
+            self._writer.flush()
+
+    def close(self) -> None:
+        if writer := vars(self).pop("_writer", None):
+            writer.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _follow(
+    reader: Reader, catalog: Catalog, named: bool, idle_s: float | None
+) -> Iterator[Record]:
+    seen: OrderedDict[str, None] = OrderedDict()
+    handled: dict[TopicPartition, int] = {}
+    heard = clock.monotonic()
+    try:
+        while idle_s is None or clock.monotonic() - heard < idle_s:
+            for message in reader.poll(min(1.0, idle_s or 1.0)):
+                if record := _news(message.value, catalog, seen):
+                    yield record
+                    heard = clock.monotonic()
+                if named:
+                    handled[TopicPartition(message.topic, message.partition)] = message.offset + 1
+            if handled:
+                reader.commit(handled)
+                handled.clear()
+    finally:
+        with reader:
+            if handled:
+                reader.commit(handled)
+
+
+def _news(data: bytes, catalog: Catalog, seen: OrderedDict[str, None]) -> Record | None:
+    try:
+        record = catalog.decode(data)
+    except BadInput:
+        return None  # The agent that reads this topic reports it as a dead letter.
+    if record["type"] == "Tick":
+        return None
+    raw = record["type"] == "Measurement"
+    if (id_ := measurement_id(record) if raw else record.get("head", record)["id"]) in seen:
+        return None
+    seen[id_] = None
+    if len(seen) > _REMEMBERED_IDS:
+        seen.popitem(last=False)
+    return record

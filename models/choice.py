@@ -1,0 +1,27 @@
+"""Which model serves an asset."""
+
+from collections.abc import Callable
+
+from spallwatch.models.artefact import Artefact
+from spallwatch.schemas.facts import Facts
+
+
+def choose_models(
+    facts: Facts,
+    active: tuple[str, ...],
+    rate_hz: float,
+    samples: int,
+    load: Callable[[str], Artefact],
+) -> dict[str, str]:
+    """Per role: the asset's pin, else the model for its kind, else a generic one, else none.
+
+    A model made for another kind, rate or window is passed over, pinned or not.
+    """
+    candidates = [load(version) for version in active]
+    generic = [model for model in candidates if model.kind is None]
+    own = [model for model in candidates if facts.kind and model.kind == facts.kind]
+    return {
+        model.role: model.version
+        for model in (*generic, *own, *map(load, facts.pins))  # A later one replaces an earlier.
+        if model.unsuitable(facts.kind, rate_hz, samples) is None
+    }

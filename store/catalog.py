@@ -1,0 +1,209 @@
+"""The asset register and the models: immutable versions, and the head that names the live ones."""
+
+import functools
+import hashlib
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import msgspec
+
+from spallwatch.errors import BadInput, Unavailable
+from spallwatch.models.artefact import Artefact
+from spallwatch.schemas import codec, limits
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.facts import Facts
+from spallwatch.settings import Settings
+from spallwatch.store.documents import FORMAT, Documents, Layout
+from spallwatch.store.kafka import Writer
+
+MAX_ASSETS = 250_000  # per prefix, so that a register version fits one Kafka record
+
+
+class Configuration(msgspec.Struct, frozen=True):
+    """What the agents work with. A Tick names one by its version."""
+
+    register: str = ""  # the empty register has no version
+    # "role/kind" -> the versions activated there, oldest first. The last one serves.
+    history: dict[str, tuple[str, ...]] = {}
+
+    @property
+    def active(self) -> tuple[str, ...]:
+        return tuple(versions[-1] for versions in self.history.values() if versions)
+
+
+class Head(msgspec.Struct, frozen=True):
+    revision: int = 0
+    configuration: str = ""
+
+
+@dataclass
+class Draft:
+    """A change in the making: edit `register` and `history`, add to `models`."""
+
+    register: dict[str, Facts]
+    history: dict[str, tuple[str, ...]]
+    models: list[Artefact] = field(default_factory=list)
+
+    def activate(self, artefact: Artefact) -> None:
+        self.models.append(artefact)
+        versions = self.history.get(place := slot(artefact.role, artefact.kind), ())
+        if versions[-1:] != (artefact.version,):
+            self.history[place] = (*versions, artefact.version)
+
+
+def slot(role: str, kind: str | None) -> str:
+    return f"{role}/{kind or ''}"
+
+
+def _version(document: bytes) -> str:
+    return hashlib.sha256(document).hexdigest()[:12]
+
+
+class Catalog:
+    """Reads come from Redis. A change has reached Kafka, and every partition, when it returns."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.documents = Documents(settings)
+        # Versions never change, so each is read once.
+        self.model: Callable[[str], Artefact] = functools.lru_cache(256)(self._model)
+        self._configuration = functools.lru_cache(16)(self._read_configuration)
+        self._register = functools.lru_cache(2)(self._read_register)
+
+    def _need(self, name: str) -> bytes:
+        if (document := self.documents.get(name)) is None:
+            raise Unavailable(f"The catalog has no {name}. Start a worker to set it up.")
+        return document
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        layout = msgspec.json.decode(self._need("layout"), type=Layout)
+        if layout.format != FORMAT:
+            raise BadInput(
+                f"Prefix {self.settings.prefix} is stored in format {layout.format}, and this "
+                f"Spallwatch reads format {FORMAT}: upgrade Spallwatch."
+            )
+        return layout
+
+    def head(self) -> Head:
+        document = self.documents.get("head")
+        return msgspec.json.decode(document, type=Head) if document else Head()
+
+    def configuration(self, version: str | None = None) -> Configuration:
+        """That version, or the live one."""
+        return self._configuration(self.head().configuration if version is None else version)
+
+    def _read_configuration(self, version: str) -> Configuration:
+        if not version:
+            return Configuration()
+        return msgspec.json.decode(self._need(f"configuration:{version}"), type=Configuration)
+
+    def register(self, version: str | None = None) -> Mapping[str, Facts]:
+        """That version of the register, or the live one."""
+        return self._register(self.configuration().register if version is None else version)
+
+    def _read_register(self, version: str) -> dict[str, Facts]:
+        if not version:
+            return {}
+        text = zlib.decompress(self._need(f"register:{version}"))
+        return msgspec.json.decode(text, type=dict[str, Facts])
+
+    def _model(self, version: str) -> Artefact:
+        if (document := self.documents.get(f"model:{version}")) is None:
+            raise BadInput(f"There is no model {version}. `spallwatch models list` shows them.")
+        return Artefact.from_bytes(document)
+
+    def versions(self) -> list[str]:
+        """Of every stored model."""
+        self.head()  # Refills an emptied Redis.
+        return self.documents.names("model")
+
+    def schema(self, fingerprint: bytes) -> bytes | None:
+        """The lookup for `codec.decode`. Garbage must stay cheap, so a miss asks Redis alone."""
+        return self.documents.cached(f"schema:{fingerprint.hex()}")
+
+    def decode(self, data: bytes | None) -> Record:
+        return codec.decode(data, self.schema)
+
+    def add_schemas(self, schemas: Iterable[Record]) -> None:
+        named = {f"schema:{codec.fingerprint(s).hex()}": msgspec.json.encode(s) for s in schemas}
+        if new := {n: text for n, text in named.items() if self.documents.cached(n) is None}:
+            with self.documents.changing(), Writer(self.settings) as writer:
+                self.documents.put(new, writer)
+
+    @contextmanager
+    def change(self) -> Iterator[Draft]:
+        """Edit the register and the active models: all of it takes effect, or none on an error."""
+        with self.documents.changing():
+            head = self.head()
+            old = self.configuration(head.configuration)
+            draft = Draft(dict(self.register(old.register)), dict(old.history))
+            yield draft
+            documents = {f"model:{m.version}": m.to_bytes() for m in draft.models}
+            for document in documents.values():
+                Artefact.from_bytes(document)
+            register = old.register
+            if draft.register != self.register(register):
+                self._check(draft)
+                text = msgspec.json.encode(draft.register, order="sorted")
+                documents[f"register:{(register := _version(text))}"] = zlib.compress(text)
+            text = msgspec.json.encode(Configuration(register, draft.history), order="sorted")
+            documents[f"configuration:{(version := _version(text))}"] = text
+            documents = {n: d for n, d in documents.items() if self.documents.cached(n) != d}
+            if version != head.configuration:
+                documents["head"] = msgspec.json.encode(Head(head.revision + 1, version))
+            if documents:
+                with Writer(self.settings) as writer:
+                    self.documents.put(documents, writer)
+                    self.tick(writer, range(self.layout.partitions))
+
+    def _check(self, draft: Draft) -> None:
+        if len(draft.register) > MAX_ASSETS:
+            raise BadInput(
+                f"A register holds at most {MAX_ASSETS:,} assets. Use a prefix per site."
+            )
+        for asset in draft.register:
+            limits.check_name(asset)
+        pins = {pin for facts in draft.register.values() for pin in facts.pins}
+        for version in pins - {model.version for model in draft.models}:
+            self.model(version)
+
+    def tick(self, writer: Writer, partitions: Iterable[int]) -> None:
+        """Write the live configuration into partitions of `raw`."""
+        head = self.head()
+        tick = {
+            "type": "Tick",
+            "revision": head.revision,
+            "configuration": head.configuration,
+            "min_silence_s": self.settings.min_silence_s,
+        }
+        for partition in partitions:
+            writer.send("raw", partition, None, codec.encode(tick))
+        writer.flush()
+
+    def update_register(self, entries: Mapping[str, Facts]) -> None:
+        with self.change() as draft:
+            draft.register.update(entries)
+
+    def add_model(self, artefact: Artefact, *, activate: bool = False) -> None:
+        with self.change() as draft:
+            draft.models.append(artefact)
+            if activate:
+                draft.activate(artefact)
+
+    def activate(self, version: str) -> Artefact:
+        with self.change() as draft:
+            draft.activate(artefact := self._model(version))  # read afresh: it may be damaged
+        return artefact
+
+    def rollback(self, role: str, kind: str | None) -> str | None:
+        """Undo the last activation there. Returns the version that serves now, if any."""
+        with self.change() as draft:
+            if not (versions := draft.history.get(slot(role, kind), ())):
+                raise BadInput(f"No {role} model is active for kind {kind or '(generic)'}.")
+            draft.history[slot(role, kind)] = versions = versions[:-1]
+            if versions:
+                self._model(versions[-1])
+        return versions[-1] if versions else None

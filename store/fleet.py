@@ -1,0 +1,43 @@
+"""The fleet's latest view: one JSON row per asset, kept by the alert agent."""
+
+import msgspec
+
+from spallwatch.schemas.codec import Record
+from spallwatch.settings import Settings
+from spallwatch.store import redis
+
+
+class Fleet:
+    """docs/records.md describes a row."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._redis = redis.connect(settings)
+        self._rows, self._changes = settings.key("fleet"), settings.key("fleet-changes")
+
+    def row(self, asset: str) -> Record | None:
+        with redis.reaching(self._settings):
+            row = self._redis.hget(self._rows, asset)
+        return row and msgspec.json.decode(row)  # type: ignore[no-any-return]
+
+    def rows(self) -> dict[str, Record]:
+        return {asset: row for asset, row in self.changes(0)[1].items() if row}
+
+    def changes(self, since: int) -> tuple[int, dict[str, Record | None]]:
+        """A cursor for the next call, and the rows changed since this one. None: it was removed."""
+        with redis.reaching(self._settings):
+            now, _ = self._redis.time()
+            assets = self._redis.zrange(self._changes, since, "+inf", byscore=True)
+            rows = self._redis.hmget(self._rows, assets) if assets else []
+        return now, {
+            asset.decode(): row and msgspec.json.decode(row)
+            for asset, row in zip(assets, rows, strict=True)
+        }
+
+    def cases(self) -> list[Record]:
+        """Every open case, with its asset and the asset's facts."""
+        return [
+            case | {"asset": asset, "facts": row["facts"]}
+            for asset, row in self.rows().items()
+            for case in row["cases"].values()
+        ]

@@ -1,0 +1,218 @@
+"""Synchronous Kafka access: connecting, sending with acknowledgement, and reading."""
+
+import contextlib
+import functools
+import ssl
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.consumer.fetcher import ConsumerRecord
+from kafka.errors import KafkaError
+from kafka.partitioner.default import murmur2
+from kafka.structs import OffsetAndMetadata
+
+from spallwatch.errors import BadInput, Unavailable
+from spallwatch.schemas.limits import MAX_TOPIC_BYTES
+from spallwatch.settings import Settings
+
+CONNECT_TIMEOUT_S = 10
+REQUEST_TIMEOUT_S = 20
+_UNACKNOWLEDGED_BYTES = 16 * 2**20  # kafka-python's own buffer has no bound
+
+
+def connection(settings: Settings) -> dict[str, Any]:
+    """The options that kafka-python and aiokafka share."""
+    tls = settings.kafka_tls or settings.kafka_ca is not None
+    options: dict[str, Any] = {
+        "bootstrap_servers": [server.strip() for server in settings.server("kafka").split(",")],
+        "security_protocol": "SSL" if tls else "PLAINTEXT",
+        "client_id": "spallwatch",
+        "request_timeout_ms": REQUEST_TIMEOUT_S * 1000,
+    }
+    if tls:
+        try:
+            options["ssl_context"] = ssl.create_default_context(cafile=settings.kafka_ca)
+        except OSError as error:
+            raise BadInput(f"Cannot read kafka_ca, {settings.kafka_ca}: {error}") from None
+    login = (settings.kafka_mechanism, settings.kafka_user, settings.kafka_password)
+    if any(login):
+        if not all(login):
+            raise BadInput("Set all of kafka_mechanism, kafka_user and kafka_password, or none.")
+        options |= {
+            "security_protocol": "SASL_SSL" if tls else "SASL_PLAINTEXT",
+            "sasl_mechanism": settings.kafka_mechanism,
+            "sasl_plain_username": settings.kafka_user,
+            "sasl_plain_password": settings.kafka_password,
+        }
+    return options
+
+
+@contextlib.contextmanager
+def reaching(settings: Settings) -> Iterator[None]:
+    """Turn the client's errors into Unavailable."""
+    try:
+        yield
+    except KafkaError as error:
+        raise Unavailable(f"Kafka at {settings.kafka} is unavailable: {error}") from None
+
+
+def _connect(client: Any, settings: Settings, **options: Any) -> Any:
+    with reaching(settings):
+        return client(
+            **connection(settings),
+            bootstrap_timeout_ms=CONNECT_TIMEOUT_S * 1000,
+            reconnect_backoff_max_ms=2000,
+            **options,
+        )
+
+
+@contextlib.contextmanager
+def admin(settings: Settings) -> Iterator[KafkaAdminClient]:
+    with contextlib.closing(_connect(KafkaAdminClient, settings)) as client, reaching(settings):
+        yield client
+
+
+@functools.lru_cache(maxsize=2**16)
+def home_partition(key: bytes, partitions: int) -> int:
+    """Where an asset's records belong: Java's default choice for that key."""
+    return int(murmur2(key) & 0x7FFFFFFF) % partitions
+
+
+class Writer:
+    """Sends in order. Nothing counts as sent until `flush` has returned."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._producer = _connect(
+            KafkaProducer,
+            settings,
+            max_request_size=MAX_TOPIC_BYTES,
+            batch_size=2**20,
+            linger_ms=5,
+            allow_auto_create_topics=False,
+        )
+        self._pending: deque[tuple[Any, int]] = deque()
+        self._pending_bytes = 0
+
+    def send(self, topic: str, partition: int | None, key: bytes | None, value: bytes) -> None:
+        with reaching(self._settings):
+            future = self._producer.send(self._settings.topic(topic), value, key, None, partition)
+        self._pending.append((future, len(value)))
+        self._pending_bytes += len(value)
+        while self._pending and (
+            self._pending_bytes > _UNACKNOWLEDGED_BYTES or self._pending[0][0].is_done
+        ):
+            self._settle_oldest()
+
+    def flush(self) -> None:
+        """Wait until the broker has acknowledged everything, or raise Unavailable."""
+        while self._pending:
+            self._settle_oldest()
+
+    def _settle_oldest(self) -> None:
+        future, size = self._pending.popleft()
+        self._pending_bytes -= size
+        with reaching(self._settings):
+            future.get()
+
+    def close(self) -> None:
+        try:
+            self.flush()
+        finally:
+            self._producer.close(timeout=1)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Reader:
+    """Reads every partition of some topics, from their beginning unless told otherwise.
+
+    With a `group` it resumes from what was last committed under that name. It joins no group,
+    so it starts at once and shares no work with another reader.
+    """
+
+    def __init__(self, settings: Settings, *topics: str, group: str | None = None) -> None:
+        self._settings = settings
+        self.consumer = _connect(
+            KafkaConsumer,
+            settings,
+            group_id=group and settings.topic(group),
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            allow_auto_create_topics=False,
+            fetch_max_bytes=16 * 2**20,
+            fetch_max_wait_ms=250,
+        )
+        self.partitions: list[TopicPartition] = []
+        with reaching(settings):
+            for topic in map(settings.topic, topics):
+                if not (numbers := self.consumer.partitions_for_topic(topic)):
+                    self.close()
+                    raise Unavailable(f"Kafka has no topic {topic}. Start a worker to create it.")
+                self.partitions += [TopicPartition(topic, number) for number in sorted(numbers)]
+            self.consumer.assign(self.partitions)
+
+    def ends(self) -> dict[TopicPartition, int]:
+        with reaching(self._settings):
+            return dict(self.consumer.end_offsets(self.partitions, REQUEST_TIMEOUT_S * 1000))
+
+    def seek(self, offsets: Mapping[TopicPartition, int]) -> None:
+        for partition, offset in offsets.items():
+            self.consumer.seek(partition, offset)
+
+    def keep(self, partitions: Iterable[int]) -> None:
+        """Read only the partitions with these numbers."""
+        wanted = set(partitions)
+        self.partitions = [p for p in self.partitions if p.partition in wanted]
+        self.consumer.assign(self.partitions)
+
+    def poll(self, timeout_s: float = 1.0) -> list[ConsumerRecord]:
+        with reaching(self._settings):
+            fetched = self.consumer.poll(timeout_ms=int(timeout_s * 1000))
+        return [message for messages in fetched.values() for message in messages]
+
+    def to_end(self) -> Iterator[ConsumerRecord]:
+        """The messages up to what is now the end of each partition."""
+        ends, progress = self.ends(), time.monotonic()
+        while any(self.position(partition) < end for partition, end in ends.items()):
+            if messages := self.poll(0.25):
+                yield from (m for m in messages if m.offset < ends[m.topic, m.partition])
+                progress = time.monotonic()
+            elif time.monotonic() - progress > REQUEST_TIMEOUT_S:
+                raise Unavailable(f"Kafka at {self._settings.kafka} has stopped answering.")
+
+    def position(self, partition: TopicPartition) -> int:
+        with reaching(self._settings):
+            position = self.consumer.position(partition, REQUEST_TIMEOUT_S * 1000)
+        if position is None:
+            raise Unavailable(f"Kafka at {self._settings.kafka} has stopped answering.")
+        return int(position)
+
+    def has_committed(self, partition: TopicPartition) -> bool:
+        with reaching(self._settings):
+            named = self.consumer.config["group_id"] is not None
+            return named and self.consumer.committed(partition) is not None
+
+    def commit(self, offsets: Mapping[TopicPartition, int]) -> None:
+        """Record, under the group's name, the next offset to read."""
+        with reaching(self._settings):
+            self.consumer.commit(
+                {partition: OffsetAndMetadata(at, "", -1) for partition, at in offsets.items()},
+                timeout_ms=REQUEST_TIMEOUT_S * 1000,
+            )
+
+    def close(self) -> None:
+        self.consumer.close(autocommit=False, timeout_ms=1000)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,35 @@
+"""How far each agent is behind its topic."""
+
+from typing import NamedTuple
+
+from spallwatch.settings import Settings
+from spallwatch.store.checkpoints import Checkpoints
+from spallwatch.store.kafka import Reader
+
+SOURCES = {
+    "denoise": "raw",
+    "features": "denoised",
+    "health": "features",
+    "diagnose": "states",
+    "rul": "diagnoses",
+    "alert": "rul",
+}
+
+
+class Lag(NamedTuple):
+    records: int
+    seconds: float | None  # how long its latest records had waited; None if a partition is unserved
+
+
+def lags(settings: Settings) -> dict[str, Lag]:
+    """Per agent. The checkpoint counts, not the consumer group's offset, which trails it."""
+    with Reader(settings, *SOURCES.values()) as reader:
+        ends = reader.ends()
+    result = {}
+    for agent, source in SOURCES.items():
+        checkpoints = Checkpoints(settings, agent)
+        wanted = {p.partition: end for p, end in ends.items() if p.topic == settings.topic(source)}
+        reached = checkpoints.offsets(wanted)
+        records = sum(max(0, end - (reached[p] or 0)) for p, end in wanted.items())
+        result[agent] = Lag(records, checkpoints.behind_s(wanted))
+    return result

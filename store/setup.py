@@ -1,0 +1,52 @@
+"""Make a prefix ready for use, or remove it."""
+
+import uuid
+
+import msgspec
+
+from spallwatch.models.artefact import shipped
+from spallwatch.schemas import codec
+from spallwatch.settings import Settings
+from spallwatch.store import redis
+from spallwatch.store.catalog import Catalog, slot
+from spallwatch.store.documents import FORMAT, Layout
+from spallwatch.store.kafka import Writer
+from spallwatch.store.topics import create_topics, delete_topics
+
+
+def prepare(settings: Settings) -> Catalog:
+    """Create the topics and publish the schemas and shipped models. Safe to repeat."""
+    catalog = Catalog(settings)
+    documents = catalog.documents
+    documents.cached("layout")  # A wrong Redis address should fail before anything is created.
+    partitions = create_topics(settings)
+    documents.check_origin()
+    with documents.changing():
+        if documents.cached("layout") is None:
+            layout = Layout(FORMAT, uuid.uuid4().hex, partitions)
+            with Writer(settings) as writer:
+                documents.put({"layout": msgspec.json.encode(layout)}, writer)
+    catalog.layout  # noqa: B018 - refuses a newer format before anything is added
+    # Kept for good, so that later versions can read what this one wrote.
+    catalog.add_schemas(map(codec.schema, codec.TYPES))
+    with catalog.change() as draft:
+        for artefact in shipped():
+            draft.models.append(artefact)
+            if slot(artefact.role, artefact.kind) not in draft.history:  # The user's choice stays.
+                draft.activate(artefact)
+    return catalog
+
+
+def open_catalog(settings: Settings) -> Catalog:
+    """The catalog of a prefix, which is prepared first if it is new."""
+    catalog = Catalog(settings)
+    return catalog if catalog.documents.cached("head") else prepare(settings)
+
+
+def remove(settings: Settings) -> None:
+    """Delete every topic and key of the prefix."""
+    delete_topics(settings)
+    client = redis.connect(settings)
+    with redis.reaching(settings):
+        for key in client.scan_iter(settings.key("*"), count=1000):
+            client.unlink(key)

@@ -1,0 +1,70 @@
+"""The topics of one prefix, and how long each keeps its records."""
+
+from contextlib import suppress
+
+from kafka.errors import TopicAlreadyExistsError
+
+from spallwatch.schemas.codec import TOPIC_TYPES
+from spallwatch.schemas.limits import MAX_TOPIC_BYTES
+from spallwatch.settings import Settings
+from spallwatch.store.kafka import admin
+
+TOPICS = (*TOPIC_TYPES, "checkpoints", "catalog")
+_DAY_MS = 86_400_000
+_SEGMENT_BYTES = 128 * 2**20  # retention deletes whole segments
+
+
+def _configuration(settings: Settings, name: str, partitions: int, copies: int) -> dict[str, str]:
+    configuration: dict[str, object] = {
+        "max.message.bytes": MAX_TOPIC_BYTES,
+        "message.timestamp.type": "LogAppendTime",
+        # So the size limit holds for what a worker unpacks, whatever codec a gateway uses.
+        "compression.type": "uncompressed",
+        "segment.bytes": _SEGMENT_BYTES,
+        "segment.ms": _DAY_MS,
+        "min.insync.replicas": 2 if copies > 2 else 1,
+    }
+    if copies == 1:  # With no replica, only the disk carries a record through a power cut.
+        configuration["flush.messages"] = 1
+    if name in ("checkpoints", "catalog"):
+        configuration["cleanup.policy"] = "compact"
+    else:
+        samples = name in ("raw", "denoised")
+        days = settings.samples_retention_days if samples else settings.results_retention_days
+        gigabytes = settings.samples_retention_gb if samples else settings.results_retention_gb
+        configuration["retention.ms"] = int(days * _DAY_MS)
+        configuration["retention.bytes"] = int(gigabytes * 1e9 / partitions)
+    return {key: str(value) for key, value in configuration.items()}
+
+
+def create_topics(settings: Settings) -> int:
+    """Create the topics that are missing. Returns the partitions that they all have."""
+    with admin(settings) as kafka:
+        ours = {settings.topic(name): name for name in TOPICS}
+        present = set(kafka.list_topics())
+        counts = [
+            len(topic["partitions"])
+            for topic in kafka.describe_topics()
+            if ours.get(topic["name"], "catalog") != "catalog" and topic["partitions"]
+        ]
+        partitions = min(counts, default=settings.partitions)
+        if missing := {topic: name for topic, name in ours.items() if topic not in present}:
+            copies = settings.replication or min(3, len(kafka.describe_cluster()["brokers"]))
+            wanted = {
+                topic: {
+                    "num_partitions": 1 if name == "catalog" else partitions,
+                    "replication_factor": copies,
+                    "configs": _configuration(settings, name, partitions, copies),
+                }
+                for topic, name in missing.items()
+            }
+            with suppress(TopicAlreadyExistsError):  # Another process was quicker.
+                kafka.create_topics(wanted)
+            kafka.wait_for_topics(list(wanted))
+        return partitions
+
+
+def delete_topics(settings: Settings) -> None:
+    with admin(settings) as kafka:
+        if present := {settings.topic(name) for name in TOPICS} & set(kafka.list_topics()):
+            kafka.delete_topics(list(present))
