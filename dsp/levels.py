@@ -29,8 +29,17 @@ SLOW_RPM, SLOW_LOW_HZ = 600.0, 2.0
 MM_S2_PER_G = 9806.65
 MAINS_HZ = (50.0, 60.0)
 
-# The columns of a channel's row: the bands in dB re 1 g, then these.
-OVERALL, IMPULSIVENESS, VELOCITY, RMS, CLIPPED, STUCK, HUM = range(BANDS, BANDS + 7)
+# The envelope is averaged over this many samples. At 25.6 kHz it then shows strikes up to 800 a
+# second. Its lowest bins hold changes of load and are left out.
+ENVELOPE_STEP = 16
+FIRST_ENVELOPE_BIN = 3
+
+# The columns of a channel's row. The first LEVELS of them are in dB: the bands; their sum; the
+# sum with the loudest blocks left in, and without the lowest band, which holds the shaft's tones;
+# the kurtosis; and how far the envelope spectrum's strongest line stands above the rest of it.
+OVERALL, KNOCKS, IMPULSIVENESS, ENVELOPE = range(BANDS, BANDS + 4)
+LEVELS = ENVELOPE + 1
+VELOCITY, RMS, CLIPPED, STUCK, HUM = range(LEVELS, LEVELS + 5)
 COLUMNS = HUM + 1
 
 
@@ -44,6 +53,7 @@ def levels(
     kurtosis = np.empty((len(raw), blocks))
     tapered = _time_domain(raw, taper, kurtosis, table)
     _bands(scipy.fft.rfft(tapered, overwrite_x=True), edges, kurtosis, table)
+    _strongest_line(scipy.fft.rfft(_envelope(raw), overwrite_x=True), table)
     low_hz = SLOW_LOW_HZ if rpm and rpm <= SLOW_RPM else VELOCITY_BAND_HZ[0]
     _low_frequencies(spectrum, raw.shape[1], float(rate_hz), low_hz, table)
     return {"velocity_mm_s": max(table[:, VELOCITY].tolist()), "table": table.tobytes()}
@@ -149,18 +159,20 @@ def _bands(spectra: NDArray[Any], edges: NDArray[Any], kurtosis: Floats, table: 
     channels, blocks = kurtosis.shape
     power = np.empty(blocks)
     for c in range(channels):
-        overall = 0.0
+        overall = knocks = 0.0
         for band in range(BANDS):
             for b in range(blocks):
                 total = 0.0
                 for z in spectra[c, b, edges[band] : edges[band + 1]]:
                     total += np.float64(z.real) ** 2 + np.float64(z.imag) ** 2
                 power[b] = total
+                knocks += total / blocks if band else 0.0
             steady = _trimmed_mean(power)
             overall += steady
             table[c, band] = 10 * np.log10(steady + 10 ** (SILENCE_DB / 10))
         table[c, OVERALL] = 10 * np.log10(overall + 10 ** (SILENCE_DB / 10))
-        table[c, IMPULSIVENESS] = _trimmed_mean(kurtosis[c])
+        table[c, KNOCKS] = 10 * np.log10(knocks + 10 ** (SILENCE_DB / 10))
+        table[c, IMPULSIVENESS] = 10 * np.log10(max(_trimmed_mean(kurtosis[c]), 1.0))
 
 
 @njit(cache=True)
@@ -177,6 +189,32 @@ def _trimmed_mean(values: Floats) -> float:
     for value in values:
         total += value
     return total / (len(values) - dropped)
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def _envelope(raw: Floats) -> Floats:
+    """The rectified slope of the signal, which favours the ringing of strikes over shaft tones."""
+    envelope = np.empty((len(raw), raw.shape[1] // ENVELOPE_STEP), np.float32)
+    for c in range(len(raw)):
+        for j in range(envelope.shape[1]):
+            part = raw[c, j * ENVELOPE_STEP : (j + 1) * ENVELOPE_STEP]
+            total = np.float32(0)
+            for i in range(ENVELOPE_STEP - 1):
+                total += abs(part[i + 1] - part[i])
+            envelope[c, j] = total
+    return envelope
+
+
+@njit(cache=True)
+def _strongest_line(spectra: NDArray[Any], table: Floats) -> None:
+    for c in range(len(spectra)):
+        lines = spectra[c, FIRST_ENVELOPE_BIN:]
+        strongest = total = 0.0
+        for z in lines:
+            power = np.float64(z.real) ** 2 + np.float64(z.imag) ** 2 + 1e-60
+            strongest = max(strongest, power)
+            total += np.log10(power)
+        table[c, ENVELOPE] = 10 * (np.log10(strongest) - total / len(lines)) if len(lines) else 0.0
 
 
 @njit(cache=True)

@@ -1,0 +1,164 @@
+"""An asset's own healthy levels, per speed range, and how far it now stands above them."""
+
+import math
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from spallwatch.dsp.levels import BANDS, ENVELOPE, IMPULSIVENESS, KNOCKS, LEVELS, OVERALL
+
+SEEDS = 3  # a baseline starts as the median of these, so that one spike cannot set it
+PULL_DB = 3.0  # no measurement pulls on a baseline harder: three times a short window's scatter
+RECENT = 5  # rises are the median of these: two outliers pass, and a step shows at the third
+STRONGEST_BANDS = 3  # about the width of a housing's resonance
+SPEED_RANGE = 0.08  # levels move by about 1 dB within 8% of a speed
+MAX_RANGES = 24  # enough for speeds of 1 to 10; fewer with many channels, to bound the state
+MAX_RANGE_CHANNELS = 96
+SETTLING = 20  # measurements over which the floor is averaged to find its quietest stretch
+MAX_SETTLING_DB = 6.0  # run-in lowers the floor of the PRONOSTIA bearings by up to 5 dB
+
+
+class Rise(NamedTuple):
+    """How far one channel stands above its baseline, in dB."""
+
+    bands: float  # the mean of the bands that rose most
+    band: float  # the index of the one that rose most
+    floor: float  # the mean of the half of the bands that rose least
+    settled: float  # the lowest that the floor has been for any length of time
+    overall: float
+    impulsiveness: float
+    envelope: float
+    knocks: float  # the least of the recent ones: they count only if every window has them
+
+
+class SpeedRange(msgspec.Struct):
+    rpm: float | None
+    rate_hz: float
+    samples: int
+    # (channels, SEEDS, LEVELS): first the seeds; from then on the baseline in row 0, and in row 1
+    # the rise that the bearing already had when this range was first seen.
+    levels: np.ndarray
+    counts: np.ndarray  # measurements learned, per channel
+
+    def distance(self, rpm: float | None, rate_hz: float, samples: int) -> float:
+        """The log of the ratio of the speeds; infinite where levels cannot be compared."""
+        if abs(rate_hz / self.rate_hz - 1) > 0.01 or not 2 / 3 < samples / self.samples < 1.5:
+            return math.inf
+        if rpm is None:
+            return 0.0
+        return math.inf if self.rpm is None else abs(math.log(rpm / self.rpm))
+
+
+class Baseline(msgspec.Struct):
+    channels: list[str]
+    recent: np.ndarray  # (channels, RECENT, LEVELS): the latest rises, whatever their speed
+    floors: np.ndarray  # (channels, 2): the floor's slow average, and the lowest value of that
+    ranges: list[SpeedRange] = []  # the one last used comes first
+
+    @classmethod
+    def of(cls, channels: list[str], before: "Baseline | None" = None) -> "Baseline":
+        """An empty baseline. It keeps the rise that the channels of `before` had shown."""
+        recent = np.zeros((len(channels), RECENT, LEVELS), np.float32)
+        if before is not None:
+            recent[:] = np.median(before.recent, axis=1).max(axis=0)
+        return cls(list(channels), recent, np.zeros((len(channels), 2), np.float32))
+
+    def nearest(self, rpm: float | None, rate_hz: float, samples: int) -> SpeedRange | None:
+        """The comparable range closest in speed; without a speed, the one last used."""
+        found, least = None, math.inf
+        for candidate in self.ranges:
+            if (distance := candidate.distance(rpm, rate_hz, samples)) < least:
+                found, least = candidate, distance
+        return found
+
+    def enter(self, rpm: float | None, rate_hz: float, samples: int) -> SpeedRange:
+        """The range that this speed belongs to, made if it is new."""
+        found = self.nearest(rpm, rate_hz, samples)
+        size = len(self.channels)
+        if found is None or found.distance(rpm, rate_hz, samples) > SPEED_RANGE:
+            levels = np.zeros((size, SEEDS, LEVELS), np.float32)
+            found = SpeedRange(rpm, rate_hz, samples, levels, np.zeros(size, np.int32))
+        if not self.ranges or self.ranges[0] is not found:
+            others = [other for other in self.ranges if other is not found]
+            self.ranges = [found, *others][: min(MAX_RANGES, MAX_RANGE_CHANNELS // size)]
+        return found
+
+    def forget(self, channel: int) -> None:
+        self.recent[channel] = self.floors[channel] = 0
+        for speed_range in self.ranges:
+            speed_range.counts[channel] = 0
+
+    def update(
+        self, at: SpeedRange, table: NDArray[Any], live: int, learn_up_to: int
+    ) -> list[Rise]:
+        """Take in the channels whose bits are set in `live`; the others keep their last rise.
+
+        A baseline stops moving once it has learned `learn_up_to` measurements, so it cannot
+        follow a slow fault.
+        """
+        rises = _update(table, live, learn_up_to, at.levels, at.counts, self.recent, self.floors)
+        return [Rise(*row) for row in rises.tolist()]
+
+
+@njit(cache=True)
+def _update(
+    table: NDArray[Any],
+    live: int,
+    learn_up_to: int,
+    levels: NDArray[Any],
+    counts: NDArray[Any],
+    recent: NDArray[Any],
+    floors: NDArray[Any],
+) -> NDArray[Any]:
+    rises = np.empty((len(table), 8))
+    rise, scratch = np.empty(LEVELS), np.empty(BANDS)
+    for c in range(len(table)):
+        is_live, count = live >> c & 1, counts[c]
+        for k in range(LEVELS):
+            if is_live and count < SEEDS:
+                # A bearing that is damaged when it first runs at this speed must stay damaged.
+                carried = _sorted(recent[c, :, k], scratch)[RECENT // 2]
+                levels[c, count, k] = table[c, k] - carried
+                if count == SEEDS - 1:
+                    levels[c, 0, k] = _sorted(levels[c, :, k], scratch)[SEEDS // 2]
+                    levels[c, 1, k] = carried
+            elif is_live:
+                for i in range(RECENT - 1):
+                    recent[c, i, k] = recent[c, i + 1, k]
+                recent[c, -1, k] = table[c, k] - levels[c, 0, k]
+                if count < learn_up_to:
+                    pull = recent[c, -1, k] - levels[c, 1, k]
+                    levels[c, 0, k] += min(max(pull, -PULL_DB), PULL_DB) / (count + 1)
+            rise[k] = _sorted(recent[c, :, k], scratch)[RECENT // 2]
+        if is_live and count < max(learn_up_to, SEEDS):
+            counts[c] += 1
+
+        ordered = _sorted(rise[:BANDS], scratch)
+        strongest = floor = 0.0
+        for k in range(BANDS):
+            floor += ordered[k] / (BANDS // 2) if k < BANDS // 2 else 0.0
+            strongest += ordered[k] / STRONGEST_BANDS if k >= BANDS - STRONGEST_BANDS else 0.0
+            if rise[k] == ordered[BANDS - 1]:
+                rises[c, 1] = k
+        if is_live:
+            floors[c, 0] += (floor - floors[c, 0]) / SETTLING
+            floors[c, 1] = max(min(floors[c, 0], floors[c, 1]), -MAX_SETTLING_DB)
+        rises[c, 0], rises[c, 2], rises[c, 3] = strongest, floor, floors[c, 1]
+        rises[c, 4], rises[c, 5], rises[c, 6] = rise[OVERALL], rise[IMPULSIVENESS], rise[ENVELOPE]
+        rises[c, 7] = _sorted(recent[c, :, KNOCKS], scratch)[0]
+    return rises
+
+
+@njit(cache=True)
+def _sorted(values: NDArray[Any], out: NDArray[Any]) -> NDArray[Any]:
+    """Sort a few values into the start of `out`. Numba's own sort takes seconds to compile."""
+    for i in range(len(values)):
+        j = i
+        while j and out[j - 1] > values[i]:
+            out[j] = out[j - 1]
+            j -= 1
+        out[j] = values[i]
+    return out

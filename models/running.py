@@ -1,0 +1,24 @@
+"""How long a machine has run, from the times of its measurements."""
+
+import msgspec
+
+# A gap this many times the usual one is a shutdown or an outage, and counts as a usual one.
+OUTAGE = 5.0
+GAPS = 5
+
+
+class RunningTime(msgspec.Struct):
+    seconds: float = 0.0
+    last_us: int | None = None
+    gaps_s: list[float] = []
+
+    def update(self, time_us: int, window_s: float, running: bool) -> None:
+        gap_s = 0.0 if self.last_us is None else max(time_us - self.last_us, 0) / 1e6
+        self.last_us = time_us
+        if gap_s > 2 * window_s:  # Windows cut from one recording say nothing of the schedule.
+            self.gaps_s = [*self.gaps_s[1 - GAPS :], gap_s]
+            usual_s = sorted(self.gaps_s)[(len(self.gaps_s) - 1) // 2]
+            if gap_s > OUTAGE * usual_s:
+                gap_s = usual_s
+        if running:
+            self.seconds += gap_s
