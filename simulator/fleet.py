@@ -1,14 +1,17 @@
 """A seeded fleet of simulated assets, and its measurements in time order."""
 
+import itertools
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from spallwatch.errors import BadInput
 from spallwatch.models.bearings import orders_for
+from spallwatch.schemas import limits
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import SECOND_US
@@ -54,6 +57,13 @@ class Fleet:
                 raise BadInput(f"{name} is a share from 0 to 1, not {getattr(self, name)}")
         if self.seed < 0:
             raise BadInput(f"the seed must not be negative, not {self.seed}")
+        limits.check_rate(self.rate_hz)
+        most = limits.MAX_RECORD_BYTES // (np.float32().itemsize * max(self.channels, 1))
+        if not limits.MIN_SAMPLES <= self.samples <= most or self.channels > limits.MAX_CHANNELS:
+            raise BadInput(
+                f"a window has up to {limits.MAX_CHANNELS} channels and {limits.MIN_SAMPLES} to "
+                f"{most:,} samples, not {self.channels} of {self.samples:,}"
+            )
 
     @cached_property
     def assets(self) -> list[Asset]:
@@ -63,6 +73,16 @@ class Fleet:
     def facts(self) -> dict[str, Facts]:
         """The register's entries."""
         return {asset.name: asset.facts for asset in self.assets}
+
+    def beside(self, registered: Collection[str], prefix: str | None = None) -> Self:
+        """This fleet under names that no registered asset has, so that it spoils no baseline."""
+        numbered = (f"sim{number}-" for number in itertools.count(2))
+        for choice in itertools.chain(["sim-"], numbered) if prefix is None else [prefix]:
+            fleet = replace(self, prefix=choice)
+            taken = (name for name in map(fleet._name, range(self.size)) if name in registered)
+            if (name := next(taken, None)) is None:
+                return fleet
+        raise BadInput(f"the asset {name} exists already: give the simulated ones other names")
 
     def start(self, speed: float = FLAT_OUT) -> int:
         """The first time of a run that is sent from now at `speed`, and ends at the present."""
@@ -76,6 +96,9 @@ class Fleet:
                 if asset.truth(index).condition != "silent":
                     elapsed_s = (index + number / self.size) * self.interval_s
                     yield asset.measurement(index, start + int(elapsed_s * SECOND_US))
+
+    def _name(self, number: int) -> str:
+        return f"{self.prefix}{_MACHINES[number % len(_MACHINES)]}-{number // len(_MACHINES) + 1}"
 
     def _asset(self, number: int) -> Asset:
         rng = np.random.default_rng((self.seed, number))
@@ -92,7 +115,7 @@ class Fleet:
             resonance=rng.uniform(0.1, 0.3),
             damping=rng.uniform(0.03, 0.08),
         )
-        name = f"{self.prefix}{_MACHINES[number % len(_MACHINES)]}-{number // len(_MACHINES) + 1}"
+        name = self._name(number)
         facts = Facts(
             site=_SITES[number % len(_SITES)],
             machine=name,

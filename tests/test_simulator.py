@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 from scipy.signal import hilbert
 
+from spallwatch.client import Client
 from spallwatch.errors import BadInput
 from spallwatch.schemas.measurement import check_measurement, now_us
 from spallwatch.simulator.asset import SENSOR_FAULTS, Asset, Episode
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.simulator.machine import Machine
 from spallwatch.simulator.pacing import FLAT_OUT, paced
+from spallwatch.store.setup import prepare
 
 # A 6205, as the CWRU Bearing Data Center lists it. A ball's spall strikes twice a turn.
 BPFO, BPFI, BALL, FTF = 3.5848, 5.4152, 4.7135, 0.39828
@@ -111,7 +113,22 @@ def test_flat_out_never_waits():
     assert list(paced(records, FLAT_OUT, pytest.fail)) == records
 
 
-@pytest.mark.parametrize("options", [{"size": 0}, {"failing": 2}, {"rate_hz": 0}, {"seed": -1}])
+@pytest.mark.parametrize("options", [{"size": 0}, {"failing": 2}, {"samples": 9}, {"seed": -1}])
 def test_a_senseless_fleet_is_refused(options):
     with pytest.raises(BadInput, match=next(iter(options))):
-        Fleet(**options).facts  # noqa: B018
+        Fleet(**options)
+
+
+def test_simulate_registers_and_sends_a_fleet_and_never_writes_over_an_asset(settings, commands):
+    prepare(settings)
+    small = ["simulate", "--assets=2", "--measurements=5", "--samples=128"]
+    assert "sim-pump-1: outer fault" in commands.run(*small).stdout
+    assert "sim2-pump-1: outer fault" in commands.run(*small, "--speed=1e5").stdout
+    refused = commands.run(*small, "--names=sim-", check=False)
+    assert refused.returncode and "sim-pump-1 exists already" in refused.stderr
+
+    with Client(settings) as client:
+        register = client.catalog.register()
+        records = list(client.subscribe("raw", start="beginning", idle_s=2))
+    assert len(register) == 4 and register["sim-fan-1"].kind == "simulated"
+    assert sorted(record["asset"] for record in records) == sorted([*register] * 5)
