@@ -1,0 +1,23 @@
+"""Recordings in any format, as measurements."""
+
+from pathlib import Path
+
+from spallwatch.errors import BadInput
+from spallwatch.readers.names import files_in, is_recording
+from spallwatch.readers.options import Options
+from spallwatch.readers.recording import ORIGIN, Recording, Register
+
+__all__ = ["ORIGIN", "Options", "Recording", "files_in", "is_recording", "read"]
+
+
+def read(
+    path: str | Path, options: Options | None = None, register: Register | None = None
+) -> Recording:
+    """Open a file or a folder as one asset.
+
+    `register` looks up an asset's facts, which supply what neither the files nor the options say.
+    """
+    path = Path(path)
+    if not path.exists():
+        raise BadInput(f"{path}: no such file or folder")
+    return Recording(path, options or Options(), register)

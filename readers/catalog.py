@@ -1,0 +1,61 @@
+"""A table of recordings: a catalog beside them, or a manifest for training."""
+
+from pathlib import Path, PureWindowsPath
+
+from spallwatch.errors import BadInput
+from spallwatch.readers import cells
+from spallwatch.readers.options import Options
+from spallwatch.readers.table import MissingColumn, Row, read_table
+from spallwatch.schemas.units import unit_name
+
+SIDECARS = ("catalog.csv", "manifest.csv", "manifest.xlsx")
+FILE = ("path", "filename", "file path", "recording", "folder")
+# The columns that an asset sheet has too.
+SENSOR_COLUMNS = {
+    "rpm": ("speed", "speed rpm", "shaft speed", "running speed", "nameplate rpm"),
+    "unit": ("units",),
+    "rate_hz": ("rate", "fs", "sample rate", "sample rate hz", "sampling rate", "sampling rate hz"),
+    "sensitivity": ("sensitivity mv/g", "sensitivity counts/g"),
+    "interval_s": ("interval",),
+}
+COLUMNS = {"file": FILE, **SENSOR_COLUMNS, "time": ("start", "start time", "date", "timestamp")}
+
+
+def unit(row: Row) -> str | None:
+    return row.get("unit", lambda text: unit_name(cells.plain(text).rstrip(".")))
+
+
+def options(row: Row, default: Options) -> Options:
+    """How to read the row's recording."""
+    try:
+        return Options(
+            rate_hz=row.positive("rate_hz", "hz") or default.rate_hz,
+            unit=unit(row) or default.unit,
+            sensitivity=row.positive("sensitivity", "mv/g") or default.sensitivity,
+            rpm=row.positive("rpm", "rpm") or default.rpm,
+            columns=row.get("column", lambda text: tuple(text.split("+"))) or default.columns,
+            sheet=default.sheet,
+            window_s=row.positive("window_s", "s") or default.window_s,
+            interval_s=row.positive("interval_s", "s") or default.interval_s,
+            start=row.get("time", cells.instant) or default.start,
+        )
+    except BadInput as error:
+        row.problems.append(str(error))
+        return default
+
+
+def sidecar(folder: Path) -> dict[str, Options]:
+    """The rate, unit, speed and time that a table in the folder lists for each file's name."""
+    for path in filter(Path.is_file, (folder / name for name in SIDECARS)):
+        try:
+            table = read_table(path, COLUMNS, required=["file"])
+        except MissingColumn:
+            continue
+        names = (PureWindowsPath(row.values.get("file", "")).as_posix() for row in table.rows)
+        listed = {
+            name.casefold(): options(row, Options())
+            for name, row in zip(names, table.rows, strict=True)
+        }
+        table.check()
+        return listed
+    return {}

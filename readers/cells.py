@@ -1,0 +1,98 @@
+"""What people type into a cell: names, numbers and dates. Ambiguous spellings are refused."""
+
+import math
+import re
+import unicodedata
+from datetime import UTC, datetime, timedelta
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def tidy(text: str) -> str:
+    """The text with one spelling of each accent, single spaces and no control characters."""
+    spaced = re.sub(r"[\s\x00-\x1f\x7f\ufeff\u200b]+", " ", text)
+    return unicodedata.normalize("NFC", spaced).strip()
+
+
+def plain(text: str) -> str:
+    """Full-width forms, superscripts and the typographic minus as their ASCII twins."""
+    return unicodedata.normalize("NFKC", text).replace("\u2212", "-").strip()
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", plain(text).casefold())
+
+
+def key(text: str) -> str:
+    """What two spellings of a name share: `ISO class`, `iso_class` and `IsoClass` agree."""
+    return "".join(words(text))
+
+
+def decimal(text: str) -> float | None:
+    """A number with a decimal point or comma and no grouping, as instruments write; or None."""
+    text = plain(text)
+    return float(text.replace(",", ".")) if _DECIMAL.fullmatch(text) else None
+
+
+def either_way(text: str) -> bool:
+    """Whether, as in 1,234, the mark could be a decimal one or could group thousands."""
+    return bool(_EITHER.fullmatch(text))
+
+
+def number(text: str, *, point_is_decimal: bool = False) -> float:
+    """A typed number, whose thousands may be grouped."""
+    text = plain(text)
+    if either_way(text) and not (point_is_decimal and "." in text):
+        whole = re.sub("[.,]", "", text)
+        raise ValueError(
+            f"{text!r} could be {whole} or {int(whole) / 1000}: "
+            "write it without a thousands separator, or with one more decimal"
+        )
+    value = decimal(text)
+    if value is None and (grouped := _GROUPED.fullmatch(text)):
+        value = float(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}")
+    if value is None or not math.isfinite(value):
+        raise ValueError(f"{text!r} is not a number")
+    return value
+
+
+def microseconds(moment: datetime) -> int:
+    """Microseconds since 1970. A time with no zone is UTC, wherever the program runs."""
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+
+
+def instant(text: str) -> int:
+    """A date, with or without a time, in microseconds since 1970."""
+    text = plain(text)
+    advice = "write it as 2024-01-31 14:30:00"
+    if decimal(text) is not None:
+        raise ValueError(f"{text!r} is a number, not a date: {advice}")
+    try:
+        return microseconds(datetime.fromisoformat(text))
+    except ValueError:
+        from dateutil import parser
+
+    if re.match(r"\d{4}\D", text):
+        orders = (False, False)
+    else:  # Only those who put the day first write dots.
+        orders = (True, True) if re.match(r"\d\d?\.\d\d?\.", text) else (True, False)
+    try:
+        # Two defaults, so that a missing year, month or day shows as a disagreement.
+        one, other = (
+            microseconds(parser.parse(text, datetime(2000 + n, n, n), dayfirst=first, tzinfos=_zone))
+            for n, first in enumerate(orders, 1)
+        )
+    except (ValueError, OverflowError):
+        raise ValueError(f"{text!r} is not a date: {advice}") from None
+    if one != other:
+        raise ValueError(f"{text!r} does not make its day, month and year clear: {advice}")
+    return one
+
+
+def _zone(name: str | None, offset: int | None) -> int | None:
+    if name and offset is None:  # CST alone names three zones.
+        raise ValueError(name)
+    return offset

@@ -1,0 +1,120 @@
+"""Which channels of a file are the signal, the time and the speed."""
+
+import re
+from collections.abc import Sequence
+
+from spallwatch.errors import BadInput
+from spallwatch.readers import cells, labels
+from spallwatch.readers.source import Channel, Source
+from spallwatch.schemas.limits import MAX_CHANNELS
+from spallwatch.schemas.units import G_PER_UNIT
+
+LISTED_CHOICES = 24
+_TIME = re.compile(
+    r"(elapsed|relative|rel|sample|unix|epoch)?(t|times?|timestamps?|datetime|zeit|temps|tiempo)"
+    r"|ts|secs?|seconds|millis|micros|xvalue"
+)
+_OTHER = re.compile(
+    r"(sample|row)?(index|idx|no|nr|number|id)|n|i|unnamed0|indexlevel0|date|label|class|load"
+    r"|(.*temp(erature)?|.*rpm|.*speed|tach(o|ometer)?|torque|current|pressure)\d*"
+)
+_ACCELERATION = re.compile(r"acc|vib")
+
+
+def _own_name(channel: Channel) -> str:
+    return cells.key(channel.name.removeprefix(channel.group))
+
+
+def _unit(channel: Channel) -> str:
+    return cells.plain(channel.unit or "").lower()
+
+
+def is_time(channel: Channel) -> bool:
+    by_name = _TIME.fullmatch(_own_name(channel)) and not channel.unit
+    return bool(channel.is_time or by_name or _unit(channel) in labels.SECONDS_PER_UNIT)
+
+
+def is_speed(channel: Channel) -> bool:
+    return _unit(channel) in labels.RPM_UNITS or (
+        not channel.unit and _own_name(channel).endswith("rpm")
+    )
+
+
+def companion(signal: Channel, among: list[Channel]) -> Channel | None:
+    """Of these time or speed channels, the one that runs beside the signal."""
+    beside = [c for c in among if c is not signal and c.length == signal.length]
+    beside = [c for c in beside if c.group == signal.group] or beside
+    beside = [c for c in beside if c.unit] or beside
+    # Exports with a time column for each signal put it on the signal's left.
+    return next((c for c in reversed(beside) if c.number < signal.number), None) or next(
+        iter(beside), None
+    )
+
+
+def choose(source: Source, wanted: Sequence[str]) -> list[Channel]:
+    """The channels that the user named, else the only one that can be the signal."""
+    if any(_own_name(c) in ("f", "freq", "frequency") for c in source.channels[:1]):
+        raise BadInput("its first column is frequency: a spectrum will not do, export the waveform")
+    signals = _signals(source.channels)
+    if [word.lower() for word in wanted] == ["all"] and signals:
+        chosen = signals
+    elif wanted:
+        chosen = list(dict.fromkeys(_named(source.channels, word) for word in wanted))
+    elif source.default or len(signals) == 1:
+        chosen = source.default or signals
+    elif signals:
+        raise BadInput(
+            f"several columns could be the signal: {_list(signals)}. Choose with --column, "
+            "once for each direction measured on the same bearing"
+        )
+    elif source.channels:
+        raise BadInput(
+            f"no column is acceleration, in plain numbers. Those with numbers: {_list(source.channels)}"
+        )
+    else:
+        raise BadInput("it holds no waveform")
+    if len(chosen) > MAX_CHANNELS:
+        raise BadInput(f"{len(chosen)} channels are more than the {MAX_CHANNELS} of one bearing")
+    if len({(c.length, c.rate_hz) for c in chosen}) > 1:
+        raise BadInput(f"{_list(chosen)} differ in length or rate: choose one with --column")
+    for channel in chosen:
+        if is_time(channel) or _unit(channel) in labels.OTHER_UNITS:
+            raise BadInput(f"column {_list([channel])} is not acceleration")
+    return chosen
+
+
+def _signals(channels: list[Channel]) -> list[Channel]:
+    """The channels that could be the signal. Those labelled as acceleration rule out the rest."""
+    in_g = [c for c in channels if labels.sensor_unit(c.unit) in G_PER_UNIT and not c.is_time]
+    rest = [
+        c
+        for c in channels
+        if not (is_time(c) or _unit(c) in labels.OTHER_UNITS or _OTHER.fullmatch(_own_name(c)))
+    ]
+    named = [c for c in rest if _ACCELERATION.search(_own_name(c))]
+    return [c for c in channels if c in in_g or c in named] or rest
+
+
+def _named(channels: list[Channel], word: str) -> Channel:
+    key, bare = cells.key(word), cells.key(labels.split_label(word)[0])
+    for matches in (
+        [c for c in channels if word.strip() == str(c.number)],
+        [c for c in channels if word == c.name],
+        [c for c in channels if key == cells.key(c.name + (c.unit or ""))],
+        [c for c in channels if bare in (cells.key(c.name), _own_name(c))],
+        [c for c in channels if not key.isdigit() and key in cells.words(c.name)],
+    ):
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise BadInput(f"--column {word} could be {_list(matches)}")
+    raise BadInput(f"it has no column {word!r} of numbers. --column takes: {_list(channels)}")
+
+
+def _list(channels: list[Channel]) -> str:
+    def show(c: Channel) -> str:
+        label = f"{c.name} [{c.unit}]" if c.unit else c.name
+        return label if c.name == str(c.number) else f"{c.number} ({label})"
+
+    more = len(channels) - LISTED_CHOICES
+    return ", ".join(map(show, channels[:LISTED_CHOICES])) + (f" and {more} more" * (more > 0))

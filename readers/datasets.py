@@ -1,0 +1,140 @@
+"""The labelled public data under a data folder: pronostia/, ims/, cwru/ and hit-sm/.
+
+Here, and only here, names carry answers: they are the publishers' labels.
+"""
+
+import re
+from pathlib import Path
+
+from spallwatch.models.bearings import orders_for
+from spallwatch.readers import catalog, layouts
+from spallwatch.readers.example import Example
+from spallwatch.readers.formats import open_source
+from spallwatch.readers.names import files_in
+from spallwatch.readers.options import Options
+from spallwatch.readers.table import read_table
+
+PRONOSTIA_RPM = {"1": 1800.0, "2": 1650.0, "3": 1500.0}  # by operating condition
+IMS_RPM = 2000.0
+# By test, the bearings that failed, and where.
+IMS_FAULTS = {"1": {3: "inner", 4: "ball"}, "2": {1: "outer"}, "3": {3: "outer"}}
+# The combined-decision paper's grades. It does not use the 0.028 in faults.
+CWRU_SEVERITIES = {"0.007": "incipient", "0.014": "moderate", "0.021": "heavy"}
+HIT_SM_RATE_HZ = 51_200.0
+HIT_SM_FAULTS = {"Normal": "normal", "IR": "inner", "OR": "outer"}
+HIT_SM_SEVERITIES = {"2": "incipient", "5": "moderate", "8": "heavy"}  # degrees of arc
+
+
+def runs(data: Path) -> list[Example]:
+    """Each bearing of the run-to-failure tests, also those that survived."""
+    return _pronostia(data / "pronostia") + _ims(data / "ims")
+
+
+def records(data: Path, kind: str | None = None) -> list[Example]:
+    """The short recordings of seeded faults, of one rig or of both."""
+    rigs = {"cwru": _cwru, "hit-sm": _hit_sm}
+    return [one for rig, find in rigs.items() if kind in (None, rig) for one in find(data / rig)]
+
+
+def _pronostia(folder: Path) -> list[Example]:
+    # The challenge's Test_set holds runs cut short; Full_Test_Set has the same ones whole.
+    found = [*folder.glob("Bearing[123]_[1-9]"), *folder.glob("*/Bearing[123]_[1-9]")]
+    whole = {path.name: path for path in found if path.parent.name.lower() != "test_set"}
+    return [
+        Example(
+            name=name,
+            path=path,
+            options=Options(),
+            bearing_id=name,
+            kind="pronostia",
+            rpm=PRONOSTIA_RPM[name[-3]],
+            bearing_type="pronostia",
+            orders=orders_for("pronostia"),
+            failed=True,
+        )
+        for name, path in sorted(whole.items())
+    ]
+
+
+def _ims(folder: Path) -> list[Example]:
+    examples = []
+    for path in sorted(folder.glob("*/")):
+        test = re.fullmatch(r"test([123])|([123])(?:st|nd|rd)_test", path.name)
+        path = next(path.glob("4th_test/txt"), path)  # where the third test is published
+        if not test or not (files := files_in(path)):
+            continue
+        number = test[1] or test[2]
+        width = len(open_source(files[0], Options()).channels)
+        # A copy with two columns keeps bearings 1 and 3.
+        bearings = {2: (1, 3), 4: (1, 2, 3, 4), 8: (1, 1, 2, 2, 3, 3, 4, 4)}.get(width, ())
+        for bearing in sorted(set(bearings)):
+            name = f"test{number}-bearing{bearing}"
+            columns = tuple(str(i) for i, owner in enumerate(bearings, 1) if owner == bearing)
+            fault = IMS_FAULTS[number].get(bearing)
+            examples.append(
+                Example(
+                    name=name,
+                    path=path,
+                    options=Options(
+                        columns=columns, asset=name, rate_hz=layouts.IMS_RATE_HZ, unit="g"
+                    ),
+                    bearing_id=name,
+                    kind="ims",
+                    rpm=IMS_RPM,
+                    bearing_type="ZA-2115",
+                    orders=orders_for("ZA-2115"),
+                    fault=fault,
+                    failed=fault is not None,
+                )
+            )
+    return examples
+
+
+def _cwru(folder: Path) -> list[Example]:
+    if not (folder / "catalog.csv").is_file():
+        return []
+    details = ("diameter_in", "clock_position", "load_hp")
+    columns = catalog.COLUMNS | dict.fromkeys(("fault", "bearing", "diagnosable", *details), ())
+    table = read_table(folder / "catalog.csv", columns, required=["file", "fault", "bearing"])
+    examples = [
+        Example(
+            name=path.stem,
+            path=path,
+            # The published 99.mat also holds the variables of record 98.
+            options=Options(columns=("X099_DE_time",) if path.stem == "99" else ()),
+            bearing_id=row.values["bearing"],
+            kind="cwru",
+            rpm=row.positive("rpm"),
+            bearing_type="6205",
+            orders=orders_for("6205"),
+            fault=row.text("fault"),
+            severity=CWRU_SEVERITIES.get(row.text("diameter_in") or ""),
+            diagnosable=row.text("diagnosable"),
+            details={name: row.values.get(name, "") for name in details},
+        )
+        for row in table.rows
+        if (path := folder / row.values["file"]).is_file()
+    ]
+    table.check()
+    return examples
+
+
+def _hit_sm(folder: Path) -> list[Example]:
+    return [
+        Example(
+            name=path.stem,
+            path=path,
+            # Its scale differs from file to file, so the unit is nominal and levels mean nothing.
+            options=Options(rate_hz=HIT_SM_RATE_HZ, unit="g"),
+            bearing_id=f"hit-sm-{match[1]}{match[2]}",
+            kind="hit-sm",
+            rpm=float(match[3]),
+            bearing_type="6205",
+            orders=orders_for("6205"),
+            fault=HIT_SM_FAULTS[match[1]],
+            severity=HIT_SM_SEVERITIES.get(match[2]),
+            details={"arc_degrees": match[2]},
+        )
+        for path in sorted(folder.glob("*.mat"))
+        if (match := re.fullmatch(r"(Normal|IR|OR)(\d?)_(\d+)", path.stem))
+    ]

@@ -1,0 +1,35 @@
+"""A recording with what is known to be true of it, for training and evaluation."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from spallwatch.readers.options import Options
+from spallwatch.readers.recording import Recording
+from spallwatch.schemas.facts import Facts
+
+Orders = tuple[float, float, float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Example:
+    name: str
+    path: Path
+    options: Options
+    bearing_id: str  # the physical bearing: never on both sides of a split
+    kind: str | None = None
+    rpm: float | None = None
+    bearing_type: str | None = None
+    orders: Orders | None = None
+    fault: str | None = None
+    severity: str | None = None
+    failed: bool = False
+    failure_time: int | None = None  # None, if it failed: at the last measurement
+    diagnosable: str | None = None
+    details: dict[str, str] = field(default_factory=dict)
+
+    def read(self) -> Recording:
+        return Recording(self.path, self.options)
+
+    def facts(self) -> Facts:
+        """Its entry in the register, which holds none of the answers."""
+        return Facts(kind=self.kind, rpm=self.rpm, bearing=self.bearing_type, orders=self.orders)

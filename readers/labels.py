@@ -1,0 +1,128 @@
+"""What a file's labels say: `Acceleration (m/s^2)`, `time_ms`, `Sample rate: 25.6 kHz`."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from spallwatch.errors import BadInput
+from spallwatch.readers import cells
+from spallwatch.schemas.units import unit_name
+
+SECONDS_PER_UNIT = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
+    **dict.fromkeys(("us", "\u03bcs", "usec", "micros", "microseconds"), 1e-6),
+    **dict.fromkeys(("ns", "nanoseconds"), 1e-9),
+}
+RPM_UNITS = frozenset({"rpm", "1/min", "r/min", "u/min", "min-1", "cpm"})
+HZ_PER_UNIT = {"hz": 1.0, "s/s": 1.0, "sps": 1.0, "samples/s": 1.0, "khz": 1e3, "ks/s": 1e3}
+# Quantities recorded beside acceleration, which must never be taken for it.
+OTHER_UNITS = frozenset(
+    "mm/s mm/sec m/s in/s in/sec ips \u03bcm um mm mil mils m °c °f degc c n kn nm pa kpa bar psi "
+    "a kw % db deg deg/s rad/s".split()
+).union(SECONDS_PER_UNIT, RPM_UNITS, HZ_PER_UNIT)
+
+_BRACKETS = re.compile(r"(.*?)[\s_]*[(\[{]\s*(?:in )?([^()\[\]{}]*?)\s*[)\]}]")
+# A lone V is missing here: `acc_v` is more often vertical than volts.
+_SUFFIX = re.compile(
+    r"(.+?)(?:[\s_,/-]+|\sin\s)(m?g|mm?[_/p]?s\^?2|mm[_/]s|mv|volts?|counts|rpm|k?hz|[mun]?s|sec"
+    r"|seconds)",
+    re.IGNORECASE,
+)
+_QUANTITY = re.compile(r"([-+\d.,' ]*\d(?:[eE][-+]?\d+)?)\s*(\D.*)?")
+_RATE = re.compile(r"fs|sr|rate|(sampl(e|ing)|scan)(rate|freq(uency)?)(hz)?|ratehz")
+_STEP = re.compile(r"dt|delta[tx]|timestep|sampl(e|ing)(interval|period)")
+_SPEED = re.compile(r"(shaft|motor|running|rotation(al)?|rotating|machine)?(speed|rpm)+")
+_UNIT = re.compile(r"(y|engineering|signal)?units?|eu")
+_START = re.compile(r"start(ed|time|date)?|t0|timestamp|datetime|recorded(at)?|acquired(at)?")
+
+
+def sensor_unit(text: str | None) -> str | None:
+    """The usual name of a unit of acceleration, voltage or counts; None for anything else."""
+    spelling = re.sub(r"^(mm?)[_p]?s\^?2$", r"\1/s2", cells.plain(text or "").lower())
+    try:
+        return unit_name(spelling)
+    except BadInput:
+        return None
+
+
+def is_unit(text: str) -> bool:
+    bare = cells.plain(text).strip("()[]").lower()
+    return bare in OTHER_UNITS or sensor_unit(bare) is not None
+
+
+def split_label(label: str) -> tuple[str, str | None]:
+    """A label's name and its unit, if it ends in one."""
+    label = cells.tidy(cells.plain(label))
+    match = _BRACKETS.fullmatch(label) or _SUFFIX.fullmatch(label)
+    if match and is_unit(unit := re.sub(r"(?i)^mm_s$", "mm/s", match[2])):
+        return match[1] or label, unit
+    return label, None
+
+
+@dataclass
+class Stated:
+    """What is known of a waveform besides its samples."""
+
+    rate_hz: float | None = None
+    unit: str | None = None
+    rpm: float | None = None
+    start: int | None = None
+
+
+def stated(properties: Iterable[tuple[str, Any]]) -> Stated:
+    """Read a file's named properties. One that is unclear states nothing."""
+    found = Stated()
+    parts: dict[str, str] = {}
+    for label, value in properties:
+        name, unit = split_label(label)
+        name, text = cells.key(name), cells.plain(str(value))
+        parts[name] = text
+        with suppress(ValueError):
+            if _UNIT.fullmatch(name) and is_unit(text):
+                found.unit = text
+            elif _START.fullmatch(name):
+                found.start = cells.instant(text)
+            elif quantity := _QUANTITY.fullmatch(text):
+                unit = (quantity[2] or unit or "").lower()
+                _quantity(found, name, quantity[1], unit, typed=isinstance(value, str))
+    if found.start is None and "date" in parts and "time" in parts:
+        with suppress(ValueError):
+            found.start = cells.instant(f"{parts['date']} {parts['time']}")
+    return found
+
+
+def _quantity(found: Stated, name: str, digits: str, unit: str, *, typed: bool) -> None:
+    if _RATE.fullmatch(name) and (scale := HZ_PER_UNIT.get(unit or "hz")):
+        found.rate_hz = scale * cells.number(digits, point_is_decimal=scale > 1 or not typed)
+    elif _STEP.fullmatch(name) and (scale := SECONDS_PER_UNIT.get(unit or "s")):
+        if (step := cells.decimal(digits)) and step > 0:
+            found.rate_hz = rate_of_step(step * scale, digits)
+    elif _SPEED.fullmatch(name) and ("rpm" in name or unit in RPM_UNITS or unit == "hz"):
+        found.rpm = (60 if unit == "hz" else 1) * cells.number(digits, point_is_decimal=not typed)
+
+
+def roundest(value: float, tolerance: float) -> float:
+    """The number with the fewest digits within the relative tolerance of the value."""
+    candidates = (float(f"{value:.{digits}g}") for digits in range(1, 18))
+    return next(near for near in candidates if abs(near - value) <= tolerance * value)
+
+
+def rate_of_step(step_s: float, printed: str = "") -> float | None:
+    """The rate behind a rounded step: 8.33333e-05 s is 12,000 Hz. None if it is too rounded."""
+    digits = re.sub(r"\D", "", printed.lower().partition("e")[0]).lstrip("0")
+    rate = roundest(1 / step_s, 1e-5)  # a step is rarely stored with fewer than six digits
+    # 0.000039 s might be 25,600 or 25,641 Hz, but 0.0001 s is 10,000 Hz.
+    return None if 0 < len(digits) < 4 and rate != round(rate) else rate
+
+
+def pairs(lines: Iterable[str]) -> Iterable[tuple[str, str]]:
+    """The names and values in lines such as `# fs = 25600` or `Unit,g`."""
+    for line in lines:
+        text = line.replace('"', "").strip("#%*/ \t,;")
+        # Several to a line, as in `fs=25600, unit=g`; otherwise the first separator divides.
+        for part in re.split(r"[;,\t|]\s*(?=[^\W\d][^=:,;]*[=:])", text):
+            if match := re.fullmatch(r"([^=:,;\t|]+)[=:,;\t|\s]*[=:,;\t|](.+)", part):
+                yield match[1], re.sub(r"[;\t|]|,(?!\d)", " ", match[2]).strip()

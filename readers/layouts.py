@@ -1,0 +1,70 @@
+"""The layouts of the public bearing data sets, known from what their files hold."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from spallwatch.errors import BadInput
+from spallwatch.readers.labels import Stated
+from spallwatch.readers.source import Block, Channel, Source
+
+# As their publishers state them. IMS and CWRU name no unit; g is the convention.
+PRONOSTIA_RATE_HZ, PRONOSTIA_INTERVAL_S = 25_600.0, 10.0
+IMS_RATE_HZ, IMS_SAMPLES = 20_000.0, 20_480
+IMS_NAME = re.compile(r"\d{4}(\.\d\d){5}")
+_CWRU_SIGNAL = re.compile(r"X\d+_(DE|FE|BA)_time")
+# Hour, minute, second and microsecond, then two accelerations.
+_PRONOSTIA_ROW = re.compile(r"\d\d?([,;])\d\d?\1\d\d?\1([\d.e+]+)(?:\1[-+\d.e]+){2}\s*")
+
+
+def pronostia(path: Path) -> Source | None:
+    """A file of six bare columns whose microseconds step at 25.6 kHz."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        rows = [_PRONOSTIA_ROW.fullmatch(line) for line in file.read(400).split("\n")[:6]]
+    matches = [row for row in rows if row]
+    if len(matches) < 6:
+        return None
+    ticks = [float(row[2]) for row in matches]
+    # Two spans, since the second may turn over in one. The column is rounded to 10 us.
+    if not any(abs(ticks[i + 2] - ticks[i] - 2e6 / PRONOSTIA_RATE_HZ) <= 12 for i in (0, 3)):
+        return None
+
+    def blocks(chosen: Sequence[Channel]) -> Iterator[Block]:
+        columns = [channel.number - 1 for channel in chosen]
+        # An absolute path: NumPy reads a named file fastest, but would fetch a name like a URL.
+        yield np.loadtxt(
+            path.absolute(), delimiter=matches[0][1], usecols=columns, encoding="utf-8-sig", ndmin=2
+        ).T
+
+    channels = [Channel("horizontal", 5), Channel("vertical", 6)]
+    published = Stated(rate_hz=PRONOSTIA_RATE_HZ, unit="g")
+    return Source("PRONOSTIA", channels, blocks, published=published, default=channels)
+
+
+def recognise_ims(path: Path, source: Source) -> None:
+    """Bare columns of 20,480 samples in a file named after its time."""
+    bare = all(channel.name == str(channel.number) for channel in source.channels)
+    likely = bare and IMS_NAME.fullmatch(path.name) and path.stat().st_size < 100 * IMS_SAMPLES
+    if likely and path.read_bytes().strip().count(b"\n") + 1 == IMS_SAMPLES:
+        source.layout, source.published = "IMS", Stated(rate_hz=IMS_RATE_HZ, unit="g")
+
+
+def ims_suffix(source: Source, chosen: list[Channel]) -> str:
+    """What sets this bearing's asset name apart. Test 1 has two columns for each bearing."""
+    per_bearing = 2 if len(source.channels) == 8 else 1
+    if len({(channel.number - 1) // per_bearing for channel in chosen}) > 1:
+        raise BadInput("those columns are different bearings: give one bearing's with --column")
+    return f"-ch{min(channel.number for channel in chosen)}" if len(source.channels) > 1 else ""
+
+
+def recognise_cwru(source: Source, scalars: dict[str, object]) -> None:
+    """Variables such as X105_DE_time and X105RPM. The drive end is the bearing under test."""
+    if source.channels and all(_CWRU_SIGNAL.fullmatch(c.name) for c in source.channels):
+        source.layout, source.published = "CWRU", Stated(unit="g")
+        drive_ends = [channel for channel in source.channels if "_DE_" in channel.name]
+        source.default = drive_ends if len(drive_ends) == 1 else []
+        for channel in source.channels:
+            rpm = scalars.get(channel.name.partition("_")[0] + "RPM")
+            channel.rpm = float(rpm) if isinstance(rpm, int | float) else None

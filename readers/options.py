@@ -1,0 +1,37 @@
+"""What the user says about a recording that its files do not."""
+
+import math
+from dataclasses import dataclass
+
+from spallwatch.errors import BadInput
+from spallwatch.schemas import limits
+from spallwatch.schemas.units import unit_name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    rate_hz: float | None = None
+    unit: str | None = None
+    sensitivity: float | None = None  # mV/g, or counts/g
+    rpm: float | None = None  # the nameplate's: measurements carry only a measured speed
+    columns: tuple[str, ...] = ()  # names, or numbers from 1
+    sheet: str | None = None
+    window_s: float | None = None
+    interval_s: float | None = None  # between the files of a folder that has no dates
+    start: int | None = None  # of a recording that has no date, in microseconds since 1970
+    asset: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("sensitivity", "rpm", "window_s", "interval_s"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise BadInput(f"{name.removesuffix('_s')} must be above zero, not {value:g}")
+        if self.rate_hz is not None:
+            limits.check_rate(self.rate_hz)
+        if self.rpm is not None:
+            limits.check_rpm(self.rpm)
+        if self.unit is not None:
+            unit_name(self.unit)
+        if self.start is not None and self.start < 0:
+            raise BadInput("the start lies before 1970")
+        if self.asset is not None:
+            limits.check_name(self.asset)

@@ -1,0 +1,173 @@
+"""A file or a folder of files as the measurements of one asset."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from spallwatch.errors import BadInput
+from spallwatch.readers import cells, layouts, names
+from spallwatch.readers.formats import blamed_on, open_source
+from spallwatch.readers.catalog import sidecar
+from spallwatch.readers.options import Options
+from spallwatch.readers.waveform import Waveform
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import SECOND_US, check_measurement, measurement
+
+log = logging.getLogger("spallwatch.readers")
+
+ORIGIN = 946_684_800 * SECOND_US  # 2000-01-01T00:00:00Z, where undated recordings start
+TRIED_FILES = 5  # if this many of a folder's first files cannot be opened, a flag is missing
+LOGGED_SKIPS = 20
+
+Register = Callable[[str], Facts | None]
+
+
+class Recording:
+    """Iterating reads the files and yields raw measurements in time order."""
+
+    def __init__(self, path: Path, options: Options, register: Register | None = None) -> None:
+        self.path, self._options = path, options
+        with blamed_on(path):
+            self._is_folder = path.is_dir()
+            self._files = _files(path) if self._is_folder else [path]
+            self._sidecar = sidecar(self._files[0].parent)
+        name = path.resolve().name if self._is_folder else names.stem(path)
+        self.asset = options.asset or cells.tidy(name)
+        self._entry = (register and register(self.asset)) or Facts()
+        self._first = file, first = self._open_first()
+        with blamed_on(file):
+            if first.source.layout == "IMS":
+                suffix = layouts.ims_suffix(first.source, first.channels)
+                self.asset += "" if options.asset else suffix
+            count = first.count(options.window_s, whole=self._is_folder)
+        self.layout = first.source.layout
+        self.rate_hz, self.unit = first.rate_hz, first.unit
+        self.rpm = options.rpm if first.rpm is None else first.rpm
+        self.channels = [cells.tidy(channel.name)[:100] for channel in first.channels]
+        if self._is_folder and count is None and options.window_s is None:
+            count = 1
+        self.count = count and count * len(self._files)  # expected, for showing progress
+        self.dated = self.timed = True
+        self._starts = self._schedule(first)
+        self.skipped = 0
+
+    def _open(self, file: Path) -> Waveform:
+        listed = self._sidecar.get(file.name.casefold(), Options())
+        fallback = replace(
+            listed,
+            rate_hz=listed.rate_hz or self._entry.rate_hz,
+            unit=listed.unit or self._entry.unit,
+            sensitivity=listed.sensitivity or self._entry.sensitivity,
+        )
+        with blamed_on(file):
+            waveform = Waveform(open_source(file, self._options), self._options, fallback)
+        waveform.start = waveform.start or listed.start
+        return waveform
+
+    def _open_first(self) -> tuple[Path, Waveform]:
+        errors = []
+        for file in self._files[:TRIED_FILES]:
+            try:
+                return file, self._open(file)
+            except BadInput as error:
+                errors.append(error)
+        raise errors[0]
+
+    def _schedule(self, first: Waveform) -> list[tuple[int, Path]]:
+        """Each file with its start: by its content, else its name, else its place in the folder."""
+        files, options = self._files, self._options
+        stated = self._stated_times() if first.start else None
+        if times := stated or names.named_times(files):
+            return sorted(zip(times, files, strict=True), key=lambda pair: pair[0])
+        self.dated = options.start is not None
+        origin = ORIGIN if options.start is None else options.start
+        interval_s = options.interval_s or self._entry.interval_s
+        places = list(range(len(files)))
+        if self.layout == "PRONOSTIA":
+            # Its clock has no date and is sometimes hours off, so the file's number is the time.
+            interval_s = interval_s or layouts.PRONOSTIA_INTERVAL_S
+            numbers = [names.last_number(file) or 0 for file in files]
+            if self._is_folder and numbers == sorted(set(numbers)):
+                places = [number - min(numbers[0], 1) for number in numbers]
+        self.timed = interval_s is not None or len(files) == 1
+        step = round((interval_s or 0) * SECOND_US)
+        return [(origin + place * step, file) for place, file in zip(places, files, strict=True)]
+
+    def _stated_times(self) -> list[int] | None:
+        times: list[int] = []
+        for file in self._files:
+            try:
+                start = (self._first[1] if file == self._first[0] else self._open(file)).start
+            except BadInput:
+                start = 0  # reported when its turn comes
+            if start is None:
+                return None
+            times.append(start)
+        # One date on several files is that of their export.
+        return times if len(set(times) - {0}) == len(times) - times.count(0) else None
+
+    def __iter__(self) -> Iterator[Record]:
+        self.skipped, self._problems = 0, list[str]()
+        end = last = -1
+        for start, file in self._starts:
+            try:
+                waveform = self._first[1] if file == self._first[0] else self._open(file)
+                start = start if start > last else end  # files without times lie end to end
+                for record in self._measurements(file, waveform, start, last):
+                    last = record["time"]
+                    length = len(record["samples"]) // (4 * len(self.channels))
+                    end = last + round(length / record["rate_hz"] * SECOND_US)
+                    yield record
+            except BadInput as error:
+                self._skip(str(error), quietly=last < 0)
+        if last < 0:
+            raise BadInput(self._problems[0] if self._problems else f"{self.path} has no samples")
+
+    def _measurements(self, file: Path, waveform: Waveform, start: int, last: int) -> Iterator[Record]:
+        with blamed_on(file):
+            if len(waveform.channels) != len(self.channels):
+                raise BadInput(f"its channels are not those of {self._first[0].name}")
+            for window in waveform.windows(self._options.window_s, whole=self._is_folder):
+                record = measurement(
+                    self.asset,
+                    start + round(window.offset_s * SECOND_US),
+                    window.samples,
+                    rate_hz=waveform.rate_hz,
+                    unit=waveform.unit,
+                    rpm=window.rpm,
+                    channels=self.channels,
+                )
+                try:
+                    if window.problem or record["time"] <= last:
+                        raise BadInput(window.problem or "its time runs backwards")
+                    check_measurement(record)
+                except BadInput as error:
+                    where = f", window at {window.offset_s:g} s" if window.offset_s else ""
+                    self._skip(f"{file}{where}: {error}", quietly=last < 0)
+                else:
+                    for problem in self._problems:
+                        log.warning("Skipped %s", problem)
+                    self._problems.clear()
+                    last = record["time"]
+                    yield record
+
+    def _skip(self, problem: str, *, quietly: bool) -> None:
+        """Problems before the first good window wait: without one, the first is the error."""
+        self.skipped += 1
+        if self.skipped <= LOGGED_SKIPS:
+            if self.skipped == LOGGED_SKIPS:
+                problem += " (further skips are only counted)"
+            if quietly:
+                self._problems.append(problem)
+            else:
+                log.warning("Skipped %s", problem)
+
+
+def _files(folder: Path) -> list[Path]:
+    if files := names.files_in(folder):
+        return files
+    inner = sorted(path.name for path in folder.iterdir() if path.is_dir())
+    advice = f". A folder is one asset: name those inside it ({', '.join(inner[:8])})"
+    raise BadInput("it holds no recordings" + (advice if inner else ""))

@@ -1,0 +1,83 @@
+"""What every format's reader hands over: named channels and a way to read them in pieces."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spallwatch.readers.labels import Stated
+
+BLOCK_SAMPLES = 2**18  # 2 MB a channel
+Block = NDArray[np.float64]  # (channels, samples)
+
+
+@dataclass(eq=False)
+class Channel:
+    name: str
+    number: int  # what --column calls it, from 1
+    unit: str | None = None  # as the file spells it
+    length: int | None = None
+    rate_hz: float | None = None
+    rpm: float | None = None
+    start: int | None = None
+    is_time: bool = False  # known from its values; otherwise the name decides
+    group: str = ""  # channels share a time or speed channel only within their group
+    handle: Any = None  # the format's own way to find it
+
+
+@dataclass
+class Source:
+    layout: str
+    channels: list[Channel]
+    blocks: Callable[[Sequence[Channel]], Iterator[Block]]
+    stated: Stated = field(default_factory=Stated)  # by the file; a flag may not contradict it
+    published: Stated = field(default_factory=Stated)  # with the layout; a flag replaces it
+    default: list[Channel] = field(default_factory=list)  # the layout's signal
+    counts_per_value: float = 1.0  # where the library scales whole numbers down
+    bad_cells: dict[int, str] = field(default_factory=dict)  # why sample number n is NaN
+
+
+def spans(length: int) -> Iterator[slice]:
+    return (slice(at, min(at + BLOCK_SAMPLES, length)) for at in range(0, length, BLOCK_SAMPLES))
+
+
+def side_by_side(streams: Iterable[Iterable[NDArray[Any]]]) -> Iterator[Block]:
+    """Blocks from one stream per channel, whatever the sizes of their pieces."""
+
+    def small(stream: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
+        return (piece[span] for piece in stream for span in spans(len(piece)))
+
+    pieces = [small(stream) for stream in streams]
+    held: list[NDArray[Any]] = [np.empty(0)] * len(pieces)
+    while True:
+        held = [rest if len(rest) else next(it, rest) for rest, it in zip(held, pieces, strict=True)]
+        if not (count := min(map(len, held))):
+            return
+        yield np.array([piece[:count] for piece in held], np.float64)
+        held = [piece[count:] for piece in held]
+
+
+def counts_up(values: Sequence[float]) -> bool:
+    """Whether an unlabelled column rises steadily, as times and row numbers do and no signal does."""
+    steps = [after - before for before, after in pairwise(values)]
+    return len(steps) >= 8 and 0 < max(steps) <= 2.01 * min(steps)
+
+
+def matrix_columns(shape: Sequence[int]) -> tuple[int, int] | None:
+    """The number of signals and their length in an array whose longer axis is time."""
+    sizes = sorted(size for size in shape if size != 1)
+    if len(sizes) == 1:
+        return 1, sizes[0]
+    return (sizes[0], sizes[1]) if len(sizes) == 2 else None
+
+
+def matrix_column(array: Any, column: int, span: slice) -> NDArray[Any]:
+    """Part of one such signal. The array may be on disk."""
+    along = int(np.argmax(array.shape))
+    index = tuple(
+        span if axis == along else column if size > 1 else 0 for axis, size in enumerate(array.shape)
+    )
+    return np.asarray(array[index])

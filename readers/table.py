@@ -1,0 +1,162 @@
+"""Tables that people keep: one thing a row, under column names that they choose."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from spallwatch.errors import BadInput
+from spallwatch.readers import cells
+from spallwatch.readers.sheet import Cells, Sheet, sheets
+
+T = TypeVar("T")
+Columns = Mapping[str, Sequence[str]]  # a column's name -> its other names
+
+# A sheet of a million assets is about 100 MB.
+LARGEST_TABLE_BYTES = 256_000_000
+TITLE_ROWS = 50
+BLANKS = frozenset({"", "-", "\u2013", "\u2014", "n/a", "#n/a", "?"})
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe precedes it.
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+class MissingColumn(BadInput):
+    """The file is not the table that was looked for."""
+
+
+class Row:
+    """One row, which collects what is wrong with it so that all of it can be reported."""
+
+    def __init__(self, line: int, values: dict[str, str], point_is_decimal: bool) -> None:
+        self.line = line
+        self.values = values
+        self.problems: list[str] = []
+        self._point_is_decimal = point_is_decimal
+
+    def text(self, column: str) -> str | None:
+        text = self.values.get(column, "")
+        return None if text.casefold() in BLANKS else text
+
+    def require(self, *columns: str) -> None:
+        self.problems += [f"{name}: it is empty" for name in columns if self.text(name) is None]
+
+    def get(self, column: str, parse: Callable[[str], T]) -> T | None:
+        """The parsed cell. None if it is blank, or bad, which is then noted."""
+        text = self.text(column)
+        try:
+            return None if text is None else parse(text)
+        except (ValueError, BadInput) as error:
+            self.problems.append(f"{column}: {error}")
+            return None
+
+    def positive(self, column: str, unit: str = "") -> float | None:
+        """A number above zero, which may have its unit typed after it."""
+
+        def parse(text: str) -> float:
+            bare = cells.plain(text).lower().removesuffix(unit)
+            value = cells.number(bare, point_is_decimal=self._point_is_decimal)
+            if value <= 0:
+                raise ValueError(f"{text!r} is not above zero")
+            return value
+
+        return self.get(column, parse)
+
+    def choice(self, column: str, choices: Columns) -> str | None:
+        def parse(text: str) -> str:
+            if (name := _spellings(choices).get(cells.key(text))) is None:
+                raise ValueError(f"{text!r} is not one of {', '.join(choices)}")
+            return name
+
+        return self.get(column, parse)
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: list[str]
+    ignored: list[str]  # headings that name no known column
+    rows: list[Row]
+
+    def check(self) -> None:
+        """Refuse the table if any row is bad, naming every one."""
+        if bad := [row for row in self.rows if row.problems]:
+            lines = [f"  row {row.line}: {problem}" for row in bad for problem in row.problems]
+            count = "1 bad row" if len(bad) == 1 else f"{len(bad)} bad rows"
+            raise BadInput("\n".join([f"{self.path} has {count}:", *lines]))
+
+
+def read_table(path: Path, columns: Columns, *, required: Sequence[str], sheet_name: str | None = None) -> Table:
+    """The table whose header names the required columns, wherever in the file it stands."""
+    if not path.is_file():
+        raise BadInput(f"{path}: no such file.")
+    if path.stat().st_size > LARGEST_TABLE_BYTES:
+        raise BadInput(f"{path} is too large for a table (over {LARGEST_TABLE_BYTES:,} bytes).")
+    spellings = _spellings(columns)
+    found, seen = [], []
+    for sheet in sheets(path, sheet_name):
+        names = [[_name(cell, spellings) for cell in row] for _, row in sheet.rows[:TITLE_ROWS]]
+        if names:
+            at = max(range(len(names)), key=lambda i: len(set(names[i]) - {None}))
+            seen += filter(None, sheet.rows[at][1])
+            if set(required) <= set(names[at]):
+                found.append((sheet, at, names[at]))
+    if not seen:
+        raise BadInput(f"{path} is empty.")
+    if not found:
+        raise MissingColumn(
+            f"{path} needs a header with the column {' and the column '.join(required)}. "
+            f"It has: {', '.join(seen[:30])}. Known columns: {', '.join(columns)}."
+        )
+    if len(found) > 1:
+        listed = ", ".join(repr(sheet.name) for sheet, _, _ in found)
+        raise BadInput(f"{path} has such a table on several sheets ({listed}): choose with --sheet.")
+    return _table(path, *found[0])
+
+
+def _table(path: Path, sheet: Sheet, at: int, names: list[str | None]) -> Table:
+    header = sheet.rows[at][1]
+    known = [name for name in names if name]
+    for name in known:
+        if known.count(name) > 1:
+            twins = " and ".join(repr(h) for h, n in zip(header, names, strict=True) if n == name)
+            raise BadInput(f"{path}: the columns {twins} both mean {name}. Rename one.")
+    rows = []
+    for line, row in sheet.rows[at + 1 :]:
+        if row == header:
+            continue
+        values = {name: _typed(cell) for name, cell in zip(names, row, strict=False) if name}
+        rows.append(Row(line, values, point_is_decimal=sheet.separator in (",", None)))
+        if sheet.separator and any(map(str.strip, row[len(header) :])):
+            rows[-1].problems.append(f"it has more cells than the header's {len(header)}")
+        elif _is_total(row):
+            rows.pop()
+    if not rows:
+        raise BadInput(f"{path} has a header but no rows.")
+    ignored = [heading for heading, name in zip(header, names, strict=True) if heading and not name]
+    return Table(path, known, ignored, rows)
+
+
+def _is_total(row: Cells) -> bool:
+    first, *rest = filter(str.strip, row)
+    return cells.key(first) in ("total", "totals", "grandtotal", "sum") and not any(
+        re.search(r"[^\W\d]", cell) for cell in rest
+    )
+
+
+def _spellings(columns: Columns) -> dict[str, str]:
+    return {cells.key(word): name for name, more in columns.items() for word in (name, *more)}
+
+
+def _name(heading: str, spellings: dict[str, str]) -> str | None:
+    return spellings.get(cells.key(heading))
+
+
+def as_text(value: str) -> str:
+    """The value as a CSV cell that a spreadsheet shows and never runs."""
+    return f"'{value}" if FORMULA.match(value) else value
+
+
+def _typed(cell: str) -> str:
+    """The inverse of `as_text`, tidied."""
+    return cells.tidy(cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell)

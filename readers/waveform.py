@@ -1,0 +1,185 @@
+"""One file's signal with its rate and unit settled, cut into windows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+
+from spallwatch.errors import BadInput
+from spallwatch.readers import choice, labels
+from spallwatch.readers.clock import Clock, breaks, read_clock, resolution
+from spallwatch.readers.options import Options
+from spallwatch.readers.source import Block, Channel, Source
+from spallwatch.schemas import limits
+from spallwatch.schemas.units import G_PER_UNIT, g_per_unit, unit_name
+
+WINDOW_S = 1.0  # resolves 1 Hz, and holds ten turns of a 600 rpm shaft
+# Rates this close are the same rate, rounded; fault lines are searched more widely than that.
+RATE_TOLERANCE = 0.005
+
+
+@dataclass(frozen=True)
+class Window:
+    offset_s: float  # from the first sample of the file
+    samples: Block
+    rpm: float | None
+    problem: str | None
+
+
+class Waveform:
+    """`given` may not contradict the file. `fallback` fills in what neither of them says."""
+
+    def __init__(self, source: Source, given: Options, fallback: Options) -> None:
+        self.source = source
+        self.channels = choice.choose(source, given.columns)
+        first = self.channels[0]
+        self._time = choice.companion(first, list(filter(choice.is_time, source.channels)))
+        self._speed = choice.companion(first, list(filter(choice.is_speed, source.channels)))
+        self._clock = self._read_clock(given.rate_hz or first.rate_hz or source.stated.rate_hz)
+        self.rate_hz = self._rate(given.rate_hz, fallback.rate_hz)
+        self.unit, self._gains = self._unit(given, fallback)
+        speeds = (first.rpm, source.stated.rpm, fallback.rpm)
+        self.rpm = next((rpm for rpm in speeds if rpm is not None), None)
+        self.start = first.start or source.stated.start
+        if self._clock and self._clock.dated:
+            self.start = round(self._clock.first_s * 1e6)
+
+    def _read_clock(self, rate_hz: float | None) -> Clock | None:
+        if self._time is None:
+            return None
+        times = next(self.source.blocks([self._time]), np.empty((1, 0)))[0]
+        clock = read_clock(times, self._time.unit)
+        if clock and not clock.sure and rate_hz and not _agree(rate_hz, clock.rate_hz, clock.doubt):
+            return None
+        return clock
+
+    def _rate(self, given: float | None, fallback: float | None) -> float:
+        stated, clock = self.channels[0].rate_hz or self.source.stated.rate_hz, self._clock
+        if stated and given and not _agree(given, stated):
+            raise BadInput(f"it states {stated:g} Hz but --rate says {given:g}: leave --rate out")
+        rate = given or stated
+        if clock and rate and not _agree(rate, clock.rate_hz, clock.doubt):
+            other = "--rate says" if given else "its header says"
+            raise BadInput(f"its times give {clock.rate_hz:g} Hz but {other} {rate:g}")
+        if clock and not rate and clock.doubt < RATE_TOLERANCE:
+            rate = clock.rate_hz
+        rate = rate or fallback or self.source.published.rate_hz
+        if not rate:
+            why = "it states no sample rate"
+            if clock:
+                why = "its times are too uneven or too rounded to give the sample rate"
+            elif self._time:
+                why += f", and column {self._time.number} is not a time with a clear unit"
+            raise BadInput(f"{why}. Give it with --rate HZ")
+        limits.check_rate(rate)
+        return rate
+
+    def _unit(self, given: Options, fallback: Options) -> tuple[str, Block]:
+        """The unit of the windows, and the factor that brings each channel to it."""
+        sensitivity = given.sensitivity or fallback.sensitivity
+        flag = given.unit and unit_name(given.unit)
+        units = []
+        for channel in self.channels:
+            label = channel.unit or self.source.stated.unit
+            stated = labels.sensor_unit(label)
+            if label and not stated and labels.is_unit(label):
+                raise BadInput(f"its samples are in {label}, which is not acceleration")
+            # Recorders often leave "V" on a channel that they have scaled, so --unit may mend that.
+            if stated in G_PER_UNIT and flag and flag != stated:
+                raise BadInput(f"it states {stated} but --unit says {flag}: leave --unit out")
+            unit = flag or stated or fallback.unit or self.source.published.unit
+            if not unit:
+                raise BadInput(
+                    "it states no unit. Give it with --unit: g, m/s2 or mm/s2, "
+                    "or V, mV or counts with --sensitivity"
+                )
+            units.append(unit_name(unit))
+        if given.sensitivity and all(unit in G_PER_UNIT for unit in units):
+            raise BadInput(f"--sensitivity is for volts or counts, and its unit is {units[0]}")
+        if len(set(units)) == 1 and units[0] in G_PER_UNIT:
+            return units[0], np.ones((len(units), 1))
+        try:
+            scales = {"counts": self.source.counts_per_value}
+            return "g", np.array([[g_per_unit(u, sensitivity) * scales.get(u, 1)] for u in units])
+        except BadInput as error:
+            raise BadInput(f"{error}. Give it with --sensitivity") from None
+
+    def sizes(self, window_s: float | None, *, whole: bool) -> tuple[int, int]:
+        """The samples in a window, and the length from which a stretch is cut into windows."""
+        largest = limits.MAX_RECORD_BYTES // (4 * len(self.channels)) - 1024
+        size = round((window_s or WINDOW_S) * self.rate_hz)
+        if window_s is None:
+            size = min(size, largest)
+            return size, largest if whole else min(2 * size, largest)
+        if not limits.MIN_SAMPLES <= size <= largest:
+            shortest, longest = limits.MIN_SAMPLES / self.rate_hz, largest / self.rate_hz
+            raise BadInput(f"--window must be from {shortest:.3g} to {longest:.3g} s at this rate")
+        return size, size
+
+    def count(self, window_s: float | None, *, whole: bool) -> int | None:
+        size, cut_from = self.sizes(window_s, whole=whole)
+        if (length := self.channels[0].length) is None:
+            return None
+        return 1 if length < cut_from else length // size
+
+    def windows(self, window_s: float | None, *, whole: bool) -> Iterator[Window]:
+        """Equal windows of each unbroken stretch. What is left over at its end is dropped."""
+        size, cut_from = self.sizes(window_s, whole=whole)
+        position = 0
+        for began_s, stretch in groupby(self._pieces(), itemgetter(0)):
+            held: list[Block] = []
+            count = done = 0
+            for _, piece in stretch:
+                held.append(piece)
+                count += piece.shape[1]
+                if count >= (size if done else cut_from):
+                    block = np.concatenate(held, axis=1) if len(held) > 1 else piece
+                    for at in range(0, count - size + 1, size):
+                        part = block[:, at : at + size]
+                        yield self._window(began_s + done / self.rate_hz, part, position + done)
+                        done += size
+                    count %= size
+                    held = [block[:, block.shape[1] - count :]]
+            if not done:
+                yield self._window(began_s, np.concatenate(held, axis=1), position)
+            position += done + count
+
+    def _pieces(self) -> Iterator[tuple[float, Block]]:
+        """Blocks of signal, speed and time, each with the time at which its stretch began."""
+        rows: list[Channel] = self.channels + ([self._speed] if self._speed else [])
+        if not (self._clock and self._time):
+            yield from ((0.0, block) for block in self.source.blocks(rows) if block.size)
+            return
+        began_s, last = 0.0, np.array([self._clock.first_s])
+        for block in self.source.blocks([*rows, self._time]):
+            if block.size:
+                block[-1] *= self._clock.seconds_per_unit
+                starts = breaks(np.concatenate([last, block[-1]])) - 1
+                for i, piece in enumerate(np.split(block, starts, axis=1)):
+                    if i:
+                        began_s = float(piece[-1, 0]) - self._clock.first_s
+                    if piece.size:
+                        yield began_s, piece
+                last = block[-1, -1:]
+
+    def _window(self, offset_s: float, block: Block, position: int) -> Window:
+        count, length = len(self.channels), block.shape[1]
+        rpm = self.rpm
+        if self._speed and np.isfinite(speeds := block[count]).all():
+            rpm = abs(float(speeds.mean()))
+        problem = None
+        if not np.isfinite(block[:count]).all():
+            at = position + int(np.isfinite(block[:count]).all(axis=0).argmin())
+            problem = self.source.bad_cells.get(at, f"sample {at + 1} is NaN or infinite")
+        elif self._clock:
+            expected_s = (length - 1) / self.rate_hz
+            error_s = abs(block[-1, -1] - block[-1, 0] - expected_s) - RATE_TOLERANCE * expected_s
+            if error_s > 0 and error_s > 2 * resolution(block[-1]) > 0:
+                problem = f"its times do not keep to {self.rate_hz:g} Hz: samples are missing"
+        return Window(offset_s, block[:count] * self._gains, rpm, problem)
+
+
+def _agree(rate: float, other: float, doubt: float = 0) -> bool:
+    return abs(rate - other) <= (RATE_TOLERANCE + 2 * doubt) * other
