@@ -147,8 +147,12 @@ class Monitor(msgspec.Struct):
 
 def _signs_db(rise: Rise, tuning: Tuning) -> tuple[float, float, float]:
     """The three signs of wear, each scaled so that its limit falls on that of the bands."""
+    shared_db = min(max(rise.floor, 0.0), tuning.load_db)
+    if rise.floor - rise.settled > tuning.load_db:
+        # A long run-in leaves the baseline too high, and must not hide an abrupt failure.
+        shared_db = rise.settled + tuning.load_db
     return (
-        max(rise.bands, rise.knocks) - min(max(rise.floor, 0.0), tuning.load_db),
+        max(rise.bands, rise.knocks) - shared_db,
         rise.envelope * tuning.bands_db / tuning.envelope_db,
         rise.impulsiveness * tuning.bands_db / tuning.impulsiveness_db,
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from spallwatch.dsp.levels import BANDS, CLIPPED, HUM, IMPULSIVENESS, OVERALL, RMS, STUCK
+from spallwatch.dsp.levels import BANDS, CLIPPED, ENVELOPE, HUM, IMPULSIVENESS, OVERALL, RMS, STUCK
 from spallwatch.models.baseline import SEEDS, Baseline
 
 STOPPED_RPM = 1.0
@@ -16,19 +16,34 @@ STILL_RPM = 300.0  # a slower machine can run more quietly than that
 # no more than neighbouring machines shake it (the PRONOSTIA rig's pauses read 0.04 g).
 SILENT_DROP_DB = 20.0
 QUIET_DROP_DB, QUIET_G = 12.0, 0.05
+SENSOR_NOISE_G = 0.015  # what a MEMS accelerometer reads at rest
 DB_PER_DECADE_OF_SPEED = 40.0  # unbalance, the steepest healthy source, grows with speed squared
 STUCK_SHARE = 0.25
+TEST_TONE_DB = 50.0  # only a generator is this far above its noise, and it may well repeat itself
 CLIPPED_SHARE = 0.005  # noise clipped at 2.8 standard deviations
 HUM_SHARE = 0.5
-IMPULSIVE_DB = 6.0  # a kurtosis of 4; noise has 3, and clipping lowers it
+# Signs of impacts: a kurtosis of 4 (noise has 3, and clipping lowers it), or a new envelope line.
+IMPULSIVE_DB = 6.0
+NEW_LINE_DB = 10.0
 # A fault that returns within this many measurements is held for as long, so that a loose
 # connector makes two cases and not one per measurement.
 INTERMITTENT = 10
+
+_QUIET = "quiet"
 
 
 class Checked(NamedTuple):
     stopped: str | None  # why the machine is taken to stand still
     faults: dict[int, str]  # what is wrong, by channel
+
+
+class _Change(NamedTuple):
+    """One window of one channel against the nearest baseline, in dB."""
+
+    middle: float = 0.0  # of the median band
+    overall: float = 0.0
+    envelope: float = 0.0
+    slower: float = 0.0  # the drop that a lower speed may explain
 
 
 class Sensors(msgspec.Struct):
@@ -38,43 +53,38 @@ class Sensors(msgspec.Struct):
     intermittent: bool = False
 
     def check(self, rows: list[list[float]], head: dict, baseline: Baseline, bad: bool) -> Checked:
-        """Judge one measurement's rows of levels. `bad` says that the bearing is flagged."""
+        """Judge one measurement's rows of levels. `bad` says that the bearing is flagged.
+
+        A channel whose baseline turns out to be that of a standstill is made to learn it again.
+        """
         last, self.last = self.last, [(row[RMS], row[OVERALL]) for row in rows]
         was_quiet, self.all_quiet = self.all_quiet, False
         rpm = head["rpm"]
         if rpm is not None and rpm < max(STOPPED_RPM, STOPPED_SHARE * (head["facts"]["rpm"] or 0)):
             return Checked(f"the shaft's speed is {rpm:.0f} rpm", {})
 
-        faults, quiet = {}, []
+        faults = {}
         known = baseline.nearest(rpm, head["rate_hz"], head["samples"])
         for c, row in enumerate(rows):
-            drop = rise = 0.0
+            change = _Change()
             if known is not None and known.counts[c] >= SEEDS:
                 healthy = known.levels[c, 0].tolist()
-                floor = _middle(row) - _middle(healthy)
-                rise = row[OVERALL] - healthy[OVERALL]
-                slower = math.log10(known.rpm / rpm) if rpm and known.rpm else 0.0
-                drop = -min(floor, rise) - DB_PER_DECADE_OF_SPEED * max(slower, 0)
-                if not bad and _was_at_rest(healthy, floor, row):
+                decades = math.log10(known.rpm / rpm) if rpm and known.rpm else 0.0
+                change = _Change(
+                    _middle(row) - _middle(healthy),
+                    row[OVERALL] - healthy[OVERALL],
+                    row[ENVELOPE] - healthy[ENVELOPE],
+                    DB_PER_DECADE_OF_SPEED * max(decades, 0),
+                )
+            if fault := _fault(row, change, rpm, last[c : c + 1] == [self.last[c]], bad):
+                faults[c] = fault
+            elif change.middle >= QUIET_DROP_DB and not bad:
+                step_db = change.middle - max(float(baseline.floors[c, 0]), 0)
+                if _has_started(row, change, step_db, rpm):
                     baseline.forget(c)
-            still = row[RMS] < STILL_G and (rpm is None or rpm > STILL_RPM)
-            if row[RMS] == 0:
-                faults[c] = "is flat"
-            elif still or drop >= (QUIET_DROP_DB if row[RMS] < QUIET_G else SILENT_DROP_DB):
-                if row[HUM] > HUM_SHARE:
-                    faults[c] = "reads only mains hum, as an unplugged sensor does"
-                else:
-                    quiet.append(c)
-            elif row[STUCK] >= STUCK_SHARE:
-                faults[c] = f"is stuck on one value for {row[STUCK]:.0%} of the window"
-            elif last[c : c + 1] == [self.last[c]]:
-                faults[c] = "is stuck: it repeats the previous window"
-            elif row[CLIPPED] >= CLIPPED_SHARE and not (
-                row[IMPULSIVENESS] > IMPULSIVE_DB or (bad and rise > 0)
-            ):
-                faults[c] = f"is clipped in {row[CLIPPED]:.1%} of its samples, not by impacts"
 
-        if quiet and len(quiet) + len(faults) == len(rows):
+        quiet = [c for c in faults if faults[c] is _QUIET]
+        if quiet and len(faults) == len(rows):
             self.all_quiet = True
             # Against a tachometer, one silent window may be a stop that it has not yet reported.
             if rpm is None or not was_quiet:
@@ -90,24 +100,47 @@ class Sensors(msgspec.Struct):
             if self.sound_for:
                 self.intermittent = self.sound_for < INTERMITTENT
             self.sound_for = 0
-            return "; ".join(f"channel {names[c]} {faults[c]}" for c in sorted(faults))
+            return "; ".join(f"channel {names[c]} {faults[c]}" for c in faults)
         self.sound_for = min(self.sound_for + 1, INTERMITTENT)
         if self.intermittent and self.sound_for < INTERMITTENT:
             return "a sensor fault keeps coming and going"
         return None
 
 
+def _fault(
+    row: list[float], change: _Change, rpm: float | None, repeated: bool, bad: bool
+) -> str | None:
+    if row[RMS] == 0:
+        return "is flat"
+    drop_db = -min(change.middle, change.overall) - change.slower
+    still = row[RMS] < STILL_G and (rpm is None or rpm > STILL_RPM)
+    if still or drop_db >= (QUIET_DROP_DB if row[RMS] < QUIET_G else SILENT_DROP_DB):
+        return "reads only mains hum, as if unplugged" if row[HUM] > HUM_SHARE else _QUIET
+    if row[STUCK] >= STUCK_SHARE:
+        return f"is stuck on one value for {row[STUCK]:.0%} of the window"
+    if repeated and 20 * math.log10(row[RMS]) - _middle(row) < TEST_TONE_DB:
+        return "is stuck: it repeats the previous window"
+    if row[CLIPPED] >= CLIPPED_SHARE and not (
+        _impacts(row, change) or (bad and change.overall > 0)
+    ):
+        return f"is clipped in {row[CLIPPED]:.1%} of its samples, and not by impacts"
+    return None
+
+
 def _middle(levels: list[float]) -> float:
     return sorted(levels[:BANDS])[BANDS // 2]
 
 
-def _was_at_rest(healthy: list[float], floor_rise_db: float, row: list[float]) -> bool:
-    """Whether a baseline was learned before the machine started or the sensor was plugged in.
+def _impacts(row: list[float], change: _Change) -> bool:
+    return row[IMPULSIVENESS] > IMPULSIVE_DB or change.envelope > NEW_LINE_DB
+
+
+def _has_started(row: list[float], change: _Change, step_db: float, rpm: float | None) -> bool:
+    """Whether the baseline was learned before the machine started or the sensor was plugged in.
 
     No bearing lifts a near-silent spectrum that far in one step without impacts.
     """
-    return (
-        floor_rise_db >= QUIET_DROP_DB
-        and healthy[OVERALL] < 20 * math.log10(QUIET_G / 2)
-        and row[IMPULSIVENESS] < IMPULSIVE_DB
-    )
+    before_g = 10 ** ((row[OVERALL] - change.overall) / 20)
+    from_noise = step_db >= QUIET_DROP_DB and before_g < SENSOR_NOISE_G
+    from_rest = step_db >= SILENT_DROP_DB and before_g < QUIET_G and rpm is None
+    return (from_noise or from_rest) and not _impacts(row, change)
