@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from spallwatch.models.bearings import Orders
 from spallwatch.readers.options import Options
 from spallwatch.readers.recording import Recording
 from spallwatch.schemas.facts import Facts
 
-Orders = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True, kw_only=True)

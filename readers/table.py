@@ -99,7 +99,7 @@ def read_table(path: Path, columns: Columns, *, required: Sequence[str], sheet_n
         if names:
             at = max(range(len(names)), key=lambda i: len(set(names[i]) - {None}))
             seen += filter(None, sheet.rows[at][1])
-            if set(required) <= set(names[at]):
+            if all(set(either.split(" or ")) & set(names[at]) for either in required):
                 found.append((sheet, at, names[at]))
     if not seen:
         raise BadInput(f"{path} is empty.")
@@ -125,7 +125,9 @@ def _table(path: Path, sheet: Sheet, at: int, names: list[str | None]) -> Table:
     for line, row in sheet.rows[at + 1 :]:
         if row == header:
             continue
-        values = {name: _typed(cell) for name, cell in zip(names, row, strict=False) if name}
+        typed = map(_unescaped, row) if sheet.separator else row
+        values = dict.fromkeys(known, "")
+        values |= {name: cells.tidy(cell) for name, cell in zip(names, typed, strict=False) if name}
         rows.append(Row(line, values, point_is_decimal=sheet.separator in (",", None)))
         if sheet.separator and any(map(str.strip, row[len(header) :])):
             rows[-1].problems.append(f"it has more cells than the header's {len(header)}")
@@ -157,6 +159,6 @@ def as_text(value: str) -> str:
     return f"'{value}" if FORMULA.match(value) else value
 
 
-def _typed(cell: str) -> str:
-    """The inverse of `as_text`, tidied."""
-    return cells.tidy(cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell)
+def _unescaped(cell: str) -> str:
+    """The inverse of `as_text`."""
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell

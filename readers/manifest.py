@@ -1,0 +1,83 @@
+"""A user's table of recordings with their bearings and labels, for training."""
+
+import unicodedata
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+
+from spallwatch.models.bearings import orders_for
+from spallwatch.readers import catalog, cells, register
+from spallwatch.readers.example import Example
+from spallwatch.readers.options import Options
+from spallwatch.readers.table import Row, read_table
+
+COLUMNS = {
+    **catalog.COLUMNS,
+    "bearing_id": ("bearing", "asset", "asset id", "id"),
+    "fault": ("label", "class", "fault type"),
+    "severity": (),
+    "failure": ("failure time", "failure date", "failed", "failed at"),
+    "bearing_type": ("bearing model", "designation"),
+    "orders": (),
+    "kind": register.COLUMNS["kind"],
+    "column": ("channel", "variable"),
+    "window_s": ("window",),
+}
+FAULTS = {
+    "normal": ("healthy", "good", "ok"),
+    "inner": ("inner race", "inner ring", "ir", "bpfi"),
+    "outer": ("outer race", "outer ring", "or", "bpfo"),
+    "ball": ("roller", "rolling element", "bsf"),
+    "cage": ("ftf",),
+}
+SEVERITIES = {"incipient": (), "moderate": (), "heavy": ()}
+_AT_THE_END = ("end", "last", "yes", "true")
+_NEVER = ("no", "false")
+
+
+def read_manifest(
+    path: Path, options: Options | None = None, bearings: Path | None = None
+) -> list[Example]:
+    """Every row as an example. Blank cells fall back on the options."""
+    table = read_table(path, COLUMNS, required=["file", "bearing_id"])
+    examples = [_example(row, path.parent, options or Options(), bearings) for row in table.rows]
+    owners: dict[tuple[Path, tuple[str, ...]], int] = {}
+    spellings: dict[str, str] = {}
+    for i, (row, example) in enumerate(zip(table.rows, examples, strict=True)):
+        first = owners.setdefault((example.path.resolve(), example.options.columns), row.line)
+        if first != row.line and not row.problems:
+            row.problems.append(f"file: the same recording is on row {first}")
+        # B1 and b1 taken as two bearings would put one on both sides of a split.
+        name = spellings.setdefault(" ".join(cells.words(example.bearing_id)), example.bearing_id)
+        examples[i] = replace(example, bearing_id=name)
+    table.check()
+    return examples
+
+
+def _example(row: Row, folder: Path, default: Options, bearings: Path | None) -> Example:
+    row.require("file", "bearing_id")
+    options = catalog.options(row, default)
+    bearing_type, orders = register.bearing(row, "bearing_type", lambda n: orders_for(n, bearings))
+    failure = cells.key(row.text("failure") or "no")
+    dated = failure not in _AT_THE_END + _NEVER
+    return Example(
+        name=row.text("file") or "",
+        path=row.get("file", lambda text: _find(folder, text)) or folder,
+        options=options,
+        bearing_id=row.text("bearing_id") or "",
+        kind=register.kind(row),
+        rpm=options.rpm,
+        bearing_type=bearing_type,
+        orders=orders,
+        fault=row.choice("fault", FAULTS),
+        severity=row.choice("severity", SEVERITIES),
+        failed=failure not in _NEVER,
+        failure_time=row.get("failure", cells.instant) if dated else None,
+    )
+
+
+def _find(folder: Path, text: str) -> Path:
+    name = PureWindowsPath(text).as_posix()
+    for path in (folder / name, folder / unicodedata.normalize("NFD", name)):
+        if path.exists():
+            return path
+    raise ValueError(f"{folder / name} does not exist")

@@ -1,0 +1,177 @@
+"""The asset register as a spreadsheet, one row for each bearing position."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from spallwatch.errors import BadInput
+from spallwatch.models.bearings import Orders, orders_for
+from spallwatch.models.iso import ZONE_LIMITS_MM_S
+from spallwatch.readers import catalog, cells
+from spallwatch.readers.table import Row, Table, read_table
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.limits import check_name
+
+ORDER_COLUMNS = ("bpfo", "bpfi", "bsf", "ftf")
+COLUMNS = {
+    "asset": ("asset id", "asset name", "id", "tag"),
+    "site": ("plant",),
+    "machine": ("machine name", "equipment"),
+    "position": ("bearing position", "measurement point", "point"),
+    "bearing": ("bearing type", "bearing model", "bearing number", "designation"),
+    "orders": (),
+    **dict.fromkeys(ORDER_COLUMNS, ()),
+    "iso_class": ("iso", "iso 20816 class", "iso 10816 class"),
+    "kind": ("kind of machine", "machine kind", "machine type"),
+    **catalog.SENSOR_COLUMNS,
+    "method": (),
+    "pins": (),
+}
+EXPORTED = [name for name in COLUMNS if name != "orders"]
+# The standard calls large machines group 1 and medium ones group 2.
+ISO_CLASSES = {
+    name: (name.replace("large", "group 1").replace("medium", "group 2"),)
+    for name in ZONE_LIMITS_MM_S
+}
+METHODS = {"default": (), "paper": ()}
+
+Lookup = Callable[[str], Orders]
+
+
+def read_sheet(path: Path, sheet_name: str | None = None) -> Table:
+    return read_table(path, COLUMNS, required=["asset or machine"], sheet_name=sheet_name)
+
+
+def entries(
+    table: Table, register: Mapping[str, Facts], bearings: Path | None = None
+) -> dict[str, Facts]:
+    """The sheet's assets, or BadInput naming every bad row. Absent columns keep their values."""
+    lookup = functools.cache(lambda name: orders_for(name, bearings))
+    for column in ("site", "machine"):
+        _spell_alike(table.rows, column)
+    found: dict[str, Facts] = {}
+    lines: dict[str, int] = {}
+    for row in table.rows:
+        name = _name(row)
+        if (first := lines.setdefault(name, row.line)) != row.line and name:
+            row.problems.append(f"asset: {name!r} is also on row {first}")
+        found[name] = updated(register.get(name, Facts()), row, lookup)
+    table.check()
+    return found
+
+
+def _name(row: Row) -> str:
+    if "asset" in row.values:
+        row.require("asset")
+        row.get("asset", check_name)
+        return row.text("asset") or ""
+    row.require("machine")
+    place = " ".join(row.text(column) or "" for column in ("site", "machine", "position"))
+    return "-".join(cells.words(place))
+
+
+def _spell_alike(rows: list[Row], column: str) -> None:
+    """North, NORTH and North. are one site, under its most usual spelling."""
+    usual: dict[str, str] = {}
+    for text, _ in Counter(row.values.get(column, "") for row in rows).most_common():
+        usual.setdefault(_loosely(text), text)
+    for row in rows:
+        if text := row.values.get(column):
+            row.values[column] = usual[_loosely(text)]
+
+
+def _loosely(text: str) -> str:
+    return cells.plain(text).casefold().rstrip(".")
+
+
+def updated(old: Facts, row: Row, lookup: Lookup) -> Facts:
+    """The facts with the row's cells in place. `lookup` gives the orders of a bearing's name."""
+    fields: dict[str, Any] = {
+        **{column: row.text(column) for column in ("site", "machine", "position")},
+        "rpm": row.positive("rpm", "rpm"),
+        "iso_class": row.choice("iso_class", ISO_CLASSES),
+        "kind": kind(row),
+        "unit": catalog.unit(row),
+        "rate_hz": row.positive("rate_hz", "hz"),
+        "sensitivity": row.positive("sensitivity", "mv/g"),
+        "interval_s": row.positive("interval_s", "s"),
+        "method": row.choice("method", METHODS) or "default",
+        "pins": tuple(re.findall(r"[^\s,;]+", row.text("pins") or "")),
+    }
+    changes = {name: value for name, value in fields.items() if name in row.values}
+    has_orders = any(column in row.values for column in ("orders", *ORDER_COLUMNS))
+    same_bearing = _designation(row, "bearing") == old.bearing and old.orders is not None
+    if has_orders or ("bearing" in row.values and not same_bearing):
+        row.values.setdefault("bearing", old.bearing or "")
+        changes["bearing"], changes["orders"] = bearing(row, "bearing", lookup)
+    try:
+        return old if row.problems else Facts(**msgspec.structs.asdict(old) | changes)
+    except BadInput as error:
+        row.problems.append(str(error))
+        return old
+
+
+def kind(row: Row) -> str | None:
+    """In lower case, since the kind chooses the models by its exact name."""
+    return row.get("kind", _loosely)
+
+
+def _designation(row: Row, column: str) -> str | None:
+    return row.get(column, lambda text: re.sub(r"^(\d+)\.0$", r"\1", cells.plain(text)))
+
+
+def bearing(row: Row, column: str, lookup: Lookup) -> tuple[str | None, Orders | None]:
+    """The bearing's name and orders. Orders that the row gives go before the catalogue's."""
+    name = _designation(row, column)
+    apart = [row.text(order) for order in ORDER_COLUMNS]
+    if any(apart):
+        row.values["orders"] = " ".join(filter(None, apart))
+    if row.text("orders"):
+        return name, row.get("orders", _orders)
+    return name, row.get(column, lambda _: lookup(name or ""))
+
+
+def _orders(text: str) -> Orders:
+    parts = [part.rstrip(",") for part in re.findall(r"[^\s;]+", text)]
+    numbers = [cells.decimal(part) for part in (parts if len(parts) == 4 else text.split(","))]
+    if len(numbers) != 4 or not all(numbers):
+        raise ValueError(f"{text!r} is not four numbers: BPFO, BPFI, BSF and FTF")
+    bpfo, bpfi, bsf, ftf = (number or 0 for number in numbers)
+    if bpfo > bpfi or ftf >= 1:
+        raise ValueError(
+            f"{text!r} are not BPFO, BPFI, BSF and FTF in multiples of shaft speed, "
+            "for BPFO is never above BPFI, and FTF is below 1"
+        )
+    return bpfo, bpfi, bsf, ftf
+
+
+def from_words(old: Facts, words: Mapping[str, str], bearings: Path | None = None) -> Facts:
+    """The facts with these columns changed, by the rules of a sheet. An empty text clears."""
+    row = Row(0, {name: cells.tidy(text) for name, text in words.items()}, point_is_decimal=True)
+    facts = updated(old, row, lambda name: orders_for(name, bearings))
+    if row.problems:
+        raise BadInput("\n".join(row.problems))
+    return facts
+
+
+def rows(register: Mapping[str, Facts], bearings: Path | None = None) -> Iterator[list[Any]]:
+    """The cells under EXPORTED, which `entries` reads back to the same facts."""
+
+    @functools.cache
+    def listed(name: str) -> Orders | None:
+        try:
+            return orders_for(name, bearings)
+        except BadInput:
+            return None
+
+    for name, facts in sorted(register.items()):
+        values = msgspec.structs.asdict(facts) | {"asset": name, "pins": " ".join(facts.pins)}
+        # The catalogue's orders stay out, so that a bearing changed in the sheet brings its own.
+        if facts.orders and not (facts.bearing and listed(facts.bearing) == facts.orders):
+            values |= dict(zip(ORDER_COLUMNS, facts.orders, strict=True))
+        yield [values.get(column) or None for column in EXPORTED]
