@@ -23,14 +23,14 @@ BANDS_HZ = ((1000.0, 4000.0), (2500.0, 10_000.0), (6000.0, 24_000.0), (16_000.0,
 LOWEST_HZ = 500.0  # below this lie the shaft's own harmonics
 FLOOR_BLOCK_HZ = 100.0  # wider than a tone, narrower than a resonance
 WHITENED_TONE = 4.0  # tones are cut to this many times the floor's power in a whitened band,
-PLAIN_TONE = (
-    30.0  # and in the plain one, which keeps the near-periodic faults of a lightly slipping cage
-)
+PLAIN_TONE = 30.0  # and in the plain one, which keeps the impacts of a bearing that barely slips
+QUIET = 0.1
 WHITENING_RANGE = 1e-4  # a band 40 dB under the loud ones is the filter's stop band: leave it down
 TAPER = 0.1  # share of the window at each end; whitening would make an impact of a cut edge
 HARMONICS = 4  # of the highest defect frequency
 MAX_CELLS_PER_ORDER = 48  # parts a 6203's BPFO (3.053) from the third shaft harmonic
 MAX_CELLS = 1536  # per band, which bounds the record's size
+WHITENED = 1  # the band that is the whole range, whitened
 PLOT_HZ = 1000.0
 
 _STEP_DB, _LOWEST_DB = 0.5, -100.0
@@ -171,11 +171,12 @@ def _band_spectra(
             total += floor[index]
             squares += np.float64(floor[index]) ** 2
         lowest = np.float32(WHITENING_RANGE * squares / total)
+        quiet = np.float32(QUIET * squares / total)
         for index in range(first, last):
             level, own = floor[index], power[index]
             plain = np.sqrt(min(np.float32(1), np.float32(PLAIN_TONE) * level / own))
             cut = min(np.float32(1), np.float32(WHITENED_TONE) * level / own)
-            out[channel, 0, index - first] = row[index] * plain
+            out[channel, 0, index - first] = row[index] * (plain * level / (level + quiet))
             white[index] = row[index] * np.sqrt(cut / (level + lowest))
         shares[0] = 1.0
         for band in range(1, len(bins)):

@@ -1,4 +1,6 @@
-"""The noise floor of a spectrum, which lines are weighed against."""
+"""The noise floor of a spectrum, and the peaks that stand out of it."""
+
+import math
 
 import numpy as np
 from numba import njit
@@ -19,6 +21,13 @@ def local_floor(power: np.ndarray, block: int) -> np.ndarray:
         left = int(place)
         floor[cell] = medians[left] + (place - left) * (medians[left + 1] - medians[left]) + 1e-300
     return floor
+
+
+@njit(cache=True)
+def vertex(before: float, at: float, after: float) -> float:
+    """How far the top of a peak lies from its highest cell, by a parabola through amplitudes."""
+    before, at, after = math.sqrt(before), math.sqrt(at), math.sqrt(after)
+    return 0.5 * (after - before) / (2 * at - before - after + 1e-300)
 
 
 @njit(cache=True)

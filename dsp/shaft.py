@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import njit
 
-from spallwatch.dsp.envelope_peaks import local_floor
+from spallwatch.dsp.envelope_peaks import local_floor, vertex
 
 SPEED_RANGE = 0.06  # an induction motor's slip, and a nameplate rounded on top of it
 TRIALS = 241
@@ -67,13 +67,6 @@ def speed_fit(
 
 
 @njit(cache=True)
-def vertex(before: float, at: float, after: float) -> float:
-    """How far the top of a peak lies from its highest cell, by a parabola through amplitudes."""
-    before, at, after = math.sqrt(before), math.sqrt(at), math.sqrt(after)
-    return 0.5 * (after - before) / (2 * at - before - after + 1e-300)
-
-
-@njit(cache=True)
 def on_multiple(frequency_hz: float, bases_hz: tuple[float, float], error_hz: float) -> bool:
     """Whether a line lies on a harmonic of either mains frequency."""
     for base in bases_hz:
@@ -87,7 +80,7 @@ def on_multiple(frequency_hz: float, bases_hz: tuple[float, float], error_hz: fl
 def _shared(order: float, defect: float) -> bool:
     """Whether a defect's harmonics could pass for the shaft's here, as a 6203's do."""
     whole = round(defect)
-    return whole > 1 and abs(defect / whole - 1) < 0.03 and round(order) % whole == 0
+    return whole > 1 and abs(defect / whole - 1) < 1.5 * SPEED_RANGE and round(order) % whole == 0
 
 
 @njit(cache=True)
@@ -98,9 +91,10 @@ def _vote(fit: np.ndarray, order: float, height: float, error: float, weight: fl
         return
     step = SPEEDS[1] - SPEEDS[0]
     for harmonic in range(max(1, round(order) - 1), min(HARMONICS, round(order) + 1) + 1):
+        trust = min(1.0, math.sqrt(3 / harmonic))  # some speed fits any high line
         centre = (order / harmonic - SPEEDS[0]) / step
         width = max(error / harmonic / step, 1.0)
         for trial in range(
             max(0, int(centre - 3 * width)), min(TRIALS, int(centre + 3 * width) + 1)
         ):
-            fit[trial] += gain * (1 - ((trial - centre) / (3 * width)) ** 2) ** 4
+            fit[trial] += gain * trust * (1 - ((trial - centre) / (3 * width)) ** 2) ** 4

@@ -1,0 +1,76 @@
+"""states -> diagnose -> diagnoses"""
+
+import msgspec
+import numpy as np
+
+from spallwatch.agents.stage import Agent, Models
+from spallwatch.models import diagnosis
+from spallwatch.models.artefact import Artefact
+from spallwatch.models.defect_lines import FAULTS
+from spallwatch.models.evidence import Evidence
+from spallwatch.models.poll import Poll
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.measurement import speed_rpm
+
+IDLE = {"stopped": "The machine is stopped.", "sensor_fault": "The sensor is at fault."}
+
+
+class State(msgspec.Struct):
+    evidence: Evidence = msgspec.field(default_factory=Evidence)
+    poll: Poll = msgspec.field(default_factory=Poll)
+    latest: Record | None = None  # stands while there is nothing to judge
+
+
+def step(state: State, record: Record, models: Models) -> list[Record]:
+    if record["type"] == "Notice":
+        if record["action"] == "replace":
+            state.evidence, state.poll, state.latest = Evidence(), Poll(), None
+        return [record]
+
+    head, health = record["head"], record["health"]
+    vote = models.choose("vote", head)
+    missing = None if vote else _missing(head)
+    if missing:
+        state.latest = found = None
+    elif idle := IDLE.get(health["state"]) or (head["rpm"] == 0 and IDLE["stopped"]):
+        found = state.latest or diagnosis.unknown(idle)
+    elif vote:
+        state.latest = found = _by_vote(state.poll, vote, record["features"])
+    else:
+        state.latest = found = _by_envelope(state.evidence, record)
+    carried = {"head": head, "features": record["features"], "health": health}
+    return [{"type": "Diagnoses", "diagnosis": found, "no_diagnosis": missing, **carried}]
+
+
+def _missing(head: Record) -> str | None:
+    if head["facts"]["method"] == "paper":
+        return (
+            "The paper's method needs a vote trained for this kind of machine, sample rate and "
+            "window length."
+        )
+    needs = ["the shaft speed"] * (speed_rpm(head) is None)
+    needs += ["the bearing's type or defect orders"] * (not head["facts"]["orders"])
+    return f"A diagnosis needs {' and '.join(needs)}." if needs else None
+
+
+def _by_envelope(evidence: Evidence, record: Record) -> Record:
+    head, health = record["head"], record["health"]
+    rpm, orders = speed_rpm(head) or 0.0, head["facts"]["orders"]
+    seconds = head["samples"] / head["rate_hz"]
+    if record["envelope"] is None:
+        return diagnosis.unknown(IDLE["stopped"])
+    if reason := diagnosis.unresolvable(head["rate_hz"], seconds, rpm, orders):
+        return diagnosis.unknown(reason)
+    evidence.add(record["envelope"], rpm, seconds, orders)
+    found = diagnosis.diagnose(evidence, rpm, orders, health["state"] in ("abnormal", "danger"))
+    if found["fault"] in FAULTS:
+        found["severity"] = diagnosis.severity(health)
+    return found
+
+
+def _by_vote(poll: Poll, vote: Artefact, features: dict[str, float]) -> Record:
+    (decision,) = vote.model.predict(np.array([[features[name] for name in vote.inputs]]))
+    return poll.add(vote.version, decision)
+
+
+AGENT = Agent("diagnose", source="states", step=step, sink="diagnoses", state=State)

@@ -1,0 +1,110 @@
+"""An asset's envelope spectra, averaged over its latest windows."""
+
+import math
+
+import msgspec
+import numpy as np
+from numba import njit
+
+from spallwatch.dsp.envelope import unpack_spectra
+from spallwatch.dsp.shaft import SPEEDS
+from spallwatch.models.defect_lines import HUM_HZ
+from spallwatch.schemas.codec import Record
+
+# Each window weighs at least 1/16, so that a new fault shows within a few whatever the asset's age.
+MEMORY_WINDOWS = 16
+SPEED_CHANGE = 0.005  # moves the fourth harmonic of a defect by more than its width
+CLEAR_FIT_DB = 15.0  # one loud shaft harmonic's worth
+
+
+def _nothing() -> np.ndarray:
+    return np.zeros(0, np.float32)
+
+
+class Evidence(msgspec.Struct):
+    """The spectra are in orders, so they add up across measured changes of speed."""
+
+    orders: list[float] = []
+    bands_hz: list[float] = []
+    windows: int = 0
+    averages: float = 1.0  # how many independent spectra the average is worth
+    rpm: float = 0.0
+    per_order: float = 0.0
+    resolution: float = 0.0  # in orders
+    weighted: np.ndarray = msgspec.field(default_factory=_nothing)  # each over its own floor
+    weights: np.ndarray = msgspec.field(default_factory=_nothing)
+    fit: np.ndarray = msgspec.field(default_factory=_nothing)
+
+    def add(self, envelope: Record, rpm: float, seconds: float, orders: list[float]) -> None:
+        spectra, per_order = unpack_spectra(envelope), envelope["cells_per_order"]
+        fit = np.frombuffer(envelope["speeds"], np.uint8).astype(np.float32)
+        setting = (orders, envelope["bands_hz"], per_order, spectra.shape)
+        same = setting == (self.orders, self.bands_hz, self.per_order, self.weighted.shape)
+        if not same or _moved(self.fit, fit):
+            self.orders, self.bands_hz, self.per_order, _ = setting
+            self.windows, self.rpm = 0, rpm
+            self.weighted = np.zeros(spectra.shape, np.float32)
+            self.weights = np.zeros(len(spectra), np.float32)
+            self.fit = np.zeros_like(fit)
+        elif abs(rpm / self.rpm - 1) > SPEED_CHANGE:
+            _erase_hum(self.weighted, per_order * 60 / self.rpm, per_order * self.resolution)
+            self.rpm = rpm
+        self.windows += 1
+        revolutions = rpm / 60 * seconds
+        self.resolution = 1 / min(revolutions, per_order)
+        share = 1 / min(self.windows, MEMORY_WINDOWS)
+        pooled = revolutions * self.resolution  # a long window's bins in one cell
+        self.averages = 1 / ((1 - share) ** 2 / self.averages + share**2 / pooled)
+        _blend(self.weighted, self.weights, self.fit, spectra, fit, share)
+
+    def spectra(self) -> np.ndarray:
+        """Squared modulation depths, as (bands, cells)."""
+        return np.divide(self.weighted, self.weights[:, None], dtype=np.float64)
+
+
+@njit(cache=True)
+def _blend(
+    weighted: np.ndarray,
+    weights: np.ndarray,
+    fit: np.ndarray,
+    spectra: np.ndarray,
+    new_fit: np.ndarray,
+    share: float,
+) -> None:
+    """Weigh each spectrum by its own quietness, so that one knock does not bury the rest."""
+    for band in range(len(spectra)):
+        sample, logs = spectra[band, ::4], 0.0
+        for power in sample:
+            logs += math.log(power)
+        weight = min(math.exp(-logs / sample.size), 1e6)  # a dead band must not outweigh them all
+        weights[band] += share * (weight - weights[band])
+        for cell in range(spectra.shape[1]):
+            weighted[band, cell] += share * (weight * spectra[band, cell] - weighted[band, cell])
+    for trial in range(fit.size):
+        fit[trial] += share * (new_fit[trial] - fit[trial])
+
+
+@njit(cache=True)
+def _moved(old: np.ndarray, new: np.ndarray) -> bool:
+    """Whether the shaft has plainly changed speed without the given speed following it."""
+    before, now = old.argmax(), new.argmax()
+    return (
+        min(old[before], new[now]) >= CLEAR_FIT_DB
+        and abs(SPEEDS[now] - SPEEDS[before]) > SPEED_CHANGE
+        and new[before] < new[now] / 3
+        and old[now] < old[before] / 3
+    )
+
+
+@njit(cache=True)
+def _erase_hum(weighted: np.ndarray, cells_per_hz: float, width: float) -> None:
+    """Cut off the mains' lines, which at another speed would no longer be known for them."""
+    reach, cells = math.ceil(1.5 * width), weighted.shape[1]
+    for base in HUM_HZ:
+        for harmonic in range(1, int(cells / (base * cells_per_hz)) + 1):
+            centre = round(harmonic * base * cells_per_hz)
+            low, high = max(centre - reach, 0), min(centre + reach, cells - 1)
+            for row in weighted:
+                level = max(row[low], row[high])
+                for cell in range(low, high):
+                    row[cell] = min(row[cell], level)
