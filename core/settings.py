@@ -48,12 +48,15 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     archive: Path | None = None
     archive_retention_days: Positive = 400
     archive_samples_retention_days: Positive = 30
+    archive_samples_gb: Positive = 50
     dashboard_host: str = "127.0.0.1"
     dashboard_port: Port = 8470
     dashboard_token: str | None = None
     notify: tuple[str, ...] = ()
     webhook_secret: str | None = None
     mqtt: str | None = None
+    mqtt_password: str | None = None
+    mqtt_ca: Path | None = None
 
     def __repr__(self) -> str:
         # The default one would put passwords into tracebacks.

@@ -1,0 +1,31 @@
+"""`spallwatch archive`"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from spallwatch.cli.options import with_settings
+from spallwatch.cli.service import service
+
+if TYPE_CHECKING:
+    from spallwatch.settings import Settings
+
+
+@click.command("archive")
+@click.option("--once", is_flag=True, help="Archive what the topics hold now, then end.")
+@with_settings
+def command(settings: "Settings", once: bool) -> None:
+    """Keep measurements, results, commands and alerts as Parquet files.
+
+    The folder is the `archive` setting, or archive/PREFIX in the home. `up` runs this.
+    """
+    with service(settings):
+        from spallwatch.services.archive import archive
+        from spallwatch.services.archive_writer import ArchiveWriter
+        from spallwatch.services.outages import persist
+
+        with ArchiveWriter(settings.archive_folder) as writer:
+            if once:
+                archive(settings, writer, once=True)
+            else:
+                persist(lambda: archive(settings, writer))
