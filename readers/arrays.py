@@ -1,10 +1,11 @@
-"""NPY and Parquet files."""
+"""Arrays in memory, and in NPY and Parquet files."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spallwatch.errors import BadInput
 from spallwatch.readers import labels
@@ -19,8 +20,25 @@ from spallwatch.readers.source import (
     matrix_columns,
     spans,
 )
+from spallwatch.schemas.limits import MAX_CHANNELS
 
 MOST_COLUMNS = 4096
+
+
+def array_source(samples: NDArray[Any]) -> Source:
+    """An array of shape (n,) or (channels, n), all of which is signal."""
+    array = np.atleast_2d(samples)
+    if array.dtype.kind not in "iuf" or array.ndim > 2 or len(array) > MAX_CHANNELS or not array.size:
+        raise BadInput(
+            f"samples are real numbers in the shape (n,) or (channels, n), with at most "
+            f"{MAX_CHANNELS} channels, not {samples.dtype} in the shape {samples.shape}"
+        )
+    channels = [Channel(str(n), n, length=array.shape[1]) for n in range(1, len(array) + 1)]
+
+    def blocks(_: Sequence[Channel]) -> Iterator[Block]:
+        return (array[:, span].astype(np.float64) for span in spans(array.shape[1]))
+
+    return Source("array", channels, blocks, default=channels)
 
 
 def open_npy(path: Path, options: Options) -> Source:

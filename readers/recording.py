@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from spallwatch.errors import BadInput
@@ -10,7 +11,7 @@ from spallwatch.readers import cells, layouts, names
 from spallwatch.readers.formats import blamed_on, open_source
 from spallwatch.readers.catalog import sidecar
 from spallwatch.readers.options import Options
-from spallwatch.readers.waveform import Waveform
+from spallwatch.readers.waveform import Waveform, Window
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import SECOND_US, check_measurement, measurement
@@ -20,6 +21,7 @@ log = logging.getLogger("spallwatch.readers")
 ORIGIN = 946_684_800 * SECOND_US  # 2000-01-01T00:00:00Z, where undated recordings start
 TRIED_FILES = 5  # if this many of a folder's first files cannot be opened, a flag is missing
 LOGGED_SKIPS = 20
+HOPELESS_WINDOWS = 10_000  # bad ones before the first good one
 
 Register = Callable[[str], Facts | None]
 
@@ -45,7 +47,7 @@ class Recording:
         self.layout = first.source.layout
         self.rate_hz, self.unit = first.rate_hz, first.unit
         self.rpm = options.rpm if first.rpm is None else first.rpm
-        self.channels = [cells.tidy(channel.name)[:100] for channel in first.channels]
+        self.channels = first.names
         if self._is_folder and count is None and options.window_s is None:
             count = 1
         self.count = count and count * len(self._files)  # expected, for showing progress
@@ -109,60 +111,58 @@ class Recording:
         return times if len(set(times) - {0}) == len(times) - times.count(0) else None
 
     def __iter__(self) -> Iterator[Record]:
-        self.skipped, self._problems = 0, list[str]()
+        self.skipped = 0
+        early: list[str] = []  # held back: with no good window at all, the first is the error
+        reading = self._read()
+        for item in reading:
+            if not isinstance(item, str):
+                break
+            early.append(item)
+            if len(early) == HOPELESS_WINDOWS:
+                raise BadInput(f"{early[0]} (and the next {len(early) - 1} are no better)")
+        else:
+            raise BadInput(early[0] if early else f"{self.path}: it has no samples")
+        for each in chain(early, [item], reading):
+            if isinstance(each, str):
+                self.skip(each)
+            else:
+                yield each
+
+    def _read(self) -> Iterator[Record | str]:
+        """Each measurement, or what is wrong with it."""
         end = last = -1
         for start, file in self._starts:
             try:
                 waveform = self._first[1] if file == self._first[0] else self._open(file)
+                if len(waveform.channels) != len(self.channels):
+                    raise BadInput(f"{file}: its channels are not those of {self._first[0].name}")
                 start = start if start > last else end  # files without times lie end to end
-                for record in self._measurements(file, waveform, start, last):
+                for window in _windows(file, waveform, self._options.window_s, self._is_folder):
+                    try:
+                        record = waveform.measurement(self.asset, start, window)
+                        if record["time"] <= last:
+                            raise BadInput("its time runs backwards")
+                    except BadInput as error:
+                        where = f", window at {window.offset_s:g} s" if window.offset_s else ""
+                        yield f"{file}{where}: {error}"
+                        continue
                     last = record["time"]
-                    length = len(record["samples"]) // (4 * len(self.channels))
-                    end = last + round(length / record["rate_hz"] * SECOND_US)
+                    end = last + round(window.samples.shape[1] / waveform.rate_hz * SECOND_US)
                     yield record
             except BadInput as error:
-                self._skip(str(error), quietly=last < 0)
-        if last < 0:
-            raise BadInput(self._problems[0] if self._problems else f"{self.path} has no samples")
+                yield str(error)
 
-    def _measurements(self, file: Path, waveform: Waveform, start: int, last: int) -> Iterator[Record]:
-        with blamed_on(file):
-            if len(waveform.channels) != len(self.channels):
-                raise BadInput(f"its channels are not those of {self._first[0].name}")
-            for window in waveform.windows(self._options.window_s, whole=self._is_folder):
-                record = measurement(
-                    self.asset,
-                    start + round(window.offset_s * SECOND_US),
-                    window.samples,
-                    rate_hz=waveform.rate_hz,
-                    unit=waveform.unit,
-                    rpm=window.rpm,
-                    channels=self.channels,
-                )
-                try:
-                    if window.problem or record["time"] <= last:
-                        raise BadInput(window.problem or "its time runs backwards")
-                    check_measurement(record)
-                except BadInput as error:
-                    where = f", window at {window.offset_s:g} s" if window.offset_s else ""
-                    self._skip(f"{file}{where}: {error}", quietly=last < 0)
-                else:
-                    for problem in self._problems:
-                        log.warning("Skipped %s", problem)
-                    self._problems.clear()
-                    last = record["time"]
-                    yield record
-
-    def _skip(self, problem: str, *, quietly: bool) -> None:
-        """Problems before the first good window wait: without one, the first is the error."""
+    def skip(self, problem: str) -> None:
+        """Count and report a window or a file that cannot be used."""
         self.skipped += 1
         if self.skipped <= LOGGED_SKIPS:
-            if self.skipped == LOGGED_SKIPS:
-                problem += " (further skips are only counted)"
-            if quietly:
-                self._problems.append(problem)
-            else:
-                log.warning("Skipped %s", problem)
+            more = " (further skips are only counted)" * (self.skipped == LOGGED_SKIPS)
+            log.warning("Skipped %s%s", problem, more)
+
+
+def _windows(file: Path, waveform: Waveform, window_s: float | None, whole: bool) -> Iterator[Window]:
+    with blamed_on(file):
+        yield from waveform.windows(window_s, whole=whole)
 
 
 def _files(folder: Path) -> list[Path]:

@@ -8,11 +8,13 @@ from operator import itemgetter
 import numpy as np
 
 from spallwatch.errors import BadInput
-from spallwatch.readers import choice, labels
+from spallwatch.readers import cells, choice, labels
 from spallwatch.readers.clock import Clock, breaks, read_clock, resolution
 from spallwatch.readers.options import Options
 from spallwatch.readers.source import Block, Channel, Source
 from spallwatch.schemas import limits
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.measurement import SECOND_US, check_measurement, measurement
 from spallwatch.schemas.units import G_PER_UNIT, g_per_unit, unit_name
 
 WINDOW_S = 1.0  # resolves 1 Hz, and holds ten turns of a 600 rpm shaft
@@ -34,6 +36,7 @@ class Waveform:
     def __init__(self, source: Source, given: Options, fallback: Options) -> None:
         self.source = source
         self.channels = choice.choose(source, given.columns)
+        self.names = [cells.tidy(c.name)[:100] or str(c.number) for c in self.channels]
         first = self.channels[0]
         self._time = choice.companion(first, list(filter(choice.is_time, source.channels)))
         self._speed = choice.companion(first, list(filter(choice.is_speed, source.channels)))
@@ -145,6 +148,22 @@ class Waveform:
             if not done:
                 yield self._window(began_s, np.concatenate(held, axis=1), position)
             position += done + count
+
+    def measurement(self, asset: str, start: int, window: Window) -> Record:
+        """The window of a file that starts at that time. BadInput if it cannot be used."""
+        if window.problem:
+            raise BadInput(window.problem)
+        record = measurement(
+            asset,
+            start + round(window.offset_s * SECOND_US),
+            window.samples,
+            rate_hz=self.rate_hz,
+            unit=self.unit,
+            rpm=window.rpm,
+            channels=self.names,
+        )
+        check_measurement(record)
+        return record
 
     def _pieces(self) -> Iterator[tuple[float, Block]]:
         """Blocks of signal, speed and time, each with the time at which its stretch began."""

@@ -1,0 +1,146 @@
+"""`spallwatch analyze`: judge recordings with no server."""
+
+import dataclasses
+import logging
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from spallwatch.cli.reading import with_facts, with_reading
+from spallwatch.errors import BadInput
+
+if TYPE_CHECKING:
+    from spallwatch.agents.chain import Outcome
+    from spallwatch.dashboard.report import Report
+    from spallwatch.readers import Options, Recording
+    from spallwatch.readers.export import Write
+    from spallwatch.schemas.facts import Facts
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command("analyze")
+@click.argument(
+    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
+@with_reading
+@with_facts
+@click.option("--model", "model_files", type=_FILE, multiple=True, help="A model from `train`.")
+@click.option("--json", "as_json", is_flag=True, help="Print a line for each measurement.")
+@click.option("--report", type=_FILE, help="Write one HTML page with the plots.")
+@click.option("--export", type=_FILE, help="Write the results as .csv, .xlsx or .parquet.")
+def command(
+    paths: tuple[Path, ...],
+    reading: "Options",
+    facts: "Facts",
+    model_files: tuple[Path, ...],
+    as_json: bool,
+    report: Path | None,
+    export: Path | None,
+) -> None:
+    """Judge recordings, with no server.
+
+    A file is one asset, cut into windows. A folder is one asset whose files are its measurements.
+    """
+    from spallwatch import analysis, readers
+    from spallwatch.cli import verdict
+    from spallwatch.readers.export import table_file
+
+    logging.basicConfig(format="%(message)s")
+    if len(paths) > 1 and reading.asset:
+        raise click.UsageError("--asset names one PATH. To join files, put them in a folder.")
+    for output in filter(None, (report, export)):
+        _check_output(output, paths)
+    models = analysis.load_models(model_files)
+    pages, failed = [], 0
+    with table_file(export, verdict.COLUMNS) if export else nullcontext() as write:
+        for path, asset in zip(paths, _names(paths, reading.asset), strict=True):
+            try:
+                recording = readers.read(path, dataclasses.replace(reading, asset=asset))
+                outcomes = analysis.outcomes(recording, facts, models)
+                page = _judge(recording, outcomes, as_json, write, with_page=report is not None)
+                pages += [page] if page else []
+            except BadInput as error:
+                if (failed := failed + 1) == len(paths):
+                    raise
+                click.echo(f"Error: {error}", err=True)
+    if report:
+        from spallwatch.dashboard.report import write_report
+
+        write_report(report, pages)
+    for output in filter(None, (report, export)):
+        click.echo(f"Wrote {output}", err=True)
+    if failed:
+        raise click.ClickException(f"{failed} of {len(paths)} recordings could not be read.")
+
+
+def _judge(
+    recording: "Recording",
+    outcomes: Iterator["Outcome"],
+    as_json: bool,
+    write: "Write | None",
+    *,
+    with_page: bool,
+) -> "Report | None":
+    from spallwatch import analysis
+    from spallwatch.cli import verdict
+
+    summary, page = verdict.Verdict(recording), None
+    if with_page:
+        from spallwatch.dashboard.report import Report
+
+        page = Report(source=str(recording.path), dated=recording.dated, timed=recording.timed)
+    for outcome in _with_progress(outcomes, recording, quiet=as_json and sys.stdout.isatty()):
+        result = analysis.result(outcome)
+        summary.add(result, outcome.rul)
+        if as_json:
+            click.echo(result.json())
+        if write:
+            write(verdict.row(result))
+        if page:
+            page.feed(outcome)
+    if not as_json:
+        click.echo(summary.text())
+    elif recording.skipped:
+        click.echo(f"{recording.path}: {recording.skipped:,} skipped", err=True)
+    if page and recording.skipped:
+        page.notes.append(f"Windows or files that could not be used: {recording.skipped:,}.")
+    return page
+
+
+def _check_output(output: Path, paths: tuple[Path, ...]) -> None:
+    from spallwatch.readers import is_recording
+
+    if not output.parent.is_dir():
+        raise BadInput(f"{output}: there is no folder {output.parent}")
+    inputs = {path.resolve() for path in paths}
+    if output.resolve() in inputs or (output.resolve().parent in inputs and is_recording(output)):
+        raise BadInput(f"{output} would replace a recording, or be read as one: write it elsewhere")
+
+
+def _names(paths: tuple[Path, ...], asset: str | None) -> list[str | None]:
+    """The readers name each asset, except where two would get one name."""
+    from spallwatch.readers.names import stem
+
+    stems = Counter(map(stem, paths))
+    return [asset or (path.as_posix()[-200:] if stems[stem(path)] > 1 else None) for path in paths]
+
+
+def _with_progress(
+    outcomes: Iterator["Outcome"], recording: "Recording", *, quiet: bool
+) -> Iterator["Outcome"]:
+    with click.progressbar(
+        outcomes,
+        length=recording.count,
+        label=recording.asset,
+        file=sys.stderr,
+        hidden=quiet or not sys.stderr.isatty() or (recording.count or 50) < 50,
+        show_pos=True,
+        update_min_steps=10,
+    ) as bar:
+        yield from bar

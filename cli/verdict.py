@@ -1,0 +1,121 @@
+"""Results for people: a few plain sentences, or a row for each measurement."""
+
+import textwrap
+from collections import deque
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from spallwatch.analysis import Result
+from spallwatch.dashboard import words
+from spallwatch.dsp.statistics import NAMES
+from spallwatch.readers import Recording
+from spallwatch.schemas.codec import Record
+
+LISTED_ALERTS = 6
+WIDTH = 100
+COLUMNS: dict[str, type] = {
+    "asset": str,
+    "time": datetime,
+    **dict.fromkeys(("state", "reason", "alerts", "fault", "severity"), str),
+    **dict.fromkeys(("confidence", "rul_s", "rul_low_s", "rul_high_s"), float),
+    **dict.fromkeys(("rul_basis", "iso_zone"), str),
+    **dict.fromkeys(("velocity_mm_s", "level_db", "rpm", *NAMES), float),
+}
+
+
+def row(result: Result) -> list[Any]:
+    """The cells under COLUMNS."""
+    diagnosis, rul = result.diagnosis, result.rul
+    alerts = "; ".join(f"{alert.kind} {alert.level} {alert.event}" for alert in result.alerts)
+    return [
+        *(result.asset, result.time, result.state, result.reason, alerts or None),
+        *((diagnosis.fault, diagnosis.severity, diagnosis.confidence) if diagnosis else [None] * 3),
+        *((rul.seconds, rul.low, rul.high, rul.basis) if rul else [None] * 4),
+        *(result.iso_zone, result.velocity_mm_s, result.level_db, result.rpm),
+        *(result.features[name] for name in NAMES),
+    ]
+
+
+class Verdict:
+    """What a recording comes to, gathered as its results go by."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._count = self._alert_count = 0
+        self._alerts: deque[str] = deque(maxlen=LISTED_ALERTS)
+
+    def add(self, result: Result, prognosis: Record) -> None:
+        self._count += 1
+        if self._count == 1:
+            self._began = result.time
+        self._last, self._prognosis = result, prognosis
+        for alert in result.alerts:
+            self._alert_count += 1
+            self._alerts.append(f"{self._when()}: {alert.kind} {alert.level} {alert.event}")
+
+    def _when(self) -> str:
+        if self._recording.dated:
+            return f"{self._last.time:%Y-%m-%d %H:%M:%S} UTC"
+        elapsed = words.duration((self._last.time - self._began).total_seconds())
+        return f"measurement {self._count:,}" + f", after {elapsed}" * self._recording.timed
+
+    def text(self) -> str:
+        last, recording = self._last, self._recording
+        diagnosis, rul = self._prognosis["diagnosis"], self._prognosis["rul"]
+        level = f"{last.features['rms']:.3g} g RMS"
+        if last.velocity_mm_s is not None:
+            level += f", {last.velocity_mm_s:.3g} mm/s RMS"
+        earlier = self._alert_count - len(self._alerts)
+        lines = {
+            "State": [f"{words.STATES[last.state]}. {last.reason}"],
+            "Fault": [
+                f"{words.fault(diagnosis)}. {diagnosis['reason']}"
+                if diagnosis
+                else f"Not diagnosed. {last.no_diagnosis}{self._missing_flags()}"
+            ],
+            "Life left": [words.remaining(rul) if rul else f"No estimate. {last.no_rul}"],
+            "Vibration": [level + (f", ISO zone {last.iso_zone}" if last.iso_zone else "")],
+            "Alerts": [f"{earlier:,} earlier, then"] * bool(earlier) + list(self._alerts),
+            "Next": words.next_steps(self._prognosis),
+            "Read": [
+                f"{self._count:,} measurement{'s' * (self._count > 1)} of "
+                f"{last.samples / last.rate_hz:.3g} s at {last.rate_hz:g} Hz, in {recording.unit}, "
+                f"from {recording.layout} column {', '.join(recording.channels)}"
+                + (f", at {last.rpm:.0f} rpm" if last.rpm is not None else "")
+                + (f"; {recording.skipped:,} skipped" if recording.skipped else "")
+            ],
+        }
+        return "\n".join([f"{last.asset}: {self._headline()}", *_labelled(lines)])
+
+    def _headline(self) -> str:
+        """A short recording never leaves `learning`, so a diagnosed fault must lead."""
+        state, diagnosis = self._last.state, self._prognosis["diagnosis"]
+        if diagnosis and diagnosis["fault"] not in ("normal", "unknown"):
+            fault = f"bearing fault ({words.fault(diagnosis).lower()})"
+            return (
+                fault
+                if state in ("learning", "normal")
+                else f"{words.STATES[state].lower()}, {fault}"
+            )
+        if state != "learning":
+            return words.STATES[state].lower()
+        if diagnosis and diagnosis["fault"] == "normal":
+            return "no bearing fault found, but too short to show a trend"
+        return "too short to judge against its own past"
+
+    def _missing_flags(self) -> str:
+        missing = ["--rpm"] * (self._last.rpm is None)
+        missing += ["--bearing (or --orders)"] * (
+            self._prognosis["head"]["facts"]["orders"] is None
+        )
+        return f" Give {' and '.join(missing)}." if missing else ""
+
+
+def _labelled(lines: dict[str, list[str]]) -> Iterator[str]:
+    for label, texts in lines.items():
+        for i, text in enumerate(texts):
+            first = f"  {'' if i else label:<11}"
+            yield textwrap.fill(
+                text, WIDTH, initial_indent=first, subsequent_indent=" " * len(first)
+            )

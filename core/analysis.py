@@ -1,0 +1,188 @@
+"""Judge recordings and arrays with no server, through the same stages as the stream."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spallwatch.agents.chain import Chain, Outcome
+from spallwatch.errors import BadInput
+from spallwatch.models.artefact import Artefact, shipped
+from spallwatch.models.bearings import Orders
+from spallwatch.readers import ORIGIN, Options, Recording
+from spallwatch.readers.arrays import array_source
+from spallwatch.readers.register import from_words
+from spallwatch.readers.waveform import Waveform
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import speed_rpm, to_datetime, to_us
+from spallwatch.schemas.units import g_per_unit
+
+_UNTIMED = "The files have no times, so the pace of wear is unknown: give --interval."
+
+
+class Rul(msgspec.Struct, frozen=True):
+    """Remaining running time: the median, and the ends of an 80% interval."""
+
+    seconds: float
+    low: float
+    high: float
+    basis: str
+
+
+class Diagnosis(msgspec.Struct, frozen=True):
+    fault: str
+    severity: str | None
+    confidence: float
+    reason: str
+
+
+class Alert(msgspec.Struct, frozen=True):
+    id: str
+    case: str
+    event: str
+    level: str
+    kind: str
+    reason: str
+
+
+class ChannelFeatures(msgspec.Struct, frozen=True):
+    name: str
+    features: dict[str, float]
+    denoised: dict[str, float]
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True):
+    """What was known at one measurement. Its JSON is a line of `analyze --json`."""
+
+    asset: str
+    time: datetime
+    features: dict[str, float]  # of the first channel's raw signal, in g
+    state: str
+    rul: Rul | None
+    diagnosis: Diagnosis | None
+    alerts: list[Alert]
+    reason: str
+    no_rul: str | None
+    no_diagnosis: str | None
+    level_db: float | None
+    velocity_mm_s: float | None
+    iso_zone: str | None
+    rpm: float | None
+    rate_hz: float
+    samples: int
+    denoised: dict[str, float]
+    other_channels: list[ChannelFeatures]
+    models: dict[str, str]
+    id: str
+
+    def json(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+def result(outcome: Outcome) -> Result:
+    known, raw, denoised = outcome.rul, outcome.features["raw"], outcome.features["denoised"]
+    head, health = known["head"], known["health"]
+    return Result(
+        time=to_datetime(head["time"]),
+        features=raw[0],
+        denoised=denoised[0],
+        other_channels=list(map(ChannelFeatures, head["channels"], raw, denoised))[1:],
+        rul=msgspec.convert(known["rul"], Rul | None),
+        diagnosis=msgspec.convert(known["diagnosis"], Diagnosis | None),
+        alerts=msgspec.convert(outcome.alerts, list[Alert]),
+        no_rul=known["no_rul"],
+        no_diagnosis=known["no_diagnosis"],
+        rpm=speed_rpm(head),
+        **{key: head[key] for key in ("asset", "rate_hz", "samples", "models", "id")},
+        **{
+            key: health[key] for key in ("state", "reason", "level_db", "velocity_mm_s", "iso_zone")
+        },
+    )
+
+
+def load_models(files: Iterable[Path | str]) -> list[Artefact]:
+    models = []
+    for file in files:
+        try:
+            models.append(Artefact.from_bytes(Path(file).read_bytes()))
+        except BadInput as error:
+            raise BadInput(f"{file}: {error}") from None
+    return models
+
+
+def _chain(facts: Facts, models: Sequence[Artefact], rate_hz: float, samples: int) -> Chain:
+    """A model that the user names must be used: passing it over in silence would mislead."""
+    kind = facts.kind or next((model.kind for model in models if model.kind), None)
+    for model in models:
+        if why := model.unsuitable(kind, rate_hz, samples):
+            raise BadInput(f"the {model.role} model {model.version} cannot be used: {why}")
+    facts = msgspec.structs.replace(facts, kind=kind, pins=tuple(m.version for m in models))
+    # Without a kind none of them could serve, and reading them takes time.
+    return Chain(facts, [*(shipped() if kind else ()), *models])
+
+
+def outcomes(
+    recording: Recording, facts: Facts, models: Sequence[Artefact] = ()
+) -> Iterator[Outcome]:
+    """Run a recording through the stages. A window that they refuse is reported and skipped."""
+    chain, judged = None, False
+    for record in recording:
+        samples = len(record["samples"]) // (4 * len(record["channels"]))
+        chain = chain or _chain(facts, models, record["rate_hz"], samples)
+        try:
+            outcome = chain.feed(record)
+        except BadInput as error:
+            recording.skip(f"{recording.path} at {to_datetime(record['time']):%F %T}: {error}")
+            continue
+        if outcome is None:
+            continue
+        if not recording.timed and outcome.rul["rul"] and outcome.rul["rul"]["basis"] != "elm":
+            outcome = outcome._replace(rul=outcome.rul | {"rul": None, "no_rul": _UNTIMED})
+        judged = True
+        yield outcome
+    if not judged:
+        raise BadInput(f"{recording.path}: no window could be judged")
+
+
+def analyze(
+    samples: ArrayLike,
+    *,
+    rate_hz: float,
+    unit: str,
+    sensitivity: float | None = None,
+    rpm: float | None = None,
+    bearing: str | None = None,
+    orders: Orders | None = None,
+    iso_class: str | None = None,
+    kind: str | None = None,
+    method: str = "default",
+    models: Iterable[Path | str] = (),
+    window_s: float | None = None,
+    asset: str = "array",
+    start: datetime | None = None,
+) -> list[Result]:
+    """Judge one unbroken signal of shape (n,) or (channels, n), as `spallwatch analyze` would.
+
+    There is a result for each window, and the last is the verdict on the whole signal.
+
+    >>> t = np.arange(30_000) / 10_000
+    >>> results = analyze(np.sin(2 * np.pi * 50 * t), rate_hz=10_000, unit="g")
+    >>> len(results), round(results[-1].features["rms"], 3)
+    (3, 0.707)
+    """
+    g_per_unit(unit, sensitivity)
+    described = {"bearing": bearing, "iso_class": iso_class, "kind": kind, "method": method}
+    described["orders"] = None if orders is None else " ".join(map(str, orders))
+    facts = from_words(Facts(rpm=rpm), {name: text for name, text in described.items() if text})
+    options = Options(rate_hz=rate_hz, unit=unit, sensitivity=sensitivity, window_s=window_s)
+    waveform = Waveform(array_source(np.asarray(samples)), options, Options())
+    chain, results = None, []
+    for window in waveform.windows(window_s, whole=False):
+        record = waveform.measurement(asset, to_us(start) if start else ORIGIN, window)
+        chain = chain or _chain(facts, load_models(models), rate_hz, window.samples.shape[1])
+        if outcome := chain.feed(record):
+            results.append(result(outcome))
+    return results
