@@ -120,9 +120,8 @@ def _fault(
         return f"is stuck on one value for {row[STUCK]:.0%} of the window"
     if repeated and 20 * math.log10(row[RMS]) - _middle(row) < TEST_TONE_DB:
         return "is stuck: it repeats the previous window"
-    if row[CLIPPED] >= CLIPPED_SHARE and not (
-        _impacts(row, change) or (bad and change.overall > 0)
-    ):
+    worsening = bad and change.overall > 0
+    if row[CLIPPED] >= CLIPPED_SHARE and not (worsening or _impacts(row, change)):
         return f"is clipped in {row[CLIPPED]:.1%} of its samples, and not by impacts"
     return None
 

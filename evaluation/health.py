@@ -1,0 +1,169 @@
+"""Health states and alerts on real runs: lead time, false alarms and alerts per life."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from spallwatch.evaluation.health_runs import (
+    Bearing,
+    bearing_alerts,
+    bearings,
+    forecast,
+    judge,
+    moved,
+)
+from spallwatch.evaluation.results import Cell, Options, Plot, Result, Series, Table
+from spallwatch.models import c45
+from spallwatch.models.health import DEFAULT
+from spallwatch.schemas.codec import Record
+
+MAX_FALSE_PERCENT = 2.0
+MIN_LEAD = 3  # measurements
+MAX_ALERTS = 3
+FLAGS = ("abnormal", "danger")
+TARGETS = (
+    f"The targets: while healthy, no danger and at most {MAX_FALSE_PERCENT:g}% abnormal; flagged "
+    f"once plainly degraded; danger at least {MIN_LEAD} measurements before the end; at most "
+    f"{MAX_ALERTS} alerts. A survivor has no alert while healthy and is never in danger."
+)
+DEVELOPMENT = (
+    "The constants were set on the six learning runs and IMS test 2, so on those this is a "
+    "development result."
+)
+
+
+@dataclass(frozen=True)
+class Score:
+    """Measurements are numbered from 1."""
+
+    first_flag: int | None
+    first_danger: int | None
+    lead: int | None  # measurements from the first danger to the end
+    lead_min: float | None
+    false_percent: float | None
+    alerts: int
+    missed: list[str]  # the targets that it does not meet
+
+
+def score(bearing: Bearing, diagnoses: list[Record]) -> Score:
+    states = [record["health"]["state"] for record in diagnoses]
+    end = max((n for n, state in enumerate(states, 1) if state != "stopped"), default=1)
+    flag = next((n for n, state in enumerate(states, 1) if state in FLAGS), None)
+    danger = states.index("danger") + 1 if "danger" in states else None
+    raised = [n for n, event in bearing_alerts(forecast(diagnoses)) if event == "raised"]
+    ages_s = [record["health"]["running_s"] for record in diagnoses]
+
+    failures = {"too many alerts": len(raised) > MAX_ALERTS}
+    if bearing.failed:
+        failures["no danger in time"] = danger is None or end - danger < MIN_LEAD
+    else:
+        failures["danger on a survivor"] = danger is not None
+    false_percent = None
+    if onset := bearing.onset:
+        healthy = states[: onset.healthy_until]
+        false_percent = 100 * sum(state in FLAGS for state in healthy) / len(healthy)
+        failures["false alarms"] = "danger" in healthy or false_percent > MAX_FALSE_PERCENT
+        if onset.degraded_by is None:
+            failures["early alert"] = any(n < onset.healthy_until for n in raised)
+        elif onset.degraded_by <= len(states):
+            failures["flagged late"] = states[onset.degraded_by - 1] not in FLAGS
+    return Score(
+        flag,
+        danger,
+        danger and end - danger,
+        danger and (ages_s[end - 1] - ages_s[danger - 1]) / 60,
+        false_percent,
+        len(raised),
+        [name for name, failed in failures.items() if failed],
+    )
+
+
+def run(data: Path, options: Options) -> list[Result]:
+    found = bearings(data, options)
+    options.progress("Judging health")
+    judged = [judge(bearing.features) for bearing in found]
+    by_paper = [judge(bearing.features, "paper") for bearing in found]
+    return [
+        _table("Health, default method", found, judged, f"{TARGETS} {DEVELOPMENT}"),
+        _table("Health, the paper's 2x and 10x thresholds", found, by_paper, ""),
+        *_tree(found, judged),
+        *map(_plot, found, judged),
+    ]
+
+
+def sensitivity(data: Path, options: Options) -> list[Result]:
+    found = bearings(data, options)
+    rows: list[list[Cell]] = []
+    for name, tuning in moved(DEFAULT):
+        options.progress(f"Health with {name}")
+        scores = [score(bearing, judge(bearing.features, tuning=tuning)) for bearing in found]
+        missed = [
+            f"{bearing.name}: {', '.join(one.missed)}"
+            for bearing, one in zip(found, scores, strict=True)
+            if one.missed
+        ]
+        rows.append(
+            [
+                name,
+                f"{len(found) - len(missed)} of {len(found)}",
+                max(one.false_percent or 0.0 for one in scores),
+                min((one.lead for one in scores if one.lead is not None), default=None),
+                max(one.alerts for one in scores),
+                "; ".join(missed),
+            ]
+        )
+    columns = ["Constant", "Meet all", "Most false %", "Least lead", "Most alerts", "Missed"]
+    return [Table("Health with each constant moved by a quarter", columns, rows, TARGETS)]
+
+
+def _table(title: str, found: list[Bearing], judged: list[list[Record]], note: str) -> Table:
+    rows: list[list[Cell]] = []
+    for bearing, diagnoses in zip(found, judged, strict=True):
+        one = score(bearing, diagnoses)
+        healthy_until, degraded_by = bearing.onset or (None, None)
+        numbers = [len(diagnoses), healthy_until, degraded_by, one.first_flag, one.first_danger]
+        measures = [one.lead, one.lead_min, one.false_percent, one.alerts]
+        rows.append([bearing.name, *numbers, *measures, ", ".join(one.missed) or "met"])
+    columns = ["Bearing", "Length", "Healthy until", "Degraded by", "Flagged", "Danger", "Lead"]
+    return Table(title, [*columns, "Lead (min)", "False %", "Alerts", "Targets"], rows, note)
+
+
+def _tree(found: list[Bearing], judged: list[list[Record]]) -> list[Result]:
+    """Whether C4.5, given the default method's own indicators, would draw a better line."""
+    cases = {}
+    for bearing, diagnoses in zip(found, judged, strict=True):
+        if bearing.onset and (degraded_by := bearing.onset.degraded_by):
+            kept = [
+                (record["health"], n >= degraded_by)
+                for n, record in enumerate(diagnoses, 1)
+                if record["health"]["level_db"] is not None
+                and not bearing.onset.healthy_until < n < degraded_by
+            ]
+            cases[bearing.name] = (
+                np.array([(health["level_db"], health["damage_db"]) for health, _ in kept]),
+                np.array([degraded for _, degraded in kept]),
+                np.array([health["state"] in FLAGS for health, _ in kept]),
+            )
+    if len(cases) < 2:
+        return []
+    rows: list[list[Cell]] = []
+    for name, (x, degraded, flagged) in cases.items():
+        others = [case for other, case in cases.items() if other != name]
+        labels = [FLAGS[0] if bad else "normal" for case in others for bad in case[1]]
+        tree = c45.fit(np.vstack([case[0] for case in others]), labels)
+        by_tree = np.array(tree.predict(x)) != "normal"
+        rows.append([name, len(x), int(sum(flagged != degraded)), int(sum(by_tree != degraded))])
+    columns = ["Bearing left out", "Labelled measurements", "Wrong: default", "Wrong: C4.5"]
+    return [Table("A C4.5 tree on the default method's indicators", columns, rows)]
+
+
+def _plot(bearing: Bearing, diagnoses: list[Record]) -> Plot:
+    numbers = list(range(1, len(diagnoses) + 1))
+    series = [
+        Series(name, numbers, [record["health"][key] for record in diagnoses])
+        for name, key in (("level", "level_db"), ("damage", "damage_db"))
+    ]
+    for name, limit in (("level limit", DEFAULT.bands_db), ("damage limit", DEFAULT.danger_db)):
+        series.append(Series(name, [1, len(numbers)], [limit, limit], "dashed"))
+    return Plot(f"{bearing.name} against its baseline", "Measurement", "dB", series)

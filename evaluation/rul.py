@@ -1,0 +1,183 @@
+"""RUL on bearings left out of training, beside a Weibull model that knows only their age."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spallwatch.evaluation.health import DEVELOPMENT
+from spallwatch.evaluation.health_runs import Bearing, bearings, forecast, judge, moved
+from spallwatch.evaluation.results import Cell, MissingData, Options, Plot, Result, Series, Table
+from spallwatch.models import elm, life, rul_scores
+from spallwatch.models.artefact import Artefact, shipped
+from spallwatch.models.rul import DEFAULT, Tuning
+from spallwatch.schemas.codec import Record
+
+PAPER_RUN = "Bearing1_1"  # what the paper's ELM, and the shipped one, is trained on
+ELM_NEURONS, ELM_RIDGE = 100, 1e-3  # the best of 30 to 300 neurons and ridges of 1e-4 to 1e-1
+CUTS = (0.6, 0.95)  # the share of a life within which the stand-in for the challenge stops it
+
+Measure = Callable[[NDArray, NDArray], float]
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """One failed bearing, and the life model of the others of its kind."""
+
+    bearing: Bearing
+    diagnoses: list[Record]
+    model: life.LifeModel | None
+
+    def column(self, key: str) -> NDArray:
+        return np.array([record["health"][key] for record in self.diagnoses])
+
+    @property
+    def true_s(self) -> NDArray:
+        ages_s = self.column("running_s")
+        return ages_s[-1] - ages_s
+
+    def stretch(self, name: str) -> NDArray:
+        """Which measurements count in "life", "degraded", "danger" or "cut"."""
+        true_s, onset = self.true_s, self.bearing.onset
+        flagged = self.column("condition") != "normal"
+        used = 1 - true_s / true_s[0]
+        numbers = np.arange(1, len(true_s) + 1)
+        chosen = {
+            "life": True,
+            "degraded": numbers >= onset.degraded_by if onset and onset.degraded_by else flagged,
+            "danger": self.column("state") == "danger",
+            "cut": (used >= CUTS[0]) & (used <= CUTS[1]),
+        }[name]
+        return (true_s > 0) & chosen
+
+    def ours(self, tuning: Tuning = DEFAULT, with_model: bool = True) -> NDArray:
+        artefacts = [Artefact(role="life", model=self.model)] if with_model and self.model else []
+        return rul_scores.quantiles(r["rul"] for r in forecast(self.diagnoses, artefacts, tuning))
+
+    def by_age(self) -> NDArray:
+        if self.model is None:
+            return np.full((len(self.diagnoses), 3), np.nan)
+        return np.array([self.model.remaining_s(age_s) for age_s in self.column("running_s")])
+
+
+COLUMNS: dict[str, tuple[str, Measure]] = {
+    "Coverage": ("life", rul_scores.coverage),
+    "High / low": ("life", rul_scores.width),
+    "Pinball": ("life", rul_scores.pinball),
+    "Pinball, degraded": ("degraded", rul_scores.pinball),
+    "Error ratio, danger": ("danger", rul_scores.error_ratio),
+    "PHM score, cut runs": ("cut", rul_scores.phm_score),
+}
+NOTE = (
+    "Bearings weigh equally. Coverage is that of the 80% interval, and high / low its width. "
+    "Pinball loss is on log RUL at 0.1, 0.5 and 0.9. A null scores as age alone, or not at all "
+    "where the kind has no other failure. Degraded starts at the labelled onset or, without one, "
+    f"at the first flag. Cut runs end at {CUTS[0]:.0%} to {CUTS[1]:.0%} of their lives. "
+)
+
+
+def leave_each_out(data: Path, options: Options) -> list[LeftOut]:
+    found = bearings(data, options)
+    runs = [life.Run(judge(bearing.features), bearing.failed) for bearing in found]
+    cases = []
+    for bearing, own in zip(found, runs, strict=True):
+        others = [
+            run
+            for other, run in zip(found, runs, strict=True)
+            if other.kind == bearing.kind and other is not bearing
+        ]
+        if bearing.failed:
+            model = life.fit_model(others) if any(run.failed for run in others) else None
+            cases.append(LeftOut(bearing, list(own.records), model))
+    if not cases:
+        raise MissingData(f"needs a bearing that ran to failure in {data}")
+    return cases
+
+
+def scores(case: LeftOut, quantiles_s: NDArray) -> list[float | None]:
+    """One bearing's value for each of COLUMNS."""
+    quantiles_s = np.where(np.isnan(quantiles_s), case.by_age(), quantiles_s)
+    row = []
+    for stretch, measure in COLUMNS.values():
+        rows = case.stretch(stretch) & ~np.isnan(quantiles_s[:, 1])
+        row.append(measure(case.true_s[rows], quantiles_s[rows]) if rows.any() else None)
+    return row
+
+
+def mean_scores(cases: Sequence[LeftOut], estimates: Sequence[NDArray]) -> list[float | None]:
+    columns = zip(*map(scores, cases, estimates), strict=True)
+    known = [[value for value in column if value is not None] for column in columns]
+    return [float(np.mean(values)) if values else None for values in known]
+
+
+def run(data: Path, options: Options) -> list[Result]:
+    cases = leave_each_out(data, options)
+    options.progress("Estimating RUL")
+    results: list[Result] = []
+    for kind in dict.fromkeys(case.bearing.kind for case in cases):
+        results.append(_methods([case for case in cases if case.bearing.kind == kind], options))
+    rows = [[case.bearing.name, *scores(case, case.ours())] for case in cases]
+    results.append(Table("RUL of the default method, by bearing", ["Left out", *COLUMNS], rows))
+    return results + [_plot(case) for case in cases]
+
+
+def sensitivity(data: Path, options: Options) -> list[Result]:
+    cases = leave_each_out(data, options)
+    cases = [case for case in cases if case.model] or cases
+    rows: list[list[Cell]] = [["age alone", *mean_scores(cases, [c.by_age() for c in cases])]]
+    for name, tuning in moved(DEFAULT):
+        options.progress(f"RUL with {name}")
+        rows.append([name, *mean_scores(cases, [case.ours(tuning) for case in cases])])
+    return [Table("RUL with each constant moved by a quarter", ["Constant", *COLUMNS], rows, NOTE)]
+
+
+def _methods(cases: list[LeftOut], options: Options) -> Table:
+    kind = cases[0].bearing.kind
+    methods = {"default": (cases, [case.ours() for case in cases])}
+    if cases[0].model:
+        methods["its trend alone"] = cases, [case.ours(with_model=False) for case in cases]
+        methods["age alone"] = cases, [case.by_age() for case in cases]
+    if len(cases) > 1:
+        estimates = [_elm_on_indicators(case, cases, options.seed) for case in cases]
+        methods["ELM on its indicators"] = cases, estimates
+    papers = [one for one in shipped() if one.role == "elm" and one.kind == kind][-1:]
+    if papers and (unseen := [case for case in cases if case.bearing.name != PAPER_RUN]):
+        runs = [forecast(judge(c.bearing.features, "paper", papers), papers) for c in unseen]
+        estimates = [rul_scores.quantiles(record["rul"] for record in run) for run in runs]
+        methods[f"paper's ELM, from {PAPER_RUN}"] = unseen, estimates
+    rows = [[name, len(scored), *mean_scores(scored, of)] for name, (scored, of) in methods.items()]
+    title = f"RUL of {kind} bearings, each left out"
+    return Table(title, ["Method", "Bearings", *COLUMNS], rows, NOTE + DEVELOPMENT)
+
+
+def _elm_on_indicators(case: LeftOut, cases: list[LeftOut], seed: int) -> NDArray:
+    """Whether an ELM, given level, damage and age, would do better than the default's formula."""
+
+    def inputs(one: LeftOut) -> NDArray:
+        rises = [np.nan_to_num(one.column(key).astype(float)) for key in ("level_db", "damage_db")]
+        return np.column_stack([*rises, np.log1p(one.column("running_s"))])
+
+    others = [other for other in cases if other is not case]
+    x = np.vstack([inputs(other)[other.stretch("life")] for other in others])
+    y = np.concatenate([np.log(other.true_s[other.stretch("life")]) for other in others])
+    model = elm.fit(x, y, neurons=ELM_NEURONS, ridge=ELM_RIDGE, seed=seed)
+    offsets = np.quantile(y - model.predict(x), rul_scores.QUANTILES)
+    return np.exp(np.clip(model.predict(inputs(case)), *model.target_range)[:, None] + offsets)
+
+
+def _plot(case: LeftOut) -> Plot:
+    rows = case.stretch("life")
+    hours, ours = (case.column("running_s")[rows] / 3600).tolist(), case.ours()[rows]
+    lines = {"true": case.true_s[rows], "median": ours[:, 1], "10%": ours[:, 0], "90%": ours[:, 2]}
+    series = [
+        Series(
+            name,
+            hours,
+            [None if np.isnan(seconds) else seconds for seconds in line.tolist()],
+            "dashed" if name.endswith("%") else "line",
+        )
+        for name, line in lines.items()
+    ]
+    return Plot(f"RUL of {case.bearing.name}", "Running hours", "Seconds", series, log_y=True)
