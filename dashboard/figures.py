@@ -1,0 +1,56 @@
+"""Plotly figures as plain JSON. static/charts.js draws them in the page's colours."""
+
+import html
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+Figure = dict[str, Any]
+
+# These read on a light and on a dark page.
+BLUE, AMBER, RED, GREEN = "#2f6fde", "#d98a00", "#dc3545", "#1f9d63"
+VIOLET, TEAL, GREY = "#8b5cf6", "#0ea5b7", "#8793a3"
+PALETTE = (BLUE, AMBER, GREEN, RED, VIOLET, TEAL, GREY)
+
+
+def text(words: str) -> str:
+    """Plotly reads markup in names, titles and hover text."""
+    return html.escape(words, quote=False)
+
+
+def numbers(values: ArrayLike, digits: int = 5) -> list[float | None]:
+    """Short for JSON. What is missing or not finite leaves a gap."""
+    return [
+        float(f"{value:.{digits}g}") if math.isfinite(value) else None
+        for value in np.asarray(values, float).tolist()
+    ]
+
+
+def line(name: str, x: list[Any], y: ArrayLike, colour: str, **style: Any) -> Figure:
+    return {
+        "name": text(name),
+        "x": x,
+        "y": numbers(y),
+        "mode": "lines",
+        "line": {"color": colour, "width": 1.6} | style,
+    }
+
+
+def axis(title: str, **more: Any) -> Figure:
+    return {"title": {"text": text(title)}, **more}
+
+
+def figure(traces: list[Figure], x: Figure, y: Figure, **layout: Any) -> Figure:
+    return {"data": traces, "layout": {"xaxis": x, "yaxis": y, **layout}}
+
+
+def peaks(values: np.ndarray, limit: int) -> np.ndarray:
+    """The places of at most `limit` values, among them each stretch's lowest and highest."""
+    if len(values) <= limit:
+        return np.arange(len(values))
+    run = math.ceil(len(values) / (limit // 2))
+    rows = np.pad(values, (0, -len(values) % run), mode="edge").reshape(-1, run)
+    starts = np.arange(len(rows)) * run
+    return np.unique([starts + rows.argmin(axis=1), starts + rows.argmax(axis=1)])

@@ -1,0 +1,62 @@
+"""The templates, and pages that need no server and no internet."""
+
+import base64
+import hashlib
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from spallwatch.dashboard import words
+from spallwatch.schemas.measurement import iso, to_datetime
+
+STATIC = Path(__file__).with_name("static")
+PLOTLY = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
+
+
+def _number(value: float | None, digits: int = 3) -> str:
+    if value is None:
+        return "\N{EN DASH}"
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
+
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+TEMPLATES.globals["words"] = words
+TEMPLATES.filters |= {
+    "duration": words.duration,
+    "iso": iso,
+    "number": _number,
+    "utc": lambda time_us: f"{to_datetime(time_us):%Y-%m-%d %H:%M:%S} UTC",
+}
+
+
+def source_hash(text: str) -> str:
+    """The Content-Security-Policy source that allows this inline script or style."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def write_page(path: Path | str, template: str, **values: Any) -> None:
+    """Render a template that extends standalone.html, with its style and scripts inside."""
+    style, *scripts = (
+        file.read_text(encoding="utf-8")
+        for file in (STATIC / "style.css", PLOTLY, STATIC / "charts.js")
+    )
+    allowed = " ".join(map(source_hash, scripts))
+    page = TEMPLATES.get_template(template).render(
+        style=Markup(style),
+        scripts=[Markup(script) for script in scripts],
+        policy=f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; "
+        "img-src data: blob:; base-uri 'none'; form-action 'none'",
+        **values,
+    )
+    Path(path).write_text(page, encoding="utf-8", newline="\n")

@@ -1,0 +1,132 @@
+"""The page that `analyze --report` writes."""
+
+from collections import Counter, deque
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spallwatch.agents.chain import Outcome
+from spallwatch.dashboard import words
+from spallwatch.dashboard.figures import axis
+from spallwatch.dashboard.page import write_page
+from spallwatch.dashboard.signals import (
+    Slice,
+    defect_frequencies,
+    waterfall_figure,
+    waterfall_slice,
+    window_figures,
+)
+from spallwatch.dashboard.trends import (
+    COLUMNS,
+    MAX_EVENTS,
+    Clock,
+    Trend,
+    thinned,
+    time_unit,
+    trend_figures,
+)
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.measurement import SECOND_US, iso, signals, speed_rpm
+from spallwatch.services.archive_tables import trend_row
+
+TREND_POINTS = 3000
+MAX_SLICES = 128
+
+
+class Report:
+    """Gathers one asset's outcomes, in memory that does not grow with their number.
+
+    Not `dated`: only the time between measurements is known. Not `timed`: only their order.
+    """
+
+    def __init__(self, source: str = "", *, dated: bool = True, timed: bool = True) -> None:
+        self.source, self.dated, self.timed = source, dated and timed, timed
+        self.notes: list[str] = []
+        self.states: Counter[str] = Counter()
+        self.events: deque[Record] = deque(maxlen=MAX_EVENTS)
+        self._rows: list[Record] = []  # not yet in the trend
+        self._slices: list[Slice] = []
+        self._trend: Trend = {}
+        self._per_slice = 1
+
+    def feed(self, outcome: Outcome) -> None:
+        count, head = self.states.total(), outcome.rul["head"]
+        time = head["time"] if self.timed else count + 1
+        row = trend_row(outcome.rul) | {"time": time}
+        if count == 0:
+            self._began = time
+        self._latest, self._ended = outcome.rul, time
+        if count == 0 or row["state"] not in ("stopped", "sensor_fault"):
+            self._shown, self._shown_at = outcome, time
+        self.states[row["state"]] += 1
+        self.events.extend(alert | {"time": time} for alert in outcome.alerts)
+
+        if len(self._rows) == TREND_POINTS:
+            self._trend, self._rows = self._whole_trend(), []
+        self._rows.append(row)
+
+        if count == MAX_SLICES * self._per_slice:
+            self._slices, self._per_slice = self._slices[::2], self._per_slice * 2
+        if count % self._per_slice == 0:
+            first = signals(outcome.denoised["raw"], head["channels"])[0]
+            self._slices.append(waterfall_slice(time, first, head["rate_hz"]))
+
+    def _whole_trend(self) -> Trend:
+        trend = {}
+        for name in COLUMNS:
+            kind = {"time": np.int64, "state": object}.get(name, float)
+            recent = np.array([row[name] for row in self._rows], kind)
+            trend[name] = np.concatenate([self._trend.get(name, recent[:0]), recent])
+        return thinned(trend, TREND_POINTS)
+
+    def when(self, time: int) -> str:
+        if not self.timed:
+            return f"measurement {time:,}"
+        if not self.dated:
+            return f"{words.duration((time - self._began) / SECOND_US)} from the start"
+        return f"{iso(time)[:19].replace('T', ' ')} UTC"
+
+    def _clock(self) -> Clock:
+        if not self.timed:
+            return Clock(int, axis("measurement"))
+        if self.dated:
+            return Clock(lambda time: iso(time).removesuffix("Z"), axis("UTC", type="date"))
+        unit, length = time_unit((self._ended - self._began) / SECOND_US)
+        return Clock(
+            lambda time: (time - self._began) / SECOND_US / length, axis(f"{unit} from the start")
+        )
+
+    def contents(self) -> dict[str, Any]:
+        """What the template shows."""
+        window, diagnosis = self._shown.denoised, self._shown.rul["diagnosis"] or {}
+        head, clock = window["head"], self._clock()
+        names, facts = head["channels"], head["facts"]
+        defects_hz = defect_frequencies(diagnosis.get("rpm") or speed_rpm(head), facts["orders"])
+        channels = zip(
+            names, signals(window["raw"], names), signals(window["denoised"], names), strict=True
+        )
+        return {
+            "report": self,
+            "latest": self._latest,
+            "head": head,
+            "span": (self._began, self._ended),
+            "shown_at": self._shown_at,
+            "trends": trend_figures(
+                self._whole_trend(), list(self.events), facts["iso_class"], clock
+            ),
+            "waterfall": waterfall_figure(self._slices, clock),
+            "channels": [
+                (
+                    name,
+                    window_figures(raw, clean, head["rate_hz"], defects_hz, diagnosis.get("fault")),
+                )
+                for name, raw, clean in channels
+            ],
+        }
+
+
+def write_report(path: Path | str, reports: Sequence[Report]) -> None:
+    """One page for all the assets that had a measurement."""
+    write_page(path, "report.html", assets=[r.contents() for r in reports if r.states])

@@ -1,0 +1,144 @@
+"""One window: waveform and spectra. And many windows as a waterfall."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from spallwatch.dashboard.figures import (
+    AMBER,
+    BLUE,
+    GREEN,
+    GREY,
+    RED,
+    VIOLET,
+    Figure,
+    axis,
+    figure,
+    line,
+    numbers,
+    peaks,
+)
+from spallwatch.dashboard.trends import Clock
+from spallwatch.dsp.envelope import envelope_spectrum
+
+MAX_POINTS = 10_000  # per trace; a longer one keeps each stretch's extremes
+WATERFALL_BINS = 256
+WATERFALL_RANGE_DB = 60
+CURSOR_HARMONICS = 4
+_FLOOR_G = 1e-7
+
+
+class Slice(NamedTuple):
+    """One window's part of a waterfall."""
+
+    time: int
+    frequencies_hz: np.ndarray
+    levels_db: np.ndarray
+
+
+def spectrum(signal: np.ndarray, rate_hz: float) -> tuple[np.ndarray, np.ndarray]:
+    """Frequencies and amplitudes under a Hann window: a sine shows its peak value."""
+    window = np.hanning(len(signal))
+    amplitudes = np.abs(fft.rfft((signal - signal.mean()) * window)) * 2 / window.sum()
+    return fft.rfftfreq(len(signal), 1 / rate_hz), amplitudes
+
+
+def defect_frequencies(rpm: float | None, orders: Sequence[float] | None) -> dict[str, float]:
+    """In Hz. A ball's defect strikes both races, so twice for each spin."""
+    if not rpm:
+        return {}
+    multiples = {"Shaft": 1.0}
+    if orders:
+        bpfo, bpfi, bsf, ftf = orders
+        multiples = {"BPFO": bpfo, "BPFI": bpfi, "2 \N{MULTIPLICATION SIGN} BSF": 2 * bsf}
+        multiples |= {"FTF": ftf, "Shaft": 1.0}
+    return {name: multiple * rpm / 60 for name, multiple in multiples.items()}
+
+
+def window_figures(
+    raw: np.ndarray,
+    denoised: np.ndarray,
+    rate_hz: float,
+    defects_hz: dict[str, float],
+    fault: str | None = None,
+) -> dict[str, Figure]:
+    """Of one channel, in g. A named `fault` leaves the other cursors switched off at first."""
+    seconds = np.arange(len(raw)) / rate_hz
+    waveform = [_trace("Raw", seconds, raw, GREY), _trace("Denoised", seconds, denoised, BLUE)]
+    spectra = [
+        _trace("Raw", *spectrum(raw, rate_hz), GREY),
+        _trace("Denoised", *spectrum(denoised, rate_hz), BLUE),
+    ]
+    return {
+        "waveform": figure(waveform, axis("seconds"), axis("g")),
+        "spectrum": figure(spectra, axis("Hz"), axis("g, peak", rangemode="tozero")),
+        "envelope": _envelope(raw, rate_hz, defects_hz, fault),
+    }
+
+
+def _trace(name: str, x: np.ndarray, y: np.ndarray, colour: str) -> Figure:
+    kept = peaks(y, MAX_POINTS)
+    return line(name, numbers(x[kept], 7), y[kept], colour, width=1)
+
+
+def _envelope(
+    raw: np.ndarray, rate_hz: float, defects_hz: dict[str, float], fault: str | None
+) -> Figure:
+    frequencies_hz, depths, (low_hz, high_hz) = envelope_spectrum(raw, rate_hz)
+    top_hz, height = float(frequencies_hz[-1]), float(depths.max()) * 1.12 or 1.0
+    traces = [_trace(f"Band {low_hz:,.0f}-{high_hz:,.0f} Hz", frequencies_hz, depths, BLUE)]
+    faults = ("outer", "inner", "ball", "cage", None)[-len(defects_hz) :]
+    colours = (RED, AMBER, VIOLET, GREEN, GREY)[-len(defects_hz) :]
+    for (name, hz), own, colour in zip(defects_hz.items(), faults, colours, strict=False):
+        orders = [n for n in range(1, CURSOR_HARMONICS + 1) if n * hz <= top_hz]
+        x = [point for n in orders for point in (round(n * hz, 2), round(n * hz, 2), None)]
+        y = [0, height, math.nan] * len(orders)
+        shown = own == fault if fault and fault in faults else own not in ("cage", None)
+        labels = [
+            t for n in orders for t in ("", name if n == 1 else f"\N{MULTIPLICATION SIGN}{n}", "")
+        ]
+        traces.append(
+            line(f"{name} {hz:.1f} Hz", x, y, colour, dash="dot", width=1.2)
+            | {"mode": "lines+text", "text": labels, "textposition": "top center"}
+            | {"textfont": {"color": colour, "size": 11}, "hoverinfo": "x+name"}
+            | {"visible": shown or len(defects_hz) == 1 or "legendonly"}
+        )
+    if len(defects_hz) > 1:
+        top_hz = min(top_hz, (CURSOR_HARMONICS + 0.5) * max(defects_hz.values()))
+    return figure(
+        traces, axis("Hz", range=[0, top_hz]), axis("modulation depth", range=[0, height * 1.1])
+    )
+
+
+def waterfall_slice(time: int, signal: np.ndarray, rate_hz: float) -> Slice:
+    """The spectrum in coarse bins, each with the height of its highest line."""
+    frequencies_hz, amplitudes = spectrum(signal, rate_hz)
+    run = math.ceil((len(amplitudes) - 1) / WATERFALL_BINS)
+    starts = np.arange(1, len(amplitudes), run)
+    levels_db = 20 * np.log10(np.maximum(np.maximum.reduceat(amplitudes, starts), _FLOOR_G))
+    return Slice(time, frequencies_hz[starts] + (run - 1) / 2 * frequencies_hz[1], levels_db)
+
+
+def waterfall_figure(slices: Sequence[Slice], clock: Clock) -> Figure | None:
+    if len(slices) < 2:
+        return None
+    grid_hz = slices[-1].frequencies_hz  # The rate may have changed on the way.
+    levels = np.array(
+        [np.interp(grid_hz, part.frequencies_hz, part.levels_db, right=np.nan) for part in slices]
+    )
+    top_db = float(np.nanmax(levels))
+    heatmap = {
+        "type": "heatmap",
+        "x": [clock.place(part.time) for part in slices],
+        "y": numbers(grid_hz),
+        "z": [numbers(row, 3) for row in levels.T],
+        "zmin": max(top_db - WATERFALL_RANGE_DB, float(np.nanpercentile(levels, 2))),
+        "zmax": top_db,
+        "colorscale": "Viridis",
+        "colorbar": {"thickness": 10, "outlinewidth": 0, "ticksuffix": " dB"},
+        "hovertemplate": "%{x}<br>%{y:,.0f} Hz: %{z} dB re 1 g<extra></extra>",
+    }
+    return figure([heatmap], clock.axis, axis("Hz"))

@@ -1,0 +1,79 @@
+// Draws Plotly figures into the cards of parts.html, each when it first comes into view.
+"use strict";
+
+const charts = (() => {
+  const waiting = new Map();
+  const near = new Set();
+
+  function template() {
+    const style = getComputedStyle(document.documentElement);
+    const colour = (name) => style.getPropertyValue(name).trim();
+    const axis = {
+      gridcolor: colour("--grid"),
+      zerolinecolor: colour("--line"),
+      title: { standoff: 8 },
+      separatethousands: true,
+      exponentformat: "none",
+      automargin: true,
+    };
+    return {
+      layout: {
+        font: { family: style.fontFamily, size: 12, color: colour("--soft") },
+        paper_bgcolor: "rgba(0,0,0,0)",
+        plot_bgcolor: "rgba(0,0,0,0)",
+        margin: { l: 56, r: 14, t: 30, b: 42 },
+        showlegend: true,
+        legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+        hoverlabel: { bgcolor: colour("--card"), bordercolor: colour("--line"), font: { color: colour("--ink") } },
+        modebar: { bgcolor: "rgba(0,0,0,0)", color: colour("--soft"), activecolor: colour("--ink") },
+        // On a phone a drag should scroll the page.
+        dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
+        xaxis: axis,
+        yaxis: axis,
+      },
+    };
+  }
+
+  async function draw(card) {
+    const figure = waiting.get(card);
+    if (!figure) return;
+    waiting.delete(card);
+    const plot = card.querySelector(".plot");
+    const fresh = !plot.data;
+    await Plotly.react(plot, figure.data, { template: template(), ...figure.layout }, {
+      responsive: true,
+      displaylogo: false,
+      showTips: false,
+      modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
+    });
+    card.dataset.drawn = "";
+    if (fresh) {
+      plot.on("plotly_click", ({ points }) => {
+        card.dispatchEvent(new CustomEvent("pick", { bubbles: true, detail: points[0] }));
+      });
+    }
+  }
+
+  const watcher = new IntersectionObserver((entries) => {
+    for (const { target, isIntersecting } of entries) {
+      if (isIntersecting) {
+        near.add(target);
+        setTimeout(draw, 0, target);
+      } else near.delete(target);
+    }
+  });
+
+  // A null figure shows the card's own words for "nothing to draw".
+  function show(card, figure) {
+    card.querySelector(".empty").hidden = Boolean(figure);
+    waiting.set(card, figure);
+    watcher.observe(card);
+    if (near.has(card)) setTimeout(draw, 0, card);
+  }
+
+  for (const source of document.querySelectorAll(".chart script")) {
+    show(source.parentElement, JSON.parse(source.textContent));
+  }
+  addEventListener("beforeprint", () => [...waiting.keys()].forEach(draw));
+  return { show };
+})();

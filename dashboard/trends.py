@@ -1,0 +1,203 @@
+"""An asset over time: health, features and remaining life."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spallwatch.dashboard import words
+from spallwatch.dashboard.figures import (
+    AMBER,
+    BLUE,
+    GREEN,
+    GREY,
+    RED,
+    TEAL,
+    VIOLET,
+    Figure,
+    axis,
+    figure,
+    line,
+    text,
+)
+from spallwatch.models.iso import ZONE_LIMITS_MM_S
+from spallwatch.schemas.codec import Record
+
+Trend = dict[str, np.ndarray]
+"""Columns in time order, as `History.trend` gives them."""
+
+MARKED_POINTS = 40  # fewer than this get a dot each, since a lone point draws no line
+MAX_EVENTS = 100
+_STATE_COLOURS = {"learning": BLUE, "stopped": GREY, "sensor_fault": VIOLET}
+_PEAKS = ("level_db", "velocity_mm_s", "rms", "peak", "kurtosis", "crest_factor")
+COLUMNS = ("time", "state", *_PEAKS, "warning_db", "danger_db", "rul_s", "rul_low_s", "rul_high_s")
+_RANKS = {state: rank for rank, state in enumerate(words.STATES)}
+_TIME_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60))
+
+
+class Clock(NamedTuple):
+    """How times go on an axis."""
+
+    place: Callable[[int], Any]
+    axis: Figure
+
+
+# Plotly shows a number of milliseconds in the browser's time zone.
+LOCAL = Clock(lambda time_us: time_us // 1000, {"type": "date", "hoverformat": "%e %b %Y %H:%M:%S"})
+
+
+def time_unit(longest_s: float) -> tuple[str, int]:
+    """The name and length of the unit for an axis that reaches so far."""
+    return next(((u, n) for u, n in _TIME_UNITS if longest_s >= 3 * n), ("seconds", 1))
+
+
+def thinned(trend: Trend, points: int) -> Trend:
+    """At most `points` rows, each for an equal stretch of time.
+
+    A row is its stretch's measurement with the highest level, so that a click on a spike finds
+    its window, and the last row is the latest. Each also keeps its stretch's peaks and worst state.
+    """
+    time = trend["time"]
+    if len(time) <= points:
+        return trend
+    stretch = (time - time[0]) // ((time[-1] - time[0]) // points + 1)
+    starts = np.flatnonzero(np.diff(stretch, prepend=-1))
+    by_level = np.lexsort((np.nan_to_num(trend["level_db"], nan=-np.inf), stretch))
+    chosen = np.append(by_level[starts[1:] - 1], len(time) - 1)
+    thin = {name: column[chosen] for name, column in trend.items()}
+    for name in _PEAKS:
+        thin[name] = np.fmax.reduceat(trend[name], starts)
+    ranks = np.fromiter(map(_RANKS.__getitem__, trend["state"]), int)
+    thin["state"] = np.array(list(_RANKS), object)[np.minimum.reduceat(ranks, starts)]
+    return thin
+
+
+def trend_figures(
+    trend: Trend, events: Sequence[Record], iso_class: str | None, clock: Clock
+) -> dict[str, Figure | None]:
+    """None where there is nothing to draw. Events are in time order."""
+    time = trend["time"]
+    x = list(map(clock.place, time.tolist()))
+
+    def series(name: str, values: np.ndarray, colour: str) -> Figure:
+        marked = {"mode": "lines+markers", "marker": {"size": 5}}
+        few = np.isfinite(values).sum() < MARKED_POINTS
+        return line(name, x, values, colour) | (marked if few else {})
+
+    def plot(traces: list[Figure], y: Figure, **layout: Any) -> Figure | None:
+        drawn = [trace for trace in traces if any(value is not None for value in trace["y"])]
+        y = {"rangemode": "tozero"} | y
+        return figure(drawn, clock.axis, y, hovermode="x unified", **layout) if drawn else None
+
+    health = plot(
+        [
+            series("Health indicator", trend["level_db"], BLUE),
+            line("Baseline", x, trend["level_db"] * 0, GREEN, dash="dot", width=1.2),
+            line("Warning", x, trend["warning_db"], AMBER, dash="dash", width=1.2),
+            line("Danger", x, trend["danger_db"], RED, dash="dash", width=1.2),
+        ],
+        axis("dB above baseline"),
+        shapes=_unjudged(trend["state"], x),
+    )
+    if health and (events := [e for e in events if time[0] <= e["time"] <= time[-1]]):
+        _mark(health, events[-MAX_EVENTS:], clock)
+
+    velocity = [series("Velocity", trend["velocity_mm_s"], TEAL)]
+    if limits := ZONE_LIMITS_MM_S.get(iso_class or ""):
+        for zone, limit, colour in zip("BCD", limits, (GREEN, AMBER, RED), strict=True):
+            velocity.append(line(f"Zone {zone}", x, [limit] * len(x), colour, dash="dash", width=1))
+
+    unit, length = time_unit(np.nanmax(trend["rul_s"], initial=0))
+    low, high = trend["rul_low_s"] / length, trend["rul_high_s"] / length
+    life = [
+        _band(x, low, high),
+        line("Late end", x, high, BLUE, width=0) | {"showlegend": False},
+        series("Estimate", trend["rul_s"] / length, BLUE),
+        line("Early end", x, low, BLUE, width=0) | {"showlegend": False},
+    ]
+    return {
+        "health": health,
+        # The band spans decades: on a linear axis its early width would hide the last days.
+        "rul": plot(
+            life, axis(f"{unit} of running", type="log", dtick="D2", minorloglabels="none")
+        ),
+        "acceleration": plot(
+            [series("RMS", trend["rms"], BLUE), series("Peak", trend["peak"], GREY)], axis("g")
+        ),
+        "impacts": plot(
+            [
+                series("Kurtosis", trend["kurtosis"], VIOLET),
+                series("Crest factor", trend["crest_factor"], GREY),
+            ],
+            axis("ratio"),
+        ),
+        "velocity": plot(velocity, axis("mm/s RMS")),
+    }
+
+
+def _band(x: list[Any], low: np.ndarray, high: np.ndarray) -> Figure:
+    """One outline for each unbroken stretch, so that no band is drawn where none was given."""
+    known = np.flatnonzero(np.isfinite(low))
+    xs: list[Any] = []
+    ys: list[float] = []
+    for part in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1):
+        xs += [*(x[i] for i in (*part, *part[::-1])), None]
+        ys += [*high[part], *low[part[::-1]], np.nan]
+    shade = {"fill": "toself", "fillcolor": f"{BLUE}2e", "hoverinfo": "skip"}
+    return line("80% band", xs, ys, BLUE, width=0) | shade
+
+
+def _unjudged(states: np.ndarray, x: list[Any]) -> list[Figure]:
+    """Shade the stretches in which the bearing was not judged."""
+    shapes: dict[int, Figure] = {}
+    named, start = set(), 0
+    for index, state in enumerate(states):
+        if state != states[start]:
+            start = index
+        if state in _STATE_COLOURS:
+            if start not in shapes:
+                shapes[start] = {
+                    "type": "rect",
+                    "name": words.STATES[state],
+                    "showlegend": state not in named,
+                    "x0": x[start],
+                    "yref": "paper",
+                    "y0": 0,
+                    "y1": 1,
+                    "fillcolor": _STATE_COLOURS[state],
+                    "opacity": 0.12,
+                    "line": {"width": 0},
+                    "layer": "below",
+                }
+                named.add(state)
+            shapes[start]["x1"] = x[min(index + 1, len(x) - 1)]
+    return list(shapes.values())
+
+
+def _mark(health: Figure, events: Sequence[Record], clock: Clock) -> None:
+    """A flag for each event, in a strip along the top."""
+    health["layout"]["yaxis"]["domain"] = [0, 0.92]
+    health["layout"]["yaxis2"] = {"domain": [0.92, 1], "visible": False, "fixedrange": True}
+    health["data"].append(
+        {
+            "name": "Events",
+            "x": [clock.place(event["time"]) for event in events],
+            "y": [0] * len(events),
+            "yaxis": "y2",
+            "mode": "markers",
+            "marker": {
+                "symbol": "triangle-down",
+                "size": 12,
+                "color": [_event_colour(event) for event in events],
+            },
+            "hovertext": [text(words.event(event)) for event in events],
+            "hoverinfo": "text",
+            "showlegend": False,
+        }
+    )
+
+
+def _event_colour(event: Record) -> str:
+    if event["event"] in ("raised", "escalated"):
+        return RED if event["level"] == "danger" else AMBER
+    return GREEN if event["event"] in ("cleared", "resolved", "replaced") else GREY

@@ -1,0 +1,97 @@
+"""Results in plain words, for the pages, the report and the terminal alike."""
+
+from spallwatch.schemas.codec import Record
+
+STATES = {
+    "danger": "Danger",
+    "abnormal": "Abnormal",
+    "sensor_fault": "Sensor fault",
+    "silent": "Silent",
+    "unheard": "Never heard",
+    "stale": "Out of date",
+    "learning": "Learning",
+    "stopped": "Stopped",
+    "normal": "Normal",
+}
+"""Worst first. Only the dashboard says silent, unheard and stale."""
+
+FAULTS = {
+    "outer": "Outer race",
+    "inner": "Inner race",
+    "ball": "Rolling element",
+    "cage": "Cage",
+    "unknown": "Not identified",
+    "normal": "No defect seen",
+}
+_CAUSES = {
+    "outer": "Check the housing's fit, the alignment and the load, which mark an outer race.",
+    "inner": "Check the fit on the shaft and the balance, which mark an inner race.",
+    "ball": "Check the lubricant for dirt and metal, which mark the rolling elements.",
+    "cage": "Check lubrication and alignment. A damaged cage can break with little warning.",
+}
+# Each unit serves from twice its length.
+_UNITS = (("years", 31_557_600), ("months", 2_629_800), ("days", 86_400), ("h", 3600), ("min", 60))
+
+
+def duration(seconds: float) -> str:
+    """As "3.5 days" or "40 min"."""
+    unit, length = next(((u, n) for u, n in _UNITS if seconds >= 2 * n), ("s", 1))
+    count = seconds / length
+    return f"{count:.2g} {unit}" if count < 10 else f"{count:,.0f} {unit}"
+
+
+def remaining(rul: Record) -> str:
+    return duration(rul["seconds"]) + (f" ({band(rul)})" if band(rul) else "")
+
+
+def band(rul: Record) -> str:
+    """Empty for the paper's ELM, which gives no interval."""
+    return f"{duration(rul['low'])} to {duration(rul['high'])}" if rul["low"] < rul["high"] else ""
+
+
+def fault(diagnosis: Record) -> str:
+    return ", ".join(filter(None, (FAULTS[diagnosis["fault"]], diagnosis["severity"])))
+
+
+def next_steps(prognosis: Record, state: str | None = None) -> list[str]:
+    """What to do about a Prognosis or a fleet row. `state` overrules its own."""
+    health, diagnosis, rul = prognosis["health"], prognosis["diagnosis"], prognosis["rul"]
+    state = state or health["state"]
+    condition = health.get("condition") or health["state"]
+    cause = _CAUSES.get(diagnosis["fault"]) if diagnosis else None
+    steps = []
+    if state == "silent":
+        steps.append("Check the sensor's power, its gateway and the network.")
+    if state == "stale":
+        steps.append("Run `spallwatch status`: the pipeline is not keeping this asset up to date.")
+    if state == "sensor_fault" or health.get("sensor"):
+        steps.append("Check the sensor's mounting, cable and range, then measure again.")
+    if condition == "danger":
+        steps.append("Inspect the bearing now, and replace it at the first safe stop.")
+    elif condition == "abnormal":
+        steps.append("Confirm the rise at the machine, check the lubrication and order a spare.")
+    elif cause:
+        steps.append("Inspect the bearing: its envelope spectrum shows a defect's pattern.")
+    if rul and condition in ("danger", "abnormal"):
+        early = ", the early end of the estimate" if band(rul) else ""
+        steps.append(f"Plan the replacement within {duration(rul['low'])} of running{early}.")
+    if cause:
+        steps.append(cause)
+    if state == "stopped":
+        steps.append("Measure again while the machine runs.")
+    elif state == "learning":
+        steps.append("Keep measuring: a rise can be judged only against a baseline.")
+    elif not steps:
+        steps.append("Nothing to mend. Keep measuring.")
+    if prognosis.get("no_diagnosis") and not prognosis.get("head", prognosis)["facts"]["orders"]:
+        steps.append("Give the bearing's type and the shaft speed, so that a defect can be named.")
+    return steps
+
+
+def event(change: Record) -> str:
+    """An Alert's or a replacement's headline, as "Bearing warning raised"."""
+    if change["event"] == "replaced":
+        return "Bearing replaced"
+    if change["event"] == "escalated":
+        return "Escalated to danger"
+    return f"{change['kind'].capitalize()} {change['level']} {change['event']}"
