@@ -45,7 +45,7 @@ class Bearing:
     name: str
     kind: str | None
     failed: bool
-    features: list[Record]
+    features: Iterable[Record]
 
     @property
     def onset(self) -> Onset | None:

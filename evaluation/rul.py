@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from spallwatch.evaluation.health import DEVELOPMENT
@@ -16,7 +17,7 @@ from spallwatch.models.rul import DEFAULT, Tuning
 from spallwatch.schemas.codec import Record
 
 PAPER_RUN = "Bearing1_1"  # what the paper's ELM, and the shipped one, is trained on
-ELM_NEURONS, ELM_RIDGE = 100, 1e-3  # the best of 30 to 300 neurons and ridges of 1e-4 to 1e-1
+ELM_NEURONS, ELM_RIDGE = 30, 1e-2  # a good mean of 30 to 300 neurons and ridges of 1e-4 to 0.1
 CUTS = (0.6, 0.95)  # the share of a life within which the stand-in for the challenge stops it
 
 Measure = Callable[[NDArray, NDArray], float]
@@ -53,7 +54,11 @@ class LeftOut:
         return (true_s > 0) & chosen
 
     def ours(self, tuning: Tuning = DEFAULT, with_model: bool = True) -> NDArray:
-        artefacts = [Artefact(role="life", model=self.model)] if with_model and self.model else []
+        artefacts = []
+        if with_model and self.model and self.model.failure_db:
+            # The model's failure level replaces the default, so it must move in its place.
+            failure_db = self.model.failure_db * tuning.failure_db / DEFAULT.failure_db
+            artefacts = [Artefact(role="life", model=replace(self.model, failure_db=failure_db))]
         return rul_scores.quantiles(r["rul"] for r in forecast(self.diagnoses, artefacts, tuning))
 
     def by_age(self) -> NDArray:
@@ -78,8 +83,7 @@ NOTE = (
 )
 
 
-def leave_each_out(data: Path, options: Options) -> list[LeftOut]:
-    found = bearings(data, options)
+def leave_each_out(found: Sequence[Bearing]) -> list[LeftOut]:
     runs = [life.Run(judge(bearing.features), bearing.failed) for bearing in found]
     cases = []
     for bearing, own in zip(found, runs, strict=True):
@@ -92,7 +96,7 @@ def leave_each_out(data: Path, options: Options) -> list[LeftOut]:
             model = life.fit_model(others) if any(run.failed for run in others) else None
             cases.append(LeftOut(bearing, list(own.records), model))
     if not cases:
-        raise MissingData(f"needs a bearing that ran to failure in {data}")
+        raise MissingData("needs a bearing that ran to failure")
     return cases
 
 
@@ -113,18 +117,19 @@ def mean_scores(cases: Sequence[LeftOut], estimates: Sequence[NDArray]) -> list[
 
 
 def run(data: Path, options: Options) -> list[Result]:
-    cases = leave_each_out(data, options)
+    cases = leave_each_out(bearings(data, options))
     options.progress("Estimating RUL")
     results: list[Result] = []
     for kind in dict.fromkeys(case.bearing.kind for case in cases):
-        results.append(_methods([case for case in cases if case.bearing.kind == kind], options))
+        alike = [case for case in cases if case.bearing.kind == kind]
+        results.append(compare(alike, options, DEVELOPMENT))
     rows = [[case.bearing.name, *scores(case, case.ours())] for case in cases]
     results.append(Table("RUL of the default method, by bearing", ["Left out", *COLUMNS], rows))
     return results + [_plot(case) for case in cases]
 
 
 def sensitivity(data: Path, options: Options) -> list[Result]:
-    cases = leave_each_out(data, options)
+    cases = leave_each_out(bearings(data, options))
     cases = [case for case in cases if case.model] or cases
     rows: list[list[Cell]] = [["age alone", *mean_scores(cases, [c.by_age() for c in cases])]]
     for name, tuning in moved(DEFAULT):
@@ -133,7 +138,8 @@ def sensitivity(data: Path, options: Options) -> list[Result]:
     return [Table("RUL with each constant moved by a quarter", ["Constant", *COLUMNS], rows, NOTE)]
 
 
-def _methods(cases: list[LeftOut], options: Options) -> Table:
+def compare(cases: list[LeftOut], options: Options, note: str) -> Table:
+    """Each method's mean scores over bearings of one kind."""
     kind = cases[0].bearing.kind
     methods = {"default": (cases, [case.ours() for case in cases])}
     if cases[0].model:
@@ -149,7 +155,7 @@ def _methods(cases: list[LeftOut], options: Options) -> Table:
         methods[f"paper's ELM, from {PAPER_RUN}"] = unseen, estimates
     rows = [[name, len(scored), *mean_scores(scored, of)] for name, (scored, of) in methods.items()]
     title = f"RUL of {kind} bearings, each left out"
-    return Table(title, ["Method", "Bearings", *COLUMNS], rows, NOTE + DEVELOPMENT)
+    return Table(title, ["Method", "Bearings", *COLUMNS], rows, NOTE + note)
 
 
 def _elm_on_indicators(case: LeftOut, cases: list[LeftOut], seed: int) -> NDArray:

@@ -20,15 +20,18 @@ Z_90 = 1.2815515655446004  # the 90% quantile of the standard normal distributio
 
 @dataclass(frozen=True)
 class Tuning:
-    """Set on seven real and six simulated failures. `evaluate` moves each by a quarter."""
+    """Set on seven real and fourteen simulated failures. `evaluate` moves each by a quarter."""
 
     failure_db: float = 15.0  # the mean damage at the end of the real runs
     failure_spread_db: float = 2.5  # they ended between 10 and 21 dB
     head_start: float = 100  # intervals: how long wear is taken to have grown unseen
-    look_back: float = 0.06  # of the time scale: what the rate of growth is averaged over
+    look_back: float = 0.025  # of the time scale: what the rate of growth is averaged over
+    smoothing: float = 0.05  # of the look-back: what the damage itself is averaged over
+    jump_db: float = 0.65  # more than this between two measurements is a step, and no rate
     plateau: float = 0.7  # of the time scale: how long wear lasts if nothing grows
-    plateau_db: float = 3.3  # each such step of damage shortens that by a factor of e
-    endurance: float = 0.5  # of the time survived in danger: how much longer that suggests
+    plateau_db: float = 3.0  # each such step of damage shortens that by a factor of e
+    damaged_db: float = 3.5  # half the limit for danger
+    endurance: float = 2.5  # time survived with that damage suggests more, by the margin left
     early_spread: float = 1.2  # standard deviation of log RUL without damage
     late_spread: float = 0.75  # and at the failure level
     life_weight: float = 0.5  # of the life model against the trend, while there is no damage
@@ -43,7 +46,7 @@ class Trend(msgspec.Struct):
     age_s: float = 0.0
     interval_s: float = 0.0
     onset_s: float | None = None  # the age at which it left its baseline; None while it has not
-    danger_s: float = 0.0  # time spent in danger since then
+    damaged_s: float = 0.0  # how long it has now been damaged
     damage_db: float = 0.0
     lagging_db: float = 0.0  # an exponential average: it trails a ramp by its time constant
 
@@ -52,14 +55,15 @@ class Trend(msgspec.Struct):
         if health["damage_db"] is None or step_s <= 0:
             return
         self.interval_s += (step_s - self.interval_s) * (0.1 if self.interval_s else 1)
-        self.damage_db = health["damage_db"]
+        share = min(step_s / self._look_back_s(tuning), 1)
+        change_db = (health["damage_db"] - self.damage_db) * min(share / tuning.smoothing, 1)
+        self.damage_db += change_db
+        self.lagging_db += change_db - min(max(change_db, -tuning.jump_db), tuning.jump_db)
         if health["condition"] == "normal":
-            self.onset_s, self.danger_s = None, 0.0
+            self.onset_s = None
         elif self.onset_s is None and health["level_db"] >= health["warning_db"]:
             self.onset_s = self.age_s  # A high velocity alone, as from unbalance, starts no trend.
-        if self.onset_s is not None and health["condition"] == "danger":
-            self.danger_s += step_s
-        share = min(step_s / self._look_back_s(tuning), 1)
+        self.damaged_s = self.damaged_s + step_s if self.damage_db > tuning.damaged_db else 0.0
         self.lagging_db += (self.damage_db - self.lagging_db) * share
 
     def estimate(self, life: "LifeModel | None", tuning: Tuning = DEFAULT) -> dict[str, Any] | None:
@@ -78,7 +82,7 @@ class Trend(msgspec.Struct):
         plateau_s = (
             tuning.plateau * self._scale_s(tuning) * math.exp(-damage_db / tuning.plateau_db)
         )
-        plateau_s += tuning.endurance * self.danger_s
+        plateau_s += tuning.endurance * self.damaged_s * margin_db / failure_db
         median_s = 1 / (growth_db_s / margin_db + 1 / plateau_s)
 
         early = min(margin_db / failure_db, 1.0)

@@ -21,6 +21,7 @@ DB_PER_DECADE_OF_SPEED = 40.0  # unbalance, the steepest healthy source, grows w
 STUCK_SHARE = 0.25
 TEST_TONE_DB = 50.0  # only a generator is this far above its noise, and it may well repeat itself
 CLIPPED_SHARE = 0.005  # noise clipped at 2.8 standard deviations
+CLIPPED_DROP_DB = 3.0  # a bearing that outgrows the sensor's range does not get quieter
 HUM_SHARE = 0.5
 # Signs of impacts: a kurtosis of 4 (noise has 3, and clipping lowers it), or a new envelope line.
 IMPULSIVE_DB = 6.0
@@ -42,6 +43,7 @@ class _Change(NamedTuple):
 
     middle: float = 0.0  # of the median band
     overall: float = 0.0
+    lately: float = 0.0  # overall, against the lowest of the latest sound windows instead
     envelope: float = 0.0
     slower: float = 0.0  # the drop that a lower speed may explain
 
@@ -73,6 +75,7 @@ class Sensors(msgspec.Struct):
                 change = _Change(
                     _middle(row) - _middle(healthy),
                     row[OVERALL] - healthy[OVERALL],
+                    row[OVERALL] - healthy[OVERALL] - min(baseline.recent[c, :, OVERALL].tolist()),
                     row[ENVELOPE] - healthy[ENVELOPE],
                     DB_PER_DECADE_OF_SPEED * max(decades, 0),
                 )
@@ -120,9 +123,9 @@ def _fault(
         return f"is stuck on one value for {row[STUCK]:.0%} of the window"
     if repeated and 20 * math.log10(row[RMS]) - _middle(row) < TEST_TONE_DB:
         return "is stuck: it repeats the previous window"
-    worsening = bad and change.overall > 0
-    if row[CLIPPED] >= CLIPPED_SHARE and not (worsening or _impacts(row, change)):
-        return f"is clipped in {row[CLIPPED]:.1%} of its samples, and not by impacts"
+    by_bearing = (bad or _impacts(row, change)) and change.lately > -CLIPPED_DROP_DB
+    if row[CLIPPED] >= CLIPPED_SHARE and not by_bearing:
+        return f"is clipped in {row[CLIPPED]:.1%} of its samples, and not by the bearing"
     return None
 
 

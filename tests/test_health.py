@@ -192,6 +192,13 @@ def test_clipping_by_a_failing_bearing_is_danger():
     assert rig.health["sensor"] is None
 
 
+def test_a_range_that_shrinks_on_a_worn_bearing_is_a_sensor_fault():
+    rig = learned()
+    rig.run(6, WORN)
+    assert rig.send(rig.window(WORN).clip(-0.2, 0.2)) == "sensor_fault"
+    assert rig.health["condition"] == "abnormal"
+
+
 def test_a_sound_channel_watches_while_another_is_dead():
     rig = learned(channels=2)
     assert rig.send(rig.window() * [[0], [1]]) == "sensor_fault"
