@@ -28,7 +28,7 @@ from spallwatch.dashboard.trends import (
     trend_figures,
 )
 from spallwatch.schemas.codec import Record
-from spallwatch.schemas.measurement import SECOND_US, iso, signals, speed_rpm
+from spallwatch.schemas.measurement import SECOND_US, iso, signals
 from spallwatch.services.archive_tables import trend_row
 
 TREND_POINTS = 3000
@@ -103,7 +103,7 @@ class Report:
         window, diagnosis = self._shown.denoised, self._shown.rul["diagnosis"] or {}
         head, clock = window["head"], self._clock()
         names, facts = head["channels"], head["facts"]
-        defects_hz = defect_frequencies(diagnosis.get("rpm") or speed_rpm(head), facts["orders"])
+        defects_hz = defect_frequencies(head, diagnosis)
         channels = zip(
             names, signals(window["raw"], names), signals(window["denoised"], names), strict=True
         )

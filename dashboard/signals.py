@@ -23,6 +23,8 @@ from spallwatch.dashboard.figures import (
 )
 from spallwatch.dashboard.trends import Clock
 from spallwatch.dsp.envelope import envelope_spectrum
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.measurement import speed_rpm
 
 MAX_POINTS = 10_000  # per trace; a longer one keeps each stretch's extremes
 WATERFALL_BINS = 256
@@ -46,8 +48,9 @@ def spectrum(signal: np.ndarray, rate_hz: float) -> tuple[np.ndarray, np.ndarray
     return fft.rfftfreq(len(signal), 1 / rate_hz), amplitudes
 
 
-def defect_frequencies(rpm: float | None, orders: Sequence[float] | None) -> dict[str, float]:
+def defect_frequencies(head: Record, diagnosis: Record | None) -> dict[str, float]:
     """In Hz. A ball's defect strikes both races, so twice for each spin."""
+    rpm, orders = (diagnosis or {}).get("rpm") or speed_rpm(head), head["facts"]["orders"]
     if not rpm:
         return {}
     multiples = {"Shaft": 1.0}

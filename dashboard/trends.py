@@ -31,7 +31,6 @@ MAX_EVENTS = 100
 _STATE_COLOURS = {"learning": BLUE, "stopped": GREY, "sensor_fault": VIOLET}
 _PEAKS = ("level_db", "velocity_mm_s", "rms", "peak", "kurtosis", "crest_factor")
 COLUMNS = ("time", "state", *_PEAKS, "warning_db", "danger_db", "rul_s", "rul_low_s", "rul_high_s")
-_RANKS = {state: rank for rank, state in enumerate(words.STATES)}
 _TIME_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60))
 
 
@@ -67,8 +66,8 @@ def thinned(trend: Trend, points: int) -> Trend:
     thin = {name: column[chosen] for name, column in trend.items()}
     for name in _PEAKS:
         thin[name] = np.fmax.reduceat(trend[name], starts)
-    ranks = np.fromiter(map(_RANKS.__getitem__, trend["state"]), int)
-    thin["state"] = np.array(list(_RANKS), object)[np.minimum.reduceat(ranks, starts)]
+    ranks = np.fromiter(map(words.RANKS.__getitem__, trend["state"]), int)
+    thin["state"] = np.array(list(words.RANKS), object)[np.minimum.reduceat(ranks, starts)]
     return thin
 
 

@@ -1,5 +1,7 @@
 """Results in plain words, for the pages, the report and the terminal alike."""
 
+from collections.abc import Sequence
+
 from spallwatch.schemas.codec import Record
 
 STATES = {
@@ -14,6 +16,8 @@ STATES = {
     "normal": "Normal",
 }
 """Worst first. Only the dashboard says silent, unheard and stale."""
+RANKS = {state: rank for rank, state in enumerate(STATES)}
+WORN = ("danger", "abnormal")
 
 FAULTS = {
     "outer": "Outer race",
@@ -33,11 +37,11 @@ _CAUSES = {
 _UNITS = (("years", 31_557_600), ("months", 2_629_800), ("days", 86_400), ("h", 3600), ("min", 60))
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float, *, whole: bool = False) -> str:
     """As "3.5 days" or "40 min"."""
     unit, length = next(((u, n) for u, n in _UNITS if seconds >= 2 * n), ("s", 1))
     count = seconds / length
-    return f"{count:.2g} {unit}" if count < 10 else f"{count:,.0f} {unit}"
+    return f"{count:.2g} {unit}" if count < 10 and not whole else f"{count:,.0f} {unit}"
 
 
 def remaining(rul: Record) -> str:
@@ -53,18 +57,19 @@ def fault(diagnosis: Record) -> str:
     return ", ".join(filter(None, (FAULTS[diagnosis["fault"]], diagnosis["severity"])))
 
 
-def next_steps(prognosis: Record, state: str | None = None) -> list[str]:
-    """What to do about a Prognosis or a fleet row. `state` overrules its own."""
+def next_steps(prognosis: Record | None, states: Sequence[str] = ()) -> list[str]:
+    """What to do about a Prognosis or a fleet row. The dashboard's `states` overrule its own."""
+    if prognosis is None:
+        return ["Check that the sensor or its gateway sends under exactly this asset's name."]
     health, diagnosis, rul = prognosis["health"], prognosis["diagnosis"], prognosis["rul"]
-    state = state or health["state"]
-    condition = health.get("condition") or health["state"]
+    states, condition = states or [health["state"]], health["condition"]
     cause = _CAUSES.get(diagnosis["fault"]) if diagnosis else None
     steps = []
-    if state == "silent":
+    if "silent" in states:
         steps.append("Check the sensor's power, its gateway and the network.")
-    if state == "stale":
+    if "stale" in states:
         steps.append("Run `spallwatch status`: the pipeline is not keeping this asset up to date.")
-    if state == "sensor_fault" or health.get("sensor"):
+    if "sensor_fault" in states or health["sensor"]:
         steps.append("Check the sensor's mounting, cable and range, then measure again.")
     if condition == "danger":
         steps.append("Inspect the bearing now, and replace it at the first safe stop.")
@@ -72,14 +77,14 @@ def next_steps(prognosis: Record, state: str | None = None) -> list[str]:
         steps.append("Confirm the rise at the machine, check the lubrication and order a spare.")
     elif cause:
         steps.append("Inspect the bearing: its envelope spectrum shows a defect's pattern.")
-    if rul and condition in ("danger", "abnormal"):
+    if rul and condition in WORN:
         early = ", the early end of the estimate" if band(rul) else ""
         steps.append(f"Plan the replacement within {duration(rul['low'])} of running{early}.")
     if cause:
         steps.append(cause)
-    if state == "stopped":
+    if "stopped" in states:
         steps.append("Measure again while the machine runs.")
-    elif state == "learning":
+    elif "learning" in states:
         steps.append("Keep measuring: a rise can be judged only against a baseline.")
     elif not steps:
         steps.append("Nothing to mend. Keep measuring.")
@@ -95,3 +100,7 @@ def event(change: Record) -> str:
     if change["event"] == "escalated":
         return "Escalated to danger"
     return f"{change['kind'].capitalize()} {change['level']} {change['event']}"
+
+
+def ago(seconds: float) -> str:
+    return "just now" if seconds < 10 else f"{duration(seconds, whole=True)} ago"

@@ -2,8 +2,15 @@
 "use strict";
 
 const charts = (() => {
+  const DOUBLE_CLICK_MS = 300;
   const waiting = new Map();
   const near = new Set();
+  let picking;
+
+  function localTime(text) {
+    const [year, month, day, hour = 0, minute = 0, second = 0] = text.split(/[- :]/).map(Number);
+    return new Date(year, month - 1, day, hour, minute).getTime() + second * 1000;
+  }
 
   function template() {
     const style = getComputedStyle(document.documentElement);
@@ -44,12 +51,21 @@ const charts = (() => {
       responsive: true,
       displaylogo: false,
       showTips: false,
-      modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
+      doubleClickDelay: DOUBLE_CLICK_MS,
+      modeBarButtons: [["zoom2d", "pan2d", "toImage"]],
     });
     card.dataset.drawn = "";
     if (fresh) {
-      plot.on("plotly_click", ({ points }) => {
-        card.dispatchEvent(new CustomEvent("pick", { bubbles: true, detail: points[0] }));
+      const tell = (name, detail) => card.dispatchEvent(new CustomEvent(name, { bubbles: true, detail }));
+      plot.on("plotly_click", ({ points: [{ data, pointIndex }] }) => {
+        clearTimeout(picking);
+        picking = setTimeout(tell, DOUBLE_CLICK_MS, "pick", data.x[pointIndex[1] ?? pointIndex]);
+      });
+      plot.on("plotly_doubleclick", () => (clearTimeout(picking), tell("zoom", null)));
+      plot.on("plotly_relayout", (change) => {
+        const ends = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
+        // On a date axis they are local times, as "2027-01-02 09:00".
+        if (ends.every(Boolean) && plot.layout.xaxis.type === "date") tell("zoom", ends.map(localTime));
       });
     }
   }

@@ -1,0 +1,126 @@
+"""Who may use the dashboard: this machine's own browser, or whoever has the token."""
+
+import hmac
+import ipaddress
+import time
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from fastapi import HTTPException, Request, Response
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from spallwatch.dashboard.page import source_hash
+from spallwatch.errors import BadInput
+from spallwatch.settings import Settings
+
+MIN_TOKEN_LENGTH = 16  # nothing slows guessing, so the token's length must
+SESSION_S = 30 * 86_400
+COOKIE = "spallwatch-session"
+_PUBLIC = ("/healthz", "/session")
+_HEADERS = {
+    # Plotly fills an empty <style> element through the CSS object model.
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; "
+    f"style-src 'self' {source_hash('')}; img-src 'self' data: blob:; connect-src 'self'; "
+    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+class Access:
+    def __init__(self, settings: Settings) -> None:
+        self.token = settings.dashboard_token
+        if self.token is None and not is_loopback(settings.dashboard_host):
+            raise BadInput(
+                f"The dashboard needs a token to listen on {settings.dashboard_host}. "
+                "Set SPALLWATCH_DASHBOARD_TOKEN, for example to what `openssl rand -hex 24` prints."
+            )
+        if self.token is not None and len(self.token) < MIN_TOKEN_LENGTH:
+            raise BadInput(f"The dashboard's token needs {MIN_TOKEN_LENGTH} characters or more.")
+
+    def is_token(self, given: str) -> bool:
+        return self.token is not None and _same(given, self.token)
+
+    def session(self, until: str | None = None) -> str:
+        """A cookie's value. It does not hold the token, and ends when the token changes."""
+        until = str(int(time.time()) + SESSION_S) if until is None else until
+        return f"{until}.{hmac.new(str(self.token).encode(), until.encode(), 'sha256').hexdigest()}"
+
+    def refusal(self, request: Request) -> HTTPException | None:
+        if _is_foreign(request):
+            return HTTPException(403, "Requests from other sites are refused.")
+        if self.token is None:
+            # Another site's name that resolves to this machine would count as the same origin.
+            if is_loopback(_hostname(request.headers.get("host", ""))):
+                return None
+            return HTTPException(403, "Without a token, the dashboard answers only as localhost.")
+        path = request.scope["path"]
+        if path in _PUBLIC or path.startswith("/static/") or self._is_known(request):
+            return None
+        return HTTPException(
+            401, "Send the token as `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"}
+        )
+
+    def _is_known(self, request: Request) -> bool:
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            return self.is_token(given)
+        cookie = request.cookies.get(COOKIE, "")
+        until = cookie.partition(".")[0]
+        return _same(cookie, self.session(until)) and int(until) > time.time()
+
+
+def _same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
+
+
+def _hostname(host: str) -> str | None:
+    try:
+        return urlsplit(f"//{host}").hostname
+    except ValueError:
+        return None
+
+
+def _is_foreign(request: Request) -> bool:
+    """Sent by another site's page. Following its link to one of ours is no harm."""
+    headers = request.headers
+    if (site := headers.get("sec-fetch-site")) == "same-origin":
+        return False  # The browser's word holds also behind a proxy that rewrites Host.
+    if "origin" in headers:
+        return headers["origin"].partition("://")[2] != headers.get("host")
+    followed = request.method == "GET" and headers.get("sec-fetch-dest") == "document"
+    return site not in (None, "none") and not followed
+
+
+class Guard:
+    """Middleware: refuses what `access` refuses, and adds the security headers to every answer."""
+
+    def __init__(
+        self, app: ASGIApp, access: Access, refuse: Callable[[Request, HTTPException], Response]
+    ) -> None:
+        self._app, self._access, self._refuse = app, access, refuse
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                headers.setdefault("Cache-Control", "no-store")
+            await send(message)
+
+        request = Request(scope)
+        refusal = self._access.refusal(request)
+        app = self._refuse(request, refusal) if refusal else self._app
+        await app(scope, receive, send_with_headers)

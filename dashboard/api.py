@@ -1,0 +1,156 @@
+"""The JSON API."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, HTTPException, Query
+
+from spallwatch.dashboard import shapes, words
+from spallwatch.dashboard.board import Entry
+from spallwatch.dashboard.pipeline import Status
+from spallwatch.dashboard.plant import Plant, ThePlant
+from spallwatch.dashboard.queries import CaseFilter, CaseQuery, FleetQuery, open_cases, state_counts
+from spallwatch.dashboard.signals import spectrum
+from spallwatch.dashboard.trends import thinned
+from spallwatch.dsp.envelope import envelope_spectrum
+from spallwatch.errors import BadInput
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.command import Action
+from spallwatch.schemas.measurement import now_us, to_us
+
+
+def _problem(code: int, meaning: str) -> dict[int | str, dict[str, Any]]:
+    return {code: {"model": shapes.Problem, "description": meaning}}
+
+
+router = APIRouter(
+    prefix="/api",
+    responses=_problem(422, "A value is wrong.")
+    | _problem(503, "Kafka or Redis cannot be reached."),
+)
+_UNKNOWN = _problem(404, "There is no such asset.")
+_ON_A_CASE: dict[str, Any] = {
+    "tags": ["Cases"],
+    "status_code": 202,
+    "responses": _UNKNOWN | _problem(409, "The case is not open."),
+}
+
+
+@router.get("/status", tags=["Fleet"])
+def status(plant: ThePlant) -> Status:
+    """Whether the agents run and keep up. Unless they do, no asset is reported as normal."""
+    return plant.pipeline.status()
+
+
+@router.get("/fleet", tags=["Fleet"], response_model=shapes.FleetPage)
+def fleet(plant: ThePlant, query: Annotated[FleetQuery, Query()]) -> Record:
+    """The assets, worst first. Registered ones that were never heard from are among them."""
+    now = now_us()
+    entries = query.placed(query.filtered(plant.entries(), now))
+    listed = query.listed(entries)
+    return {
+        "total": len(listed),
+        "counts": state_counts(entries),
+        "pipeline": plant.pipeline.status(),
+        "assets": [_asset(entry, now) for entry in query.page(listed)],
+    }
+
+
+@router.get("/asset", tags=["Asset"], response_model=shapes.AssetDetail, responses=_UNKNOWN)
+def asset(plant: ThePlant, query: Annotated[shapes.AssetQuery, Query()]) -> Record:
+    """All that is known of an asset now."""
+    entry = plant.asset(query.name)
+    return _asset(entry, now_us()) | {"next_steps": words.next_steps(entry.row, entry.states)}
+
+
+def _asset(entry: Entry, now: int) -> Record:
+    own = {name: getattr(entry, name) for name in ("asset", "facts", "states", "trend")}
+    cases = open_cases([entry], now)
+    return (entry.row or {}) | own | {"state": entry.states[0], "open_cases": cases}
+
+
+@router.get("/asset/trend", tags=["Asset"], response_model=shapes.Trend)
+def trend(plant: ThePlant, query: Annotated[shapes.TrendQuery, Query()]) -> Record:
+    """Its results over time, from the archive."""
+    whole = plant.history.trend(query.name, **query.bounds())
+    # Pydantic writes NaN as null.
+    columns = {name: column.tolist() for name, column in thinned(whole, query.points).items()}
+    return {"measurements": len(whole["time"]), "time": columns.pop("time"), "columns": columns}
+
+
+@router.get("/asset/events", tags=["Asset"], response_model=list[shapes.Event])
+def events(plant: ThePlant, query: Annotated[shapes.Period, Query()]) -> list[Record]:
+    """Its alerts and replacements, oldest first, from the archive."""
+    return plant.events(query.name, **query.bounds())
+
+
+@router.get(
+    "/asset/window",
+    tags=["Asset"],
+    response_model=shapes.Window,
+    responses=_problem(404, "The archive holds no such window."),
+)
+def window(plant: ThePlant, query: Annotated[shapes.WindowQuery, Query()]) -> Record:
+    """One channel of a measurement, with its denoised signal and spectra."""
+    found = plant.window(query.name, query.before(), query.channel)
+    if found is None or found.channel != query.channel:
+        raise HTTPException(404, "The archive holds no samples of that asset, time and channel.")
+    head, envelope = found.head, envelope_spectrum(found.raw, found.head["rate_hz"])
+    return head | {
+        "channel": head["channels"][found.channel - 1],
+        "raw": found.raw.tolist(),
+        "denoised": found.denoised.tolist(),
+        "spectrum": _spectrum(*spectrum(found.raw, head["rate_hz"])),
+        "envelope_spectrum": _spectrum(envelope.frequencies_hz, envelope.amplitudes),
+        "envelope_band_hz": envelope.band_hz,
+        "defects_hz": found.defects_hz,
+    }
+
+
+def _spectrum(frequencies_hz: np.ndarray, amplitudes: np.ndarray) -> Record:
+    return {"step_hz": frequencies_hz[1], "amplitudes": amplitudes.tolist()}
+
+
+@router.post("/asset/replace", tags=["Asset"], status_code=202, responses=_UNKNOWN)
+def replace(plant: ThePlant, body: shapes.Replace) -> shapes.Accepted:
+    """Record a new bearing. That resolves the bearing's case, and a new baseline is learned."""
+    return _send(plant, "replace", body)
+
+
+@router.get("/cases", tags=["Cases"], response_model=shapes.CasePage)
+def cases(plant: ThePlant, query: Annotated[CaseQuery, Query()]) -> Record:
+    """The open cases: new ones first, and of those the worst."""
+    found = query.listed(query.cases(plant.entries(), now_us()))
+    return {"total": len(found), "cases": query.page(found)}
+
+
+@router.get("/cases/closed", tags=["Cases"], response_model=shapes.ClosedPage)
+def closed_cases(plant: ThePlant, query: Annotated[CaseFilter, Query()]) -> Record:
+    """The cases that were cleared or resolved lately, newest first, from the archive."""
+    found = plant.closed_cases(query)
+    return {"total": len(found), "cases": query.page(found)}
+
+
+@router.post("/cases/acknowledge", **_ON_A_CASE)
+def acknowledge(plant: ThePlant, body: shapes.Acknowledge) -> shapes.Accepted:
+    """Say that someone is seeing to it. An escalation makes it new again."""
+    return _send(plant, "acknowledge", body)
+
+
+@router.post("/cases/mute", **_ON_A_CASE)
+def mute(plant: ThePlant, body: shapes.Mute) -> shapes.Accepted:
+    """Set it aside until a time, or until it escalates."""
+    if to_us(body.until) <= now_us():
+        raise BadInput("until lies in the past.")
+    return _send(plant, "mute", body)
+
+
+@router.post("/cases/resolve", **_ON_A_CASE)
+def resolve(plant: ThePlant, body: shapes.Resolve) -> shapes.Accepted:
+    """Close it with a cause. A condition that lasts is raised again."""
+    return _send(plant, "resolve", body)
+
+
+def _send(plant: Plant, action: Action, body: shapes.Command) -> shapes.Accepted:
+    plant.command(action=action, **body.model_dump())
+    return shapes.Accepted(pipeline=plant.pipeline.status())

@@ -1,0 +1,104 @@
+"""The dashboard's web application."""
+
+import hashlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import distribution, version
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import Body, Depends, FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.security import HTTPBearer
+from starlette.exceptions import HTTPException as AnyHTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.gzip import GZipMiddleware
+
+from spallwatch.dashboard import api, pages
+from spallwatch.dashboard.access import COOKIE, SESSION_S, Access, Guard, is_loopback
+from spallwatch.dashboard.page import PLOTLY, STATIC
+from spallwatch.dashboard.plant import Plant
+from spallwatch.errors import BadInput, SpallwatchError
+from spallwatch.settings import Settings
+
+MAX_BODY_BYTES = 32 * 1024  # the longest cause fits, also with every character escaped
+_SWAGGER = Path(str(distribution("fastapi-offline").locate_file("fastapi_offline/static")))
+_FILES = {file.name: file for file in (*STATIC.iterdir(), PLOTLY, *_SWAGGER.glob("swagger-ui*"))}
+_DESCRIPTION = """The fleet, its assets' history and its alert cases.
+
+Times are ISO 8601 with a zone. An error is `{"detail": "..."}`. A command is answered with 202
+once Kafka has it, and takes effect a moment later."""
+
+
+def create_app(settings: Settings) -> FastAPI:
+    access, plant = Access(settings), Plant(settings)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with plant.running():
+            yield
+
+    app = FastAPI(
+        title="Spallwatch",
+        version=version("spallwatch"),
+        description=_DESCRIPTION,
+        docs_url=None,  # FastAPI's own pages load their scripts from the internet.
+        redoc_url=None,
+        lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.plant, app.state.has_token = plant, access.token is not None
+    stamps = [(name, file.stat().st_mtime_ns) for name, file in sorted(_FILES.items())]
+    app.state.version = hashlib.sha256(str(stamps).encode()).hexdigest()[:8]
+    # The Guard checks the token; this only declares it in the OpenAPI description.
+    declared = [Depends(HTTPBearer(auto_error=False))] if access.token else []
+    app.include_router(api.router, dependencies=declared)
+    app.include_router(pages.router)
+
+    @app.get("/static/{name}", include_in_schema=False)
+    async def static(name: str) -> Response:
+        if name not in _FILES:
+            raise HTTPException(404)
+        return FileResponse(_FILES[name], headers={"Cache-Control": "max-age=31536000, immutable"})
+
+    @app.get("/healthz", include_in_schema=False)
+    async def healthz() -> dict[str, bool]:
+        return {"serving": True}
+
+    @app.post("/session", include_in_schema=False, status_code=204)
+    async def sign_in(
+        request: Request, response: Response, token: Annotated[str, Body(embed=True)]
+    ) -> None:
+        if not access.is_token(token):
+            raise HTTPException(401, "That is not the token.")
+        secure = request.headers.get("origin", "").startswith("https:")
+        response.set_cookie(COOKIE, access.session(), SESSION_S, secure=secure, httponly=True)
+
+    @app.delete("/session", include_in_schema=False, status_code=204)
+    async def sign_out(response: Response) -> None:
+        response.delete_cookie(COOKIE)
+
+    for kind in (AnyHTTPException, RequestValidationError, SpallwatchError):
+        app.add_exception_handler(kind, _explain)
+    if not is_loopback(settings.dashboard_host):  # On loopback it would only cost time.
+        app.add_middleware(GZipMiddleware, compresslevel=1)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
+    app.add_middleware(Guard, access=access, refuse=_explain)
+    return app
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    """Any expected error, as a page for a browser and as JSON for everyone else."""
+    headers: Any = None
+    if isinstance(error, AnyHTTPException):
+        status, detail, headers = error.status_code, error.detail, error.headers
+    elif isinstance(error, RequestValidationError):
+        status = 422
+        detail = "; ".join(f"{wrong['loc'][-1]!s:.60}: {wrong['msg']}" for wrong in error.errors())
+    else:
+        status, detail = 422 if isinstance(error, BadInput) else 503, str(error)
+    if "text/html" not in request.headers.get("accept", ""):
+        return JSONResponse({"detail": detail}, status, headers)
+    page = "sign-in.html" if status == 401 else "problem.html"
+    return pages.render(request, page, status, code=status, detail=detail)

@@ -1,0 +1,131 @@
+"""The fleet in memory, worst first: the agents' latest rows joined with the register."""
+
+import math
+import threading
+from collections.abc import Mapping
+from operator import attrgetter
+from statistics import median
+
+import msgspec
+
+from spallwatch.dashboard import words
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.facts import Facts
+from spallwatch.settings import Settings
+from spallwatch.store.catalog import Catalog
+from spallwatch.store.fleet import Fleet
+
+RELOAD_EVERY_S = 60  # an emptied or restored Redis lists no changes for the rows that it lost
+TREND_DB = 2.0  # a third of the way to a warning, and more than a steady bearing's medians wander
+TREND_POINTS = 5  # at each end of a row's recent levels
+REASSURING = ("normal", "learning", "stopped")
+
+
+class Entry(msgspec.Struct, gc=False):
+    """One asset. Without a row it is registered, and has never been heard from."""
+
+    asset: str
+    facts: Record
+    row: Record | None
+    states: tuple[str, ...]  # all that hold, worst first
+    trend: str | None
+    text: str  # what a search looks through
+    rank: tuple[float, float, float, str]
+
+
+def entry(asset: str, row: Record | None, facts: Record) -> Entry:
+    states = _states(row) if row else ("unheard",)
+    named = (facts[name] for name in ("site", "machine", "position", "bearing", "kind"))
+    life_s, level_db = math.inf, 0.0
+    if row:
+        level_db = row["health"]["level_db"] or 0.0
+        life_s = row["rul"]["seconds"] if row["rul"] and states[0] in words.WORN else life_s
+    if states[0] in REASSURING:
+        level_db = 0.0  # Their noise would reshuffle the page at every measurement.
+    return Entry(
+        asset,
+        facts,
+        row,
+        states,
+        _trend(row["trend_db"]) if row else None,
+        "\n".join(filter(None, (asset, *named))).casefold(),
+        (words.RANKS[states[0]], life_s, -level_db, asset.casefold()),
+    )
+
+
+def _joined(asset: str, row: Record | None, register: Mapping[str, Facts]) -> Entry:
+    # The register may have changed since the asset's last measurement.
+    facts = row["facts"] if row and asset not in register else register[asset].carried()
+    return entry(asset, row, facts)
+
+
+def _states(row: Record) -> tuple[str, ...]:
+    """A stop, a bad sensor or a silence never hides what was last known of the bearing."""
+    health, cases = row["health"], row["cases"]
+    states = {health["state"]} | {health["condition"]}.intersection(words.WORN)
+    if "bearing" in cases and states.isdisjoint(words.WORN):
+        states.add("abnormal")  # It was faulty from the first, so its baseline holds the fault.
+    if "sensor" in cases or health["sensor"]:
+        states.add("sensor_fault")
+    if "silence" in cases or row.get("silent"):
+        states.add("silent")
+    if len(states) > 1:
+        states -= {"normal", "learning"}
+    return tuple(sorted(states, key=words.RANKS.__getitem__))
+
+
+def _trend(levels_db: list[float]) -> str | None:
+    if len(levels_db) < 2 * TREND_POINTS:
+        return None
+    rise_db = median(levels_db[-TREND_POINTS:]) - median(levels_db[:TREND_POINTS])
+    return "steady" if abs(rise_db) < TREND_DB else "rising" if rise_db > 0 else "falling"
+
+
+def doubted(asset: Entry) -> Entry:
+    """As it stands while the pipeline is not live: old good news is no good news."""
+    if asset.states[0] not in REASSURING:
+        return asset
+    return msgspec.structs.replace(asset, states=("stale",))
+
+
+class Board:
+    """Safe to share between threads. Each read first takes in what changed in Redis."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._fleet, self._catalog = Fleet(settings), Catalog(settings)
+        self._lock = threading.Lock()
+        self._register: Mapping[str, Facts] = {}
+        self._entries: dict[str, Entry] = {}
+        self._sorted: list[Entry] = []
+        self._cursor = 0
+
+    def entries(self) -> list[Entry]:
+        """Worst first."""
+        register = self._catalog.register()  # Outside the lock: this is what waits on a dead Redis.
+        with self._lock:
+            self._cursor, rows = self._fleet.changes(self._cursor)
+            if register is not self._register:
+                held = {asset: known.row for asset, known in self._entries.items()}
+                rows, self._register = dict.fromkeys(register) | held | rows, register
+            for asset, row in rows.items():
+                if row or asset in register:
+                    self._entries[asset] = _joined(asset, row, register)
+                else:
+                    self._entries.pop(asset, None)
+            if rows:
+                self._sorted = sorted(self._entries.values(), key=attrgetter("rank"))
+            return self._sorted
+
+    def find(self, asset: str) -> Entry | None:
+        row, register = self._fleet.row(asset), self._catalog.register()
+        return _joined(asset, row, register) if row or asset in register else None
+
+    def reload(self) -> None:
+        """Read everything afresh, without holding up the requests meanwhile."""
+        register, (cursor, rows) = self._catalog.register(), self._fleet.changes(0)
+        known = dict.fromkeys(register) | {asset: row for asset, row in rows.items() if row}
+        entries = {asset: _joined(asset, row, register) for asset, row in known.items()}
+        ordered = sorted(entries.values(), key=attrgetter("rank"))
+        with self._lock:
+            self._register, self._cursor = register, cursor
+            self._entries, self._sorted = entries, ordered

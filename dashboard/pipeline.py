@@ -1,0 +1,67 @@
+"""Whether the fleet's view can be trusted: are the agents running, and keeping up?"""
+
+import threading
+import time
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from spallwatch.dashboard import words
+from spallwatch.errors import SpallwatchError
+from spallwatch.settings import Settings
+from spallwatch.store.lag import lags
+
+CHECK_EVERY_S = 4
+MAX_LAG_S = 60  # through the whole chain; well above a restart's or a rebalance's pause
+OVERDUE_S = 30  # a check that hangs on a server must not leave the last good news standing
+FIRST_CHECK_S = 2  # how long a request waits for it
+
+
+class AgentLag(BaseModel):
+    records: int = Field(description="Waiting in the agent's topic.")
+    seconds: float | None = Field(description="How long they wait. Null if no worker serves it.")
+
+
+class Status(BaseModel):
+    state: Literal["live", "lagging", "stopped", "unavailable"]
+    message: str
+    agents: dict[str, AgentLag] = {}
+
+
+class Pipeline:
+    """Checks in the background, since a server that is down takes seconds to say so."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._status = Status(state="unavailable", message="Kafka and Redis have not answered.")
+        self._unanswered, self._checked_at = self._status, time.monotonic()
+        self._checked = threading.Event()
+
+    def status(self) -> Status:
+        self._checked.wait(FIRST_CHECK_S)
+        overdue = time.monotonic() - self._checked_at > OVERDUE_S
+        return self._unanswered if overdue else self._status
+
+    def check(self) -> None:
+        try:
+            found = {name: AgentLag(**lag._asdict()) for name, lag in lags(self._settings).items()}
+            self._status = judge(found)
+        except SpallwatchError as error:
+            self._status = Status(state="unavailable", message=str(error))
+        self._checked_at = time.monotonic()
+        self._checked.set()
+
+
+def judge(agents: dict[str, AgentLag]) -> Status:
+    waiting = f"{sum(lag.records for lag in agents.values()):,} records are waiting."
+    if idle := [name for name, lag in agents.items() if lag.seconds is None]:
+        who = (
+            "No worker is running"
+            if len(idle) == len(agents)
+            else f"No worker runs {', '.join(idle)}"
+        )
+        return Status(state="stopped", message=f"{who}. {waiting}", agents=agents)
+    if (behind_s := sum(lag.seconds or 0 for lag in agents.values())) > MAX_LAG_S:
+        message = f"The agents are {words.duration(behind_s)} behind. {waiting}"
+        return Status(state="lagging", message=message, agents=agents)
+    return Status(state="live", message="Every agent is keeping up.", agents=agents)

@@ -1,0 +1,146 @@
+"""Searching, filtering and paging the fleet and its cases, for the pages and the API alike."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from spallwatch.dashboard import words
+from spallwatch.dashboard.board import Entry
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.limits import MAX_NAME_LENGTH
+from spallwatch.schemas.measurement import SECOND_US
+
+PAGE_SIZE, MAX_PAGE_SIZE = 50, 1000
+
+T = TypeVar("T")
+Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+State = Literal[tuple(words.STATES)]  # type: ignore[valid-type]
+Fault = Literal[tuple(words.FAULTS)]  # type: ignore[valid-type]
+
+
+class Search(BaseModel):
+    # A misspelt filter must not quietly return everything.
+    model_config = ConfigDict(extra="forbid")
+
+    q: Name = Field("", description="Words in the name, site, machine, position, bearing or kind.")
+    site: Name | None = Field(None, description="Empty for the assets with no site.")
+    machine: Name | None = None
+    offset: int = Field(0, ge=0)
+    limit: int = Field(PAGE_SIZE, ge=1, le=MAX_PAGE_SIZE)
+
+    def found(self, entries: Sequence[Entry]) -> Sequence[Entry]:
+        for word in self.q.casefold().split():
+            entries = [e for e in entries if word in e.text]
+        return entries
+
+    def placed(self, entries: Sequence[Entry]) -> Sequence[Entry]:
+        for name in ("site", "machine"):
+            if (wanted := getattr(self, name)) is not None:
+                entries = [e for e in entries if (e.facts[name] or "") == wanted]
+        return entries
+
+    def page(self, items: Sequence[T]) -> Sequence[T]:
+        return items[self.offset : self.offset + self.limit]
+
+
+class FleetQuery(Search):
+    state: State | None = None
+    trend: Literal["rising", "steady", "falling"] | None = None
+    fault: Fault | None = None
+    rul_min_s: Seconds | None = None
+    rul_max_s: Seconds | None = None
+    seen_within_s: Seconds | None = Field(None, description="Last measured at most so long ago.")
+    unseen_for_s: Seconds | None = Field(None, description="Last measured longer ago, or never.")
+    group: Literal["site", "machine"] | None = Field(
+        None, description="Keep each one's assets together, the one with the worst asset first."
+    )
+
+    def filtered(self, entries: Sequence[Entry], now: int) -> Sequence[Entry]:
+        """By everything but state and place, which the page offers with their counts."""
+
+        def age_s(e: Entry) -> float:
+            return (now - e.row["time"]) / SECOND_US if e.row else float("inf")
+
+        def life_s(e: Entry) -> float:
+            return e.row["rul"]["seconds"] if e.row and e.row["rul"] else float("nan")
+
+        def fault(e: Entry) -> str | None:
+            return e.row["diagnosis"]["fault"] if e.row and e.row["diagnosis"] else None
+
+        tests: list[tuple[object, Callable[..., bool]]] = [
+            (self.trend, lambda e, trend: e.trend == trend),
+            (self.fault, lambda e, wanted: fault(e) == wanted),
+            (self.rul_min_s, lambda e, least: life_s(e) >= least),
+            (self.rul_max_s, lambda e, most: life_s(e) <= most),
+            (self.seen_within_s, lambda e, most: age_s(e) <= most),
+            (self.unseen_for_s, lambda e, least: age_s(e) > least),
+        ]
+        entries = self.found(entries)
+        for wanted, test in tests:
+            if wanted is not None:
+                entries = [e for e in entries if test(e, wanted)]
+        return entries
+
+    def listed(self, entries: Sequence[Entry]) -> Sequence[Entry]:
+        """Those in the state, in their groups."""
+        if self.state:
+            entries = [e for e in entries if self.state in e.states]
+        if not self.group:
+            return entries
+        return [e for group in grouped(entries, self.group_of).values() for e in group]
+
+    def group_of(self, asset: Entry) -> tuple[str | None, ...]:
+        site, machine = asset.facts["site"], asset.facts["machine"]
+        return (site, machine) if self.group == "machine" else (site,)
+
+
+class CaseFilter(Search):
+    level: Literal["warning", "danger"] | None = None
+    kind: Literal["bearing", "sensor", "silence"] | None = None
+
+    def matches(self, case: Record) -> bool:
+        return self.level in (None, case["level"]) and self.kind in (None, case["kind"])
+
+
+class CaseQuery(CaseFilter):
+    status: Literal["new", "acknowledged", "muted"] | None = None
+
+    def cases(self, entries: Sequence[Entry], now: int) -> list[Record]:
+        """By everything but status, which the page offers with its counts."""
+        return list(filter(self.matches, open_cases(self.placed(self.found(entries)), now)))
+
+    def listed(self, cases: Iterable[Record]) -> list[Record]:
+        return [case for case in cases if self.status in (None, case["status"])]
+
+
+def grouped(entries: Iterable[Entry], key: Callable[[Entry], T]) -> dict[T, list[Entry]]:
+    groups: dict[T, list[Entry]] = {}
+    for asset in entries:
+        groups.setdefault(key(asset), []).append(asset)
+    return groups
+
+
+def state_counts(entries: Iterable[Entry]) -> dict[str, int]:
+    """An asset that is, say, both in danger and silent counts under both."""
+    counts = Counter(state for asset in entries for state in asset.states)
+    return {state: counts[state] for state in words.STATES}
+
+
+def open_cases(entries: Iterable[Entry], now: int) -> list[Record]:
+    """Those that nobody has seen to first, then by their assets' order."""
+    cases = [
+        case | {"asset": e.asset, "facts": e.facts, "status": _status(case, now), "entry": e}
+        for e in entries
+        if e.row
+        for case in e.row["cases"].values()
+    ]
+    return sorted(cases, key=lambda case: (case["status"] != "new", case["level"] != "danger"))
+
+
+def _status(case: Record, now: int) -> str:
+    if (case["muted_until"] or 0) > now:
+        return "muted"
+    return "acknowledged" if case["acknowledged"] else "new"

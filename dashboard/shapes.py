@@ -1,0 +1,171 @@
+"""What the JSON API takes and gives. These classes are also its OpenAPI description."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+
+from spallwatch.dashboard.pipeline import Status
+from spallwatch.dashboard.queries import Name, State
+from spallwatch.schemas.limits import MAX_CHANNELS, MAX_TEXT_LENGTH
+from spallwatch.schemas.measurement import to_datetime, to_us
+
+POINTS, MAX_POINTS = 1000, 100_000
+
+Time = Annotated[datetime, BeforeValidator(lambda t: to_datetime(t) if isinstance(t, int) else t)]
+Text = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TEXT_LENGTH)
+]
+
+
+def _record(name: str) -> Any:
+    return Field(None, description=f"As `spallwatch schemas` prints {name}.")
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class AssetQuery(_Strict):
+    name: Name = Field(description="The asset. It is never a part of the path, so any name works.")
+
+
+class Period(AssetQuery):
+    start: AwareDatetime | None = None
+    end: AwareDatetime | None = Field(None, description="The first time that is left out.")
+
+    def bounds(self) -> dict[str, Any]:
+        return {"start": self.start and to_us(self.start), "end": self.end and to_us(self.end)}
+
+
+class TrendQuery(Period):
+    points: int = Field(POINTS, ge=2, le=MAX_POINTS, description="More are thinned, keeping peaks.")
+
+
+class WindowQuery(AssetQuery):
+    at: AwareDatetime | None = Field(None, description="The last window up to then, or the latest.")
+    channel: int = Field(1, ge=1, le=MAX_CHANNELS)
+
+    def before(self) -> int | None:
+        # A browser knows a measurement's time only to the millisecond.
+        return None if self.at is None else to_us(self.at) + 1000
+
+
+class WaterfallQuery(Period):
+    channel: int = Field(1, ge=1, le=MAX_CHANNELS)
+
+
+class Command(_Strict):
+    asset: Name
+    user: Name | None = Field(None, description="Who did it, for the record.")
+
+
+class Acknowledge(Command):
+    case: Text
+
+
+class Mute(Acknowledge):
+    until: AwareDatetime
+
+
+class Resolve(Acknowledge):
+    cause: Text
+
+
+class Replace(Command):
+    failed: bool = Field(description="The old bearing had failed, and was not changed early.")
+    cause: Text | None = None
+
+
+class Accepted(BaseModel):
+    pipeline: Status = Field(description="Unless it is live, the command waits for the agents.")
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Case(BaseModel):
+    id: str
+    asset: str
+    kind: Literal["bearing", "sensor", "silence"]
+    level: Literal["warning", "danger"]
+    status: Literal["new", "acknowledged", "muted"]
+    opened: Time
+    reason: str
+    user: str | None
+    muted_until: Time | None
+
+
+class Event(BaseModel):
+    id: str
+    asset: str
+    time: Time
+    event: str = Field(description="An Alert's event, or replaced.")
+    case: str | None
+    kind: str | None
+    level: str | None
+    reason: str
+    user: str | None
+
+
+class Asset(BaseModel):
+    asset: str
+    state: State = Field(description="The worst of `states`.")
+    states: list[State] = Field(description="All that hold: a worn bearing may also be silent.")
+    trend: Literal["rising", "steady", "falling"] | None
+    last_seen: Time | None = Field(None, validation_alias="time")
+    facts: dict[str, Any] = _record("Facts")
+    health: dict[str, Any] | None = _record("Health")
+    diagnosis: dict[str, Any] | None = _record("Diagnosis")
+    rul: dict[str, Any] | None = _record("Rul")
+    open_cases: list[Case]
+
+
+class AssetDetail(Asset):
+    features: dict[str, float] = {}
+    channels: list[str] = []
+    models: dict[str, str] = {}
+    no_diagnosis: str | None = Field(None, description="Why there is no diagnosis.")
+    no_rul: str | None = Field(None, description="Why there is no RUL.")
+    next_steps: list[str]
+
+
+class FleetPage(BaseModel):
+    total: int = Field(description="The assets that match, on all pages.")
+    counts: dict[str, int] = Field(description="Per state, leaving the `state` filter aside.")
+    pipeline: Status
+    assets: list[Asset]
+
+
+class CasePage(BaseModel):
+    total: int
+    cases: list[Case]
+
+
+class ClosedPage(BaseModel):
+    total: int
+    cases: list[Event] = Field(description="The change that closed each.")
+
+
+class Trend(BaseModel):
+    measurements: int = Field(description="In the period, before thinning.")
+    time: list[Time]
+    columns: dict[str, list[float | str | None]]
+
+
+class Spectrum(BaseModel):
+    step_hz: float = Field(description="Between amplitudes. The first is at 0 Hz.")
+    amplitudes: list[float]
+
+
+class Window(BaseModel):
+    time: Time
+    rate_hz: float
+    channel: str
+    raw: list[float] = Field(description="In g.")
+    denoised: list[float]
+    spectrum: Spectrum = Field(description="Of the raw signal, in g peak.")
+    envelope_spectrum: Spectrum = Field(description="In modulation depth.")
+    envelope_band_hz: tuple[float, float]
+    defects_hz: dict[str, float]

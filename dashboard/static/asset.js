@@ -1,0 +1,105 @@
+// The asset's charts: fetches their figures, and follows the period, the cursor and new results.
+"use strict";
+
+(() => {
+  const ARCHIVE_GRACE_MS = 20000;
+  const byId = (id) => document.getElementById(id);
+  const summary = byId("summary").dataset;
+  const query = new URLSearchParams(location.search);
+  // The first figures are on their way while the chart library loads.
+  const ready = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
+  const asked = {};
+  let days = "", zoom = null, at = query.get("at"), view = 0;
+  let drawn = null, movedAt = Date.now(), loading = 0;
+
+  async function load(kind, parameters) {
+    const given = Object.entries({ name: summary.asset, ...parameters }).filter(([, value]) => value);
+    const url = (asked[kind] = `/figures/${kind}?${new URLSearchParams(given)}`);
+    const cards = byId(kind).querySelectorAll(".chart");
+    loading++;
+    try {
+      const response = await fetch(url);
+      const answer = await response.json();
+      if (!response.ok) throw new Error(answer.detail);
+      await ready;
+      if (url !== asked[kind]) return null;
+      for (const card of cards) {
+        const figure = answer.figures[card.dataset.chart];
+        // The same revision keeps a reader's zoom and hidden traces through a live update.
+        if (figure) figure.layout.uirevision = kind === "window" ? `${at}` : `${view}`;
+        if (figure && zoom && kind !== "window") figure.layout.xaxis.range = zoom;
+        delete card.dataset.failure;
+        charts.show(card, figure);
+      }
+      return answer;
+    } catch (error) {
+      for (const card of cards) card.dataset.failure = `Could not be loaded. ${error.message}`;
+      drawn = null;
+      return null;
+    } finally {
+      loading--;
+    }
+  }
+
+  function loadPeriod() {
+    const [start, end] = (zoom ?? [days && summary.time - days * 86400e3]).map((ms) => ms && new Date(ms).toISOString());
+    for (const tab of byId("periods").children) {
+      tab.ariaCurrent = !zoom && tab.dataset.days === days ? "true" : null;
+    }
+    // The trends are at the top of the page, so nothing competes with them.
+    return load("trends", { start, end }).then(() => {
+      load("waterfall", { start, end, channel: byId("channel").value });
+    });
+  }
+
+  async function loadWindow() {
+    const answer = await load("window", { at, channel: byId("channel").value });
+    if (!answer) return;
+    byId("signal-time").textContent = answer.time ? `at ${live.moments.format(answer.time)}` : "";
+    byId("signal-reason").textContent = `At that time: ${answer.reason}`;
+    byId("signal-reason").hidden = !(at && answer.reason);
+    byId("latest").hidden = !at;
+  }
+
+  function choose(time) {
+    at = time;
+    const url = new URL(location.href);
+    if (at) url.searchParams.set("at", at);
+    else url.searchParams.delete("at");
+    history.replaceState(null, "", url);
+    loadWindow();
+  }
+
+  function setView(newDays, newZoom) {
+    [days, zoom] = [newDays, newZoom];
+    view++;
+    loadPeriod();
+  }
+
+  // The charts come from the archive, which is a moment behind the agents.
+  async function follow() {
+    const news = `${summary.archived} ${summary.events}`;
+    if (+summary.archived >= +summary.time || news !== drawn) movedAt = Date.now();
+    byId("unarchived").hidden = Date.now() - movedAt < ARCHIVE_GRACE_MS;
+    if (loading || news === drawn) return;
+    drawn = news;
+    await loadPeriod();
+    await loadWindow();
+  }
+
+  byId("periods").addEventListener("click", ({ target }) => {
+    if ("days" in target.dataset) setView(target.dataset.days, null);
+  });
+  byId("channel").addEventListener("change", () => (loadWindow(), loadPeriod()));
+  byId("latest").addEventListener("click", () => choose(null));
+  for (const part of [byId("trends"), byId("waterfall")]) {
+    part.addEventListener("zoom", ({ detail }) => setView(days, detail));
+    part.addEventListener("pick", ({ detail }) => {
+      choose(new Date(detail).toISOString());
+      byId("signal").scrollIntoView({ behavior: "smooth" });
+    });
+  }
+  document.addEventListener("refreshed", follow);
+  byId("channel").value = query.get("channel") ?? "1";
+  follow();
+})();
