@@ -11,13 +11,18 @@ __all__ = ["ORIGIN", "Options", "Recording", "files_in", "is_recording", "read"]
 
 
 def read(
-    path: str | Path, options: Options | None = None, register: Register | None = None
+    path: str | Path,
+    options: Options | None = None,
+    register: Register | None = None,
+    *,
+    whole: bool = False,
 ) -> Recording:
     """Open a file or a folder as one asset.
 
     `register` looks up an asset's facts, which supply what neither the files nor the options say.
+    With `whole`, a file is one measurement, as it would be in a folder.
     """
     path = Path(path)
     if not path.exists():
         raise BadInput(f"{path}: no such file or folder")
-    return Recording(path, options or Options(), register)
+    return Recording(path, options or Options(), register, whole=whole)

@@ -28,7 +28,12 @@ MOST_COLUMNS = 4096
 def array_source(samples: NDArray[Any]) -> Source:
     """An array of shape (n,) or (channels, n), all of which is signal."""
     array = np.atleast_2d(samples)
-    if array.dtype.kind not in "iuf" or array.ndim > 2 or len(array) > MAX_CHANNELS or not array.size:
+    if (
+        array.dtype.kind not in "iuf"
+        or array.ndim > 2
+        or len(array) > MAX_CHANNELS
+        or not array.size
+    ):
         raise BadInput(
             f"samples are real numbers in the shape (n,) or (channels, n), with at most "
             f"{MAX_CHANNELS} channels, not {samples.dtype} in the shape {samples.shape}"
@@ -50,14 +55,16 @@ def open_npy(path: Path, options: Options) -> Source:
     size = matrix_columns(array.shape)
     fields = [name for name in array.dtype.names or () if array.dtype[name].kind in "iuf"]
     if size is None or size[0] > MOST_COLUMNS or not (fields or array.dtype.kind in "iuf"):
-        raise BadInput(f"it holds {array.dtype} of shape {array.shape}, not columns of real numbers")
+        raise BadInput(
+            f"it holds {array.dtype} of shape {array.shape}, not columns of real numbers"
+        )
     length = size[1]
     channels = []
     for i, label in enumerate(fields or map(str, range(1, size[0] + 1))):
         name, unit = labels.split_label(label)
         channels.append(Channel(name, i + 1, unit, length, handle=label))
     if not fields and len(channels) > 1:
-        channels[0].is_time = counts_up(matrix_column(array, 0, slice(0, 256)).tolist())
+        channels[0].is_time = counts_up(matrix_column(array, 0, slice(0, 4096)))
 
     def blocks(chosen: Sequence[Channel]) -> Iterator[Block]:
         for span in spans(length):
@@ -74,7 +81,9 @@ def open_parquet(path: Path, options: Options) -> Source:
 
     def properties(metadata: dict[bytes, bytes] | None) -> labels.Stated:
         items = (metadata or {}).items()
-        return labels.stated((k.decode(errors="replace"), v.decode(errors="replace")) for k, v in items)
+        return labels.stated(
+            (k.decode(errors="replace"), v.decode(errors="replace")) for k, v in items
+        )
 
     with path.open("rb") as file:
         table = pq.ParquetFile(file)
@@ -83,16 +92,22 @@ def open_parquet(path: Path, options: Options) -> Source:
     for number, field in enumerate(schema, 1):
         name, unit = labels.split_label(field.name)
         if pa.types.is_timestamp(field.type) or pa.types.is_duration(field.type):
-            channels.append(Channel(name, number, field.type.unit, length, is_time=True, handle=field))
+            channels.append(
+                Channel(name, number, field.type.unit, length, is_time=True, handle=field)
+            )
         elif pa.types.is_floating(field.type) or pa.types.is_integer(field.type):
             own = properties(field.metadata)
-            channels.append(Channel(name, number, unit or own.unit, length, own.rate_hz, handle=field))
+            channels.append(
+                Channel(name, number, unit or own.unit, length, own.rate_hz, handle=field)
+            )
 
     def numbers(column: Any) -> Any:
         if pa.types.is_temporal(column.type):
             column = column.view(pa.int64())
         # Through DLPack where there is no gap: to_numpy() imports pandas if it is installed.
-        return column.to_numpy(zero_copy_only=False) if column.null_count else np.from_dlpack(column)
+        return (
+            column.to_numpy(zero_copy_only=False) if column.null_count else np.from_dlpack(column)
+        )
 
     def blocks(chosen: Sequence[Channel]) -> Iterator[Block]:
         names = [channel.handle.name for channel in chosen]

@@ -1,11 +1,13 @@
 """A table of recordings: a catalog beside them, or a manifest for training."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 from spallwatch.errors import BadInput
 from spallwatch.readers import cells
 from spallwatch.readers.options import Options
-from spallwatch.readers.table import MissingColumn, Row, read_table
+from spallwatch.readers.table import Row, read_table
 from spallwatch.schemas.units import unit_name
 
 SIDECARS = ("catalog.csv", "manifest.csv", "manifest.xlsx")
@@ -19,6 +21,7 @@ SENSOR_COLUMNS = {
     "interval_s": ("interval",),
 }
 COLUMNS = {"file": FILE, **SENSOR_COLUMNS, "time": ("start", "start time", "date", "timestamp")}
+_NOTHING = Options()
 
 
 def unit(row: Row) -> str | None:
@@ -44,18 +47,21 @@ def options(row: Row, default: Options) -> Options:
         return default
 
 
-def sidecar(folder: Path) -> dict[str, Options]:
-    """The rate, unit, speed and time that a table in the folder lists for each file's name."""
-    for path in filter(Path.is_file, (folder / name for name in SIDECARS)):
-        try:
-            table = read_table(path, COLUMNS, required=["file"])
-        except MissingColumn:
-            continue
-        names = (PureWindowsPath(row.values.get("file", "")).as_posix() for row in table.rows)
-        listed = {
-            name.casefold(): options(row, Options())
-            for name, row in zip(names, table.rows, strict=True)
-        }
-        table.check()
-        return listed
-    return {}
+def sidecar(folder: Path) -> Callable[[Path], Options]:
+    """Looks up the rate, unit, speed and time that a table in the folder lists for a file."""
+    listed: dict[str, tuple[Path, Row]] = {}
+    for path in filter(Path.is_file, (folder / name for name in reversed(SIDECARS))):
+        with suppress(BadInput):  # then it is some other table of that name
+            for row in read_table(path, COLUMNS, required=["file"]).rows:
+                listed[PureWindowsPath(row.values["file"]).as_posix().casefold()] = path, row
+
+    def look_up(file: Path) -> Options:
+        if not (entry := listed.get(file.name.casefold())):
+            return _NOTHING
+        path, row = entry
+        found = options(row, _NOTHING)
+        if row.problems:
+            raise BadInput(f"{path}, row {row.line}: {row.problems[0]}")
+        return found
+
+    return look_up

@@ -3,11 +3,13 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
+_FRACTION = re.compile(r"\d([.,])(\d\d?|\d{4,})$")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -42,13 +44,20 @@ def either_way(text: str) -> bool:
     return bool(_EITHER.fullmatch(text))
 
 
-def number(text: str, *, point_is_decimal: bool = False) -> float:
-    """A typed number, whose thousands may be grouped."""
+def decimal_marks(texts: Iterable[str]) -> set[str]:
+    """The decimal marks of those numbers that can be read only one way."""
+    return {mark[1] for text in texts if (mark := _FRACTION.search(text)) and not either_way(text)}
+
+
+def number(text: str, mark: str | None = None) -> float:
+    """A typed number, whose thousands may be grouped. `mark` is its decimal mark, if known."""
     text = plain(text)
-    if either_way(text) and not (point_is_decimal and "." in text):
+    if either_way(text) and not (mark and mark in text):
         whole = re.sub("[.,]", "", text)
+        if mark:
+            return float(whole)
         raise ValueError(
-            f"{text!r} could be {whole} or {int(whole) / 1000}: "
+            f"{text!r} could be {whole} or {int(whole) / 1000:g}: "
             "write it without a thousands separator, or with one more decimal"
         )
     value = decimal(text)
@@ -82,7 +91,9 @@ def instant(text: str) -> int:
     try:
         # Two defaults, so that a missing year, month or day shows as a disagreement.
         one, other = (
-            microseconds(parser.parse(text, datetime(2000 + n, n, n), dayfirst=first, tzinfos=_zone))
+            microseconds(
+                parser.parse(text, default=datetime(2000 + n, n, n), dayfirst=first, tzinfos=_zone)
+            )
             for n, first in enumerate(orders, 1)
         )
     except (ValueError, OverflowError):

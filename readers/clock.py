@@ -35,7 +35,11 @@ def read_clock(times: Times, unit: str | None) -> Clock | None:
     if len(known) < 2:
         return None
     scale = SECONDS_PER_UNIT.get((unit or "").lower()) or next(
-        (s for s in (1, 1e-3, 1e-6, 1e-9) if UNIX_SECONDS[0] < times[known[0]] * s < UNIX_SECONDS[1]),
+        (
+            s
+            for s in (1, 1e-3, 1e-6, 1e-9)
+            if UNIX_SECONDS[0] < times[known[0]] * s < UNIX_SECONDS[1]
+        ),
         None,
     )
     seconds = times[known] * (scale or 1)

@@ -9,7 +9,6 @@ from spallwatch.readers.recording import Recording
 from spallwatch.schemas.facts import Facts
 
 
-
 @dataclass(frozen=True, kw_only=True)
 class Example:
     name: str

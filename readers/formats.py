@@ -39,7 +39,9 @@ def open_source(path: Path, options: Options) -> Source:
     if READERS[extension] == _TEXT and (source := layouts.pronostia(path)):
         return source
     module, function = READERS[extension].split(".")
-    source = getattr(importlib.import_module(f"spallwatch.readers.{module}"), function)(path, options)
+    source = getattr(importlib.import_module(f"spallwatch.readers.{module}"), function)(
+        path, options
+    )
     layouts.recognise_ims(path, source)
     return source
 

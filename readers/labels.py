@@ -20,8 +20,7 @@ RPM_UNITS = frozenset({"rpm", "1/min", "r/min", "u/min", "min-1", "cpm"})
 HZ_PER_UNIT = {"hz": 1.0, "s/s": 1.0, "sps": 1.0, "samples/s": 1.0, "khz": 1e3, "ks/s": 1e3}
 # Quantities recorded beside acceleration, which must never be taken for it.
 OTHER_UNITS = frozenset(
-    "mm/s mm/sec m/s in/s in/sec ips \u03bcm um mm mil mils m °c °f degc c n kn nm pa kpa bar psi "
-    "a kw % db deg deg/s rad/s".split()
+    ["mm/s", "mm/sec", "m/s", "in/s", "in/sec", "ips", "μm", "um", "mm", "mil", "mils", "m", "°c", "°f", "degc", "c", "n", "kn", "nm", "pa", "kpa", "bar", "psi", "a", "kw", "%", "db", "deg", "deg/s", "rad/s"]
 ).union(SECONDS_PER_UNIT, RPM_UNITS, HZ_PER_UNIT)
 
 _BRACKETS = re.compile(r"(.*?)[\s_]*[(\[{]\s*(?:in )?([^()\[\]{}]*?)\s*[)\]}]")
@@ -35,7 +34,7 @@ _QUANTITY = re.compile(r"([-+\d.,' ]*\d(?:[eE][-+]?\d+)?)\s*(\D.*)?")
 _RATE = re.compile(r"fs|sr|rate|(sampl(e|ing)|scan)(rate|freq(uency)?)(hz)?|ratehz")
 _STEP = re.compile(r"dt|delta[tx]|timestep|sampl(e|ing)(interval|period)")
 _SPEED = re.compile(r"(shaft|motor|running|rotation(al)?|rotating|machine)?(speed|rpm)+")
-_UNIT = re.compile(r"(y|engineering|signal)?units?|eu")
+_UNIT = re.compile(r"(y|engineering|signal)?units?(label|string)?|eu")
 _START = re.compile(r"start(ed|time|date)?|t0|timestamp|datetime|recorded(at)?|acquired(at)?")
 
 
@@ -87,21 +86,23 @@ def stated(properties: Iterable[tuple[str, Any]]) -> Stated:
                 found.start = cells.instant(text)
             elif quantity := _QUANTITY.fullmatch(text):
                 unit = (quantity[2] or unit or "").lower()
-                _quantity(found, name, quantity[1], unit, typed=isinstance(value, str))
+                _quantity(found, name, quantity[1], unit, None if isinstance(value, str) else ".")
     if found.start is None and "date" in parts and "time" in parts:
         with suppress(ValueError):
             found.start = cells.instant(f"{parts['date']} {parts['time']}")
     return found
 
 
-def _quantity(found: Stated, name: str, digits: str, unit: str, *, typed: bool) -> None:
+def _quantity(found: Stated, name: str, digits: str, unit: str, mark: str | None) -> None:
     if _RATE.fullmatch(name) and (scale := HZ_PER_UNIT.get(unit or "hz")):
-        found.rate_hz = scale * cells.number(digits, point_is_decimal=scale > 1 or not typed)
+        found.rate_hz = scale * cells.number(
+            digits, "." if scale > 1 and "," not in digits else mark
+        )
     elif _STEP.fullmatch(name) and (scale := SECONDS_PER_UNIT.get(unit or "s")):
         if (step := cells.decimal(digits)) and step > 0:
             found.rate_hz = rate_of_step(step * scale, digits)
     elif _SPEED.fullmatch(name) and ("rpm" in name or unit in RPM_UNITS or unit == "hz"):
-        found.rpm = (60 if unit == "hz" else 1) * cells.number(digits, point_is_decimal=not typed)
+        found.rpm = (60 if unit == "hz" else 1) * cells.number(digits, mark)
 
 
 def roundest(value: float, tolerance: float) -> float:

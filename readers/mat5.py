@@ -15,7 +15,18 @@ from spallwatch.readers.source import spans
 LONG_VALUES = 2**21  # SciPy takes anything shorter
 _MATRIX, _COMPRESSED = 14, 15
 _NUMERIC_CLASSES, _COMPLEX_OR_LOGICAL = range(6, 16), 0x0A00
-_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8", 12: "i8", 13: "u8"}
+_TYPES = {
+    1: "i1",
+    2: "u1",
+    3: "i2",
+    4: "u2",
+    5: "i4",
+    6: "u4",
+    7: "f4",
+    9: "f8",
+    12: "i8",
+    13: "u8",
+}
 
 
 class _Variable:

@@ -47,7 +47,9 @@ def open_mat(path: Path, options: Options) -> Source:
 
     def stated_in(group: str) -> labels.Stated:
         fields = (name.rpartition(".") for name in scalars)
-        return labels.stated((own, scalars[f"{at}{dot}{own}"]) for at, dot, own in fields if at == group)
+        return labels.stated(
+            (own, scalars[f"{at}{dot}{own}"]) for at, dot, own in fields if at == group
+        )
 
     # A struct's own fields describe its signals. Those of one with no signal describe the file.
     groups = {group: stated_in(group) for group in {channel.group for channel in channels} - {""}}

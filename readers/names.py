@@ -7,9 +7,9 @@ from datetime import datetime
 from pathlib import Path
 
 from spallwatch.errors import BadInput
+from spallwatch.readers.catalog import SIDECARS
 from spallwatch.readers.cells import microseconds
 from spallwatch.readers.formats import suffix
-from spallwatch.readers.catalog import SIDECARS
 
 _CLOCK = r"(?:[T _.-]{0,3}(\d\d)[-_.:h]?(\d\d)(?:[-_.:m]?(\d\d))?)?(?!\d)"
 _YEAR_FIRST = re.compile(r"(?<!\d)((?:19[7-9]|20\d)\d)[-_.]?(\d\d)[-_.]?(\d\d)" + _CLOCK)

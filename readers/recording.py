@@ -8,13 +8,13 @@ from pathlib import Path
 
 from spallwatch.errors import BadInput
 from spallwatch.readers import cells, layouts, names
-from spallwatch.readers.formats import blamed_on, open_source
 from spallwatch.readers.catalog import sidecar
+from spallwatch.readers.formats import blamed_on, open_source
 from spallwatch.readers.options import Options
 from spallwatch.readers.waveform import Waveform, Window
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
-from spallwatch.schemas.measurement import SECOND_US, check_measurement, measurement
+from spallwatch.schemas.measurement import SECOND_US
 
 log = logging.getLogger("spallwatch.readers")
 
@@ -29,10 +29,13 @@ Register = Callable[[str], Facts | None]
 class Recording:
     """Iterating reads the files and yields raw measurements in time order."""
 
-    def __init__(self, path: Path, options: Options, register: Register | None = None) -> None:
+    def __init__(
+        self, path: Path, options: Options, register: Register | None = None, *, whole: bool = False
+    ) -> None:
         self.path, self._options = path, options
         with blamed_on(path):
             self._is_folder = path.is_dir()
+            self._whole = whole or self._is_folder
             self._files = _files(path) if self._is_folder else [path]
             self._sidecar = sidecar(self._files[0].parent)
         name = path.resolve().name if self._is_folder else names.stem(path)
@@ -43,12 +46,12 @@ class Recording:
             if first.source.layout == "IMS":
                 suffix = layouts.ims_suffix(first.source, first.channels)
                 self.asset += "" if options.asset else suffix
-            count = first.count(options.window_s, whole=self._is_folder)
+            count = first.count(options.window_s, whole=self._whole)
         self.layout = first.source.layout
         self.rate_hz, self.unit = first.rate_hz, first.unit
         self.rpm = options.rpm if first.rpm is None else first.rpm
         self.channels = first.names
-        if self._is_folder and count is None and options.window_s is None:
+        if self._whole and count is None and options.window_s is None:
             count = 1
         self.count = count and count * len(self._files)  # expected, for showing progress
         self.dated = self.timed = True
@@ -56,9 +59,10 @@ class Recording:
         self.skipped = 0
 
     def _open(self, file: Path) -> Waveform:
-        listed = self._sidecar.get(file.name.casefold(), Options())
+        listed = self._sidecar(file)
         fallback = replace(
             listed,
+            rpm=None if self._options.rpm else listed.rpm,
             rate_hz=listed.rate_hz or self._entry.rate_hz,
             unit=listed.unit or self._entry.unit,
             sensitivity=listed.sensitivity or self._entry.sensitivity,
@@ -137,7 +141,7 @@ class Recording:
                 if len(waveform.channels) != len(self.channels):
                     raise BadInput(f"{file}: its channels are not those of {self._first[0].name}")
                 start = start if start > last else end  # files without times lie end to end
-                for window in _windows(file, waveform, self._options.window_s, self._is_folder):
+                for window in _windows(file, waveform, self._options.window_s, self._whole):
                     try:
                         record = waveform.measurement(self.asset, start, window)
                         if record["time"] <= last:
@@ -160,7 +164,9 @@ class Recording:
             log.warning("Skipped %s%s", problem, more)
 
 
-def _windows(file: Path, waveform: Waveform, window_s: float | None, whole: bool) -> Iterator[Window]:
+def _windows(
+    file: Path, waveform: Waveform, window_s: float | None, whole: bool
+) -> Iterator[Window]:
     with blamed_on(file):
         yield from waveform.windows(window_s, whole=whole)
 

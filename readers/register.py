@@ -122,7 +122,9 @@ def kind(row: Row) -> str | None:
 
 
 def _designation(row: Row, column: str) -> str | None:
-    return row.get(column, lambda text: re.sub(r"^(\d+)\.0$", r"\1", cells.plain(text)))
+    """A spreadsheet takes 6205 for a number, and may save it as 6205.0 or 6,205."""
+    as_number = re.compile(r"^(\d+?)[., ]?(\d{3})(?:[.,]00?)?$")
+    return row.get(column, lambda text: as_number.sub(r"\1\2", cells.plain(text)))
 
 
 def bearing(row: Row, column: str, lookup: Lookup) -> tuple[str | None, Orders | None]:
@@ -152,7 +154,8 @@ def _orders(text: str) -> Orders:
 
 def from_words(old: Facts, words: Mapping[str, str], bearings: Path | None = None) -> Facts:
     """The facts with these columns changed, by the rules of a sheet. An empty text clears."""
-    row = Row(0, {name: cells.tidy(text) for name, text in words.items()}, point_is_decimal=True)
+    values = {name: cells.tidy(text) for name, text in words.items()}
+    row = Row(0, values, lambda column: None if "," in values[column] else ".")
     facts = updated(old, row, lambda name: orders_for(name, bearings))
     if row.problems:
         raise BadInput("\n".join(row.problems))

@@ -9,8 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from spallwatch.errors import BadInput
+from spallwatch.readers.cells import key
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 # In order of preference: a comma beside any other separator is a decimal comma.
 SEPARATORS = ("\t", ";", "|", ",")
 # Instruments write up to a few hundred lines of settings above their samples.
@@ -72,6 +73,13 @@ def filled(rows: Iterable[tuple[int, Cells]]) -> list[tuple[int, Cells]]:
     ]
 
 
+def is_total(row: Cells) -> bool:
+    first, *rest = filter(str.strip, row)
+    return key(first) in ("total", "totals", "grandtotal", "sum") and not any(
+        re.search(r"[^\W\d]", cell) for cell in rest
+    )
+
+
 def sheets(path: Path, name: str | None = None) -> Iterator[Sheet]:
     """The named sheet of a workbook, else every visible one; or the table in a text file."""
     if path.suffix.lower() in WORKBOOKS:
@@ -91,6 +99,11 @@ def sheets(path: Path, name: str | None = None) -> Iterator[Sheet]:
 def _workbook(path: Path, name: str | None) -> Iterator[Sheet]:
     import python_calamine as calamine
 
+    def text(value: object) -> str:
+        if isinstance(value, float):
+            return str(value).removesuffix(".0")
+        return value.value if isinstance(value, calamine.CellError) else str(value).strip()
+
     try:
         with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
             if name is not None and name not in book.sheet_names:
@@ -98,13 +111,13 @@ def _workbook(path: Path, name: str | None) -> Iterator[Sheet]:
             for about in book.sheets_metadata:
                 visible = about.visible == calamine.SheetVisibleEnum.Visible
                 if about.name == name or (name is None and visible):
-                    values = book.get_sheet_by_name(about.name).to_python(skip_empty_area=False)
-                    rows = ([_text(value) for value in row] for row in values)
+                    sheet = book.get_sheet_by_name(about.name, load_merged_cells=True)
+                    values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+                    rows = [list(map(text, row)) for row in values]
+                    # A site written once, in a cell merged down its machines' rows, is on each.
+                    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+                        for row in rows[top + 1 : bottom + 1]:
+                            row[column : column + 1] = rows[top][column : column + 1]
                     yield Sheet(about.name, filled(enumerate(rows, 1)))
     except calamine.CalamineError as error:
         raise BadInput(f"{path} is not a readable workbook: {error}.") from None
-
-
-def _text(value: object) -> str:
-    text = str(value)
-    return text.removesuffix(".0") if isinstance(value, float) else text.strip()

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from spallwatch.readers.labels import Stated
 
@@ -53,17 +52,22 @@ def side_by_side(streams: Iterable[Iterable[NDArray[Any]]]) -> Iterator[Block]:
     pieces = [small(stream) for stream in streams]
     held: list[NDArray[Any]] = [np.empty(0)] * len(pieces)
     while True:
-        held = [rest if len(rest) else next(it, rest) for rest, it in zip(held, pieces, strict=True)]
+        held = [
+            rest if len(rest) else next(it, rest) for rest, it in zip(held, pieces, strict=True)
+        ]
         if not (count := min(map(len, held))):
             return
         yield np.array([piece[:count] for piece in held], np.float64)
         held = [piece[count:] for piece in held]
 
 
-def counts_up(values: Sequence[float]) -> bool:
-    """Whether an unlabelled column rises steadily, as times and row numbers do and no signal does."""
-    steps = [after - before for before, after in pairwise(values)]
-    return len(steps) >= 8 and 0 < max(steps) <= 2.01 * min(steps)
+def counts_up(values: ArrayLike) -> bool:
+    """Whether an unlabelled column rises along a straight line, as times and row numbers do."""
+    column = np.asarray(values, np.float64)
+    if len(column) < 16 or not (np.diff(column) >= 0).all():
+        return False
+    line = np.linspace(column[0], column[-1], len(column))
+    return bool(np.abs(column - line).max() < 0.02 * (column[-1] - column[0]))
 
 
 def matrix_columns(shape: Sequence[int]) -> tuple[int, int] | None:
@@ -78,6 +82,7 @@ def matrix_column(array: Any, column: int, span: slice) -> NDArray[Any]:
     """Part of one such signal. The array may be on disk."""
     along = int(np.argmax(array.shape))
     index = tuple(
-        span if axis == along else column if size > 1 else 0 for axis, size in enumerate(array.shape)
+        span if axis == along else column if size > 1 else 0
+        for axis, size in enumerate(array.shape)
     )
     return np.asarray(array[index])

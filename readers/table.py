@@ -1,5 +1,6 @@
 """Tables that people keep: one thing a row, under column names that they choose."""
 
+import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,8 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from spallwatch.errors import BadInput
-from spallwatch.readers import cells
-from spallwatch.readers.sheet import Cells, Sheet, sheets
+from spallwatch.readers import cells, labels
+from spallwatch.readers.sheet import Sheet, is_total, sheets
 
 T = TypeVar("T")
 Columns = Mapping[str, Sequence[str]]  # a column's name -> its other names
@@ -16,23 +17,21 @@ Columns = Mapping[str, Sequence[str]]  # a column's name -> its other names
 # A sheet of a million assets is about 100 MB.
 LARGEST_TABLE_BYTES = 256_000_000
 TITLE_ROWS = 50
-BLANKS = frozenset({"", "-", "\u2013", "\u2014", "n/a", "#n/a", "?"})
+BLANKS = frozenset({"", "-", "\u2013", "\u2014", "n/a", "?"})
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe precedes it.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
-
-
-class MissingColumn(BadInput):
-    """The file is not the table that was looked for."""
 
 
 class Row:
     """One row, which collects what is wrong with it so that all of it can be reported."""
 
-    def __init__(self, line: int, values: dict[str, str], point_is_decimal: bool) -> None:
+    def __init__(
+        self, line: int, values: dict[str, str], marks: Callable[[str], str | None]
+    ) -> None:
         self.line = line
         self.values = values
         self.problems: list[str] = []
-        self._point_is_decimal = point_is_decimal
+        self._marks = marks  # the decimal mark of each column, where it is known
 
     def text(self, column: str) -> str | None:
         text = self.values.get(column, "")
@@ -54,8 +53,10 @@ class Row:
         """A number above zero, which may have its unit typed after it."""
 
         def parse(text: str) -> float:
-            bare = cells.plain(text).lower().removesuffix(unit)
-            value = cells.number(bare, point_is_decimal=self._point_is_decimal)
+            bare = cells.plain(text)
+            if unit and bare.lower().endswith(unit):
+                bare = bare[: -len(unit)].rstrip()
+            value = cells.number(bare, self._marks(column) if cells.either_way(bare) else None)
             if value <= 0:
                 raise ValueError(f"{text!r} is not above zero")
             return value
@@ -74,7 +75,6 @@ class Row:
 @dataclass(frozen=True)
 class Table:
     path: Path
-    columns: list[str]
     ignored: list[str]  # headings that name no known column
     rows: list[Row]
 
@@ -86,7 +86,9 @@ class Table:
             raise BadInput("\n".join([f"{self.path} has {count}:", *lines]))
 
 
-def read_table(path: Path, columns: Columns, *, required: Sequence[str], sheet_name: str | None = None) -> Table:
+def read_table(
+    path: Path, columns: Columns, *, required: Sequence[str], sheet_name: str | None = None
+) -> Table:
     """The table whose header names the required columns, wherever in the file it stands."""
     if not path.is_file():
         raise BadInput(f"{path}: no such file.")
@@ -104,13 +106,15 @@ def read_table(path: Path, columns: Columns, *, required: Sequence[str], sheet_n
     if not seen:
         raise BadInput(f"{path} is empty.")
     if not found:
-        raise MissingColumn(
+        raise BadInput(
             f"{path} needs a header with the column {' and the column '.join(required)}. "
             f"It has: {', '.join(seen[:30])}. Known columns: {', '.join(columns)}."
         )
     if len(found) > 1:
         listed = ", ".join(repr(sheet.name) for sheet, _, _ in found)
-        raise BadInput(f"{path} has such a table on several sheets ({listed}): choose with --sheet.")
+        raise BadInput(
+            f"{path} has such a table on several sheets ({listed}): choose with --sheet."
+        )
     return _table(path, *found[0])
 
 
@@ -121,29 +125,31 @@ def _table(path: Path, sheet: Sheet, at: int, names: list[str | None]) -> Table:
         if known.count(name) > 1:
             twins = " and ".join(repr(h) for h, n in zip(header, names, strict=True) if n == name)
             raise BadInput(f"{path}: the columns {twins} both mean {name}. Rename one.")
-    rows = []
+    rows: list[Row] = []
+
+    @functools.cache
+    def mark(column: str) -> str | None:
+        texts = [row.values.get(column, "") for row in rows]
+        if found := cells.decimal_marks(texts):
+            return found.pop() if len(found) == 1 else None
+        # Workbooks and comma-separated files write a point. A comma there was typed by hand.
+        return "." if sheet.separator in (",", None) and not any("," in t for t in texts) else None
+
     for line, row in sheet.rows[at + 1 :]:
-        if row == header:
+        if row == header or (not rows and all(map(labels.is_unit, filter(None, row)))):
             continue
         typed = map(_unescaped, row) if sheet.separator else row
         values = dict.fromkeys(known, "")
         values |= {name: cells.tidy(cell) for name, cell in zip(names, typed, strict=False) if name}
-        rows.append(Row(line, values, point_is_decimal=sheet.separator in (",", None)))
+        rows.append(Row(line, values, mark))
         if sheet.separator and any(map(str.strip, row[len(header) :])):
             rows[-1].problems.append(f"it has more cells than the header's {len(header)}")
-        elif _is_total(row):
+        elif is_total(row):
             rows.pop()
     if not rows:
         raise BadInput(f"{path} has a header but no rows.")
     ignored = [heading for heading, name in zip(header, names, strict=True) if heading and not name]
-    return Table(path, known, ignored, rows)
-
-
-def _is_total(row: Cells) -> bool:
-    first, *rest = filter(str.strip, row)
-    return cells.key(first) in ("total", "totals", "grandtotal", "sum") and not any(
-        re.search(r"[^\W\d]", cell) for cell in rest
-    )
+    return Table(path, ignored, rows)
 
 
 def _spellings(columns: Columns) -> dict[str, str]:

@@ -175,6 +175,7 @@ class Waveform:
         for block in self.source.blocks([*rows, self._time]):
             if block.size:
                 block[-1] *= self._clock.seconds_per_unit
+                block[:, ~np.isfinite(block[-1])] = np.nan  # a sample with no time is lost
                 starts = breaks(np.concatenate([last, block[-1]])) - 1
                 for i, piece in enumerate(np.split(block, starts, axis=1)):
                     if i:

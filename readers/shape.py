@@ -1,0 +1,177 @@
+"""How a waveform is laid out in text: its separator, its header and where its samples start."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from spallwatch.errors import BadInput
+from spallwatch.readers import cells, labels, sheet
+from spallwatch.readers.sheet import Cells
+from spallwatch.readers.source import counts_up
+
+SAMPLE_ROWS = 48  # enough to tell what each column holds
+RUN_ROWS = 8  # no block of settings has this many rows in a row that look like samples
+CLOCK = re.compile(r"(.*?)[ T]?(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?)(.*)")
+FAILED_NUMBER = re.compile(r"(?i)|-|nan|n/?a|null|none|[+-]?inf(inity)?|#.*|(.*[\s(~<>=])?-?\d.*")
+
+
+def separator_of(head: list[str]) -> str | None:
+    separator = sheet.find_separator(head)
+    last = [line.strip() for line in head[-SAMPLE_ROWS:] if line.strip()]
+    spaced = [line.split() for line in last if "\t" not in line]
+    if 2 * sum(len(row) > 1 and None not in map(cells.decimal, row) for row in spaced) > len(last):
+        trailing_commas = any(", " in line for line in last)
+        return separator if trailing_commas else None
+    pairs = [line for line in last if re.fullmatch(r"-?\d+,\d+([eE][-+]?\d+)?", line)]
+    if 2 * len(pairs) > len(last):
+        # One column with decimal commas, or two of whole numbers?
+        first = next(i for i, line in enumerate(head) if re.match(r"\s*-?\d", line) or line in last)
+        one_heading = first > 0 and "," not in head[first - 1]
+        if one_heading or any(re.match(r"-0,|.*,0\d", line) for line in pairs):
+            return ";"
+    return separator
+
+
+def kind_of(cell: str) -> str:
+    if cells.decimal(cell) is not None:
+        return "number"
+    return "time" if ":" in cell and CLOCK.fullmatch(cell) else "text" if cell else ""
+
+
+@dataclass
+class Shape:
+    """Where the samples start and what stands above them."""
+
+    separator: str | None
+    skip: int  # lines above the first sample
+    kinds: dict[int, str]  # of the columns that hold numbers or times
+    labels: dict[int, str]
+    preamble: list[str]
+    sample: list[Cells]
+    head: list[str]  # the first lines of samples
+
+    @classmethod
+    def of(cls, head: list[str], separator: str | None) -> "Shape":
+        def rows(numbers: Sequence[int]) -> Iterator[tuple[int, Cells]]:
+            for n in numbers:
+                yield from sheet.filled([(n, sheet.split(head[n], separator))])
+
+        last = [row for _, row in islice(rows(range(len(head))[::-1]), SAMPLE_ROWS)][::-1]
+        if not last:
+            raise BadInput("the file is empty")
+        [(pattern, _)] = Counter(tuple(map(kind_of, row)) for row in last).most_common(1)
+        kinds = {i: kind for i, kind in enumerate(pattern) if kind in ("number", "time")}
+        if not kinds:
+            raise BadInput(f"no column holds plain numbers: a row reads {_show(last[-1])}")
+
+        def fits(row: Cells) -> bool:
+            return all(i < len(row) and kind_of(row[i]) == kind for i, kind in kinds.items())
+
+        above: list[tuple[int, Cells]] = []
+        run: list[tuple[int, Cells]] = []
+        for numbered in rows(range(len(head))):
+            run.append(numbered)
+            if not fits(numbered[1]):
+                above, run = above + run, []
+            elif len(run) == RUN_ROWS:
+                break
+        # Rows with a spoilt cell, and the good ones before them, are samples too.
+        while above and (not run or _spoilt(above[-1][1], kinds)):
+            run.insert(0, above.pop())
+        header = _header(above, head, kinds, separator)
+        sample = [row for row in last if fits(row)]
+        _check_numbers(sample, kinds)
+        if not above and _numbers_the_columns(run[0][1], sample):
+            run.pop(0)
+        if header and separator == "," and len(header) < max(kinds) + 1 and len(header) > 1:
+            raise BadInput(
+                f"the header has {len(header)} cells but the rows have {max(kinds) + 1}, as in "
+                f"{_show(sample[0])}. With decimal commas, separate the columns by semicolons"
+            )
+        names = dict(enumerate(header)) if len(header) > max(kinds) else {}
+        skip, preamble = run[0][0], [head[n] for n, _ in above]
+        return cls(separator, skip, kinds, names, preamble, sample, head[skip:])
+
+    def counts_up(self, column: int) -> bool:
+        def values(rows: Iterable[Cells]) -> list[float]:
+            found = (cells.decimal(row[column]) for row in rows if len(row) > column)
+            return [value for value in found if value is not None]
+
+        last = values(self.sample)  # a quick look, which settles it for nearly every signal
+        rows = (sheet.split(line, self.separator) for line in self.head)
+        return last == sorted(last) and counts_up(values(rows))
+
+    def check_labelled_columns(self) -> None:
+        """Refuse to pass over a column of acceleration because its numbers are oddly written."""
+        for i, label in self.labels.items():
+            if i not in self.kinds and labels.sensor_unit(labels.split_label(label)[1]):
+                texts = (row[i] for row in self.sample if i < len(row) and re.search(r"\d", row[i]))
+                if odd := next((text for text in texts if kind_of(text) != "number"), None):
+                    raise BadInput(f"column {label!r} holds {odd[:40]!r}, which is no plain number")
+
+
+def _show(row: Cells) -> str:
+    return repr(" | ".join(row)[:80])
+
+
+def _numbers_the_columns(row: Cells, sample: list[Cells]) -> bool:
+    """pandas heads unnamed columns with 0, 1, 2."""
+    named = [cell for cell in row if cell]
+    always_a_point = all("." in other[-1] for other in sample)  # so a bare 0 is no sample
+    return always_a_point and named == [str(i) for i in range(len(named))]
+
+
+def is_remark(row: Cells) -> bool:
+    return row[0].startswith("#") and not row[0].isupper()  # but #N/A is a lost value
+
+
+def _spoilt(row: Cells, kinds: dict[int, str]) -> bool:
+    if len(row) <= max(kinds) or is_remark(row):
+        return False
+    values = [row[i] for i in kinds]
+    some_number = len(values) == 1 or any(kind_of(value) in ("number", "time") for value in values)
+    alone = len(values) == 1 and re.match(r"[^\W\d].*\d", values[0])  # "Channel 1"
+    return some_number and not alone and all(map(FAILED_NUMBER.fullmatch, values))
+
+
+def _header(
+    above: list[tuple[int, Cells]], head: list[str], kinds: dict[int, str], separator: str | None
+) -> Cells:
+    """The column labels, each with the unit from a row of units below it, if there is one."""
+
+    def labels_in(line: str) -> Cells:
+        line = line.lstrip("#% ")  # as NumPy and MATLAB write a header
+        if separator is None:
+            return re.findall(r"\S+(?:\s+[(\[][^)\]]*[)\]])?", line)
+        return sheet.split(line, separator)
+
+    rows = [labels_in(head[n]) for n, _ in above[-2:]]
+    if not rows or any(labels.pairs(cell for cell in rows[-1][:1] if re.search("[=:]", cell))):
+        return []
+    if any(kind_of(cell) in ("number", "time") for cell in rows[-1]):
+        return []
+    units = [cell for cell in rows[-1] if cell]
+    if (
+        len(rows) == 2
+        and len(rows[0]) > max(kinds)
+        and 2 * sum(map(labels.is_unit, units)) >= len(units)
+    ):
+        padded = rows[1] + [""] * len(rows[0])
+        return [
+            f"{name} ({unit.strip('()[]')})" if labels.is_unit(unit) else name
+            for name, unit in zip(rows[0], padded, strict=False)
+        ]
+    return rows[-1]
+
+
+def _check_numbers(sample: list[Cells], kinds: dict[int, str]) -> None:
+    """Refuse numbers in which a comma might group thousands."""
+    numbers = [row[i] for row in sample for i, kind in kinds.items() if kind == "number"]
+    commas = [cell for cell in numbers if "," in cell]
+    if commas and (any("." in cell for cell in numbers) or all(map(cells.either_way, commas))):
+        raise BadInput(
+            f"{commas[0]!r} could hold a decimal comma or a thousands separator. "
+            "Save the numbers with a decimal point and no grouping"
+        )

@@ -1,0 +1,234 @@
+"""Formats, folders and the public layouts."""
+
+import h5py
+import numpy as np
+import pytest
+import saved_signals as saved
+import scipy.io
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spallwatch import BadInput
+from spallwatch.readers import ORIGIN, Options, datasets, mat5, read, source
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import iso, signals
+
+BARE = {"rate_hz": saved.RATE, "unit": "g"}
+
+
+def samples(recording):
+    return np.hstack([signals(m["samples"], m["channels"]) for m in recording])
+
+
+def seconds(recording):
+    return [(m["time"] - ORIGIN) / 1e6 for m in recording]
+
+
+@pytest.mark.parametrize("name", [name for name in saved.FORMATS if name[-3:] != "tsv"])
+def test_reading_in_pieces_loses_no_sample(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(source, "BLOCK_SAMPLES", 1001)
+    monkeypatch.setattr("spallwatch.readers.delimited.BLOCK_LINES", 1001)
+    monkeypatch.setattr(mat5, "LONG_VALUES", 1001)
+    saved.FORMATS[name][0](tmp_path / name, x := saved.signal())
+    counts = {"unit": "counts", "sensitivity": 1024} if name == "counts.wav" else {}
+    assert np.array_equal(samples(read(tmp_path / name, Options(**BARE | counts))), [x])
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_long_mat_matrix_is_read_either_way_round(tmp_path, monkeypatch, packed, transposed):
+    monkeypatch.setattr(mat5, "LONG_VALUES", 1001)
+    x = np.array([saved.signal(seed=seed) for seed in range(3)], np.float32)
+    variables = {"about": {"fs": saved.RATE}, "x": x.T if transposed else x}
+    scipy.io.savemat(path := tmp_path / "a.mat", variables, do_compression=packed)
+    assert np.array_equal(samples(read(path, Options(unit="g", columns=("3", "x[1]")))), x[[2, 0]])
+
+
+@pytest.mark.parametrize(
+    ("length_s", "window_s", "expected"),
+    [(0.1, None, [640]), (1.9, None, [12160]), (2.5, None, [6400] * 2), (1, 0.4, [2560] * 2)],
+)
+def test_a_file_is_cut_into_equal_windows(tmp_path, length_s, window_s, expected):
+    np.save(tmp_path / "a.npy", saved.signal(length_s))
+    recording = read(tmp_path / "a.npy", Options(**BARE, window_s=window_s))
+    assert [len(m["samples"]) // 4 for m in recording] == expected
+    assert recording.count == len(expected)
+
+
+def test_a_bad_window_is_reported_and_skipped(tmp_path, caplog):
+    x = saved.signal(3)
+    x[7000] = np.nan
+    np.save(tmp_path / "a.npy", x)
+    recording = read(tmp_path / "a.npy", Options(**BARE))
+    assert (seconds(recording), recording.skipped) == ([0, 2], 1)
+    assert "window at 1 s: sample 7001 is NaN" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"unit": "g"}, "--rate"),
+        ({"rate_hz": 1000}, "--unit"),
+        ({"rate_hz": 1000, "unit": "V"}, "--sensitivity"),
+        ({**BARE, "sensitivity": 100}, "--sensitivity is for volts"),
+    ],
+)
+def test_nothing_is_guessed(tmp_path, given, message):
+    np.save(tmp_path / "a.npy", saved.signal())
+    with pytest.raises(BadInput, match=message):
+        read(tmp_path / "a.npy", Options(**given))
+
+
+def test_a_catalog_or_the_register_supplies_what_a_file_lacks(tmp_path):
+    np.save(path := tmp_path / "a.npy", saved.signal())
+    register = {"a": Facts(rate_hz=1000, unit="mg")}.get
+    assert (read(path, None, register).rate_hz, read(path, None, register).unit) == (1000, "mg")
+    (tmp_path / "catalog.csv").write_text("File;Sample rate (Hz);RPM\na.npy;3200;1480\n")
+    recording = read(path, None, register)
+    assert (recording.rate_hz, recording.unit, recording.rpm) == (3200, "mg", 1480)
+
+
+def test_a_uff_file_offers_only_its_time_responses(tmp_path):
+    path, x = tmp_path / "a.uff", saved.signal(1)
+    saved.uff(path, x, binary=1, id1="spectrum", func_type=2, abscissa_spec_data_type=18)
+    saved.uff(path, x, binary=1, id1="DE")
+    saved.uff(path, -x, id1="NDE", abscissa_spacing=0)
+    with pytest.raises(BadInput, match=r"1 \(DE \[g\]\), 3 \(NDE \[g\]\)\. Choose with --column"):
+        read(path)
+    recording = read(path, Options(columns=("nde",)))
+    assert recording.rate_hz == saved.RATE
+    assert np.array_equal(samples(recording), [-x])
+
+
+def test_a_mat_file_cannot_point_at_another_file(tmp_path):
+    saved.mat_73(tmp_path / "other.mat", saved.signal())
+    with h5py.File(tmp_path / "a.mat", "w", userblock_size=512) as file:
+        file["x"] = h5py.ExternalLink("other.mat", "run/signal")
+    with pytest.raises(BadInput, match="no waveform"):
+        read(tmp_path / "a.mat", Options(**BARE))
+
+
+@pytest.fixture(scope="module")
+def small_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("small")
+    for name, (write, _) in saved.FORMATS.items():
+        write(folder / name, saved.signal(0.02))
+    return folder
+
+
+@given(st.sampled_from(sorted(saved.FORMATS)), st.floats(0, 1))
+def test_a_file_cut_short_is_refused_or_gives_true_samples(small_files, name, share):
+    whole = (small_files / name).read_bytes()
+    (path := small_files / f"cut-{name}").write_bytes(whole[: int(share * len(whole))])
+    options = Options(rate_hz=saved.RATE, unit=None if "tsv" in name else "g")
+    try:
+        found = samples(read(path, options))[:, :-1]
+    except BadInput as error:
+        assert path.name in str(error)
+    else:
+        assert np.array_equal(found, samples(read(small_files / name, options))[:, : found.size])
+
+
+def fill(folder, names):
+    """Each file's samples are its place in the list."""
+    for place, name in enumerate(names):
+        np.save(folder / name, np.full(640, place, np.float32))
+    return folder
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["z_2023-12-31_23-50-00", "a_2024-01-01_00-00-00"],
+        ["20231231T235000", "20240101T000000"],
+        ["31.12.2023 23.50", "01.01.2024 00.00"],
+        ["12-31-2023_2350", "01-01-2024_0000"],
+        ["x1704066600", "1704067200000"],
+    ],
+)
+def test_names_give_a_folder_its_order_and_times(tmp_path, names):
+    recording = read(fill(tmp_path, names), Options(**BARE))
+    assert [iso(m["time"]) for m in recording] == ["2023-12-31T23:50:00Z", "2024-01-01T00:00:00Z"]
+    assert list(samples(recording)[0, ::640]) == [0, 1]
+
+
+def test_names_that_leave_the_order_open_are_refused(tmp_path):
+    with pytest.raises(BadInput, match="day or the month"):
+        read(fill(tmp_path, ["01-02-2024", "02-01-2024"]), Options(**BARE))
+
+
+def test_a_folder_without_times_says_so_until_given_an_interval(tmp_path):
+    fill(tmp_path, ["1", "2", "10"])
+    (tmp_path / "notes.txt").write_text("greased")
+    recording = read(tmp_path, Options(**BARE))
+    assert list(samples(recording)[0, ::640]) == [0, 1, 2]
+    assert (recording.timed, seconds(recording)) == (False, [0, 0.1, 0.2])
+    recording = read(tmp_path, Options(**BARE, interval_s=60))
+    assert (recording.timed, seconds(recording)) == (True, [0, 60, 120])
+
+
+def test_times_inside_the_files_go_before_their_names(tmp_path):
+    saved.uff(tmp_path / "a.uff", saved.signal(0.1), id3="06-Mar-24 10:00:00")
+    saved.uff(tmp_path / "b.uff", saved.signal(0.1), id3="05-Mar-24 10:00:00")
+    assert [iso(m["time"])[:10] for m in read(tmp_path)] == ["2024-03-05", "2024-03-06"]
+
+
+def test_a_damaged_file_in_a_folder_is_skipped(tmp_path, caplog):
+    (fill(tmp_path, ["1", "2", "3"]) / "1.npy").write_text("damaged")
+    assert seconds(read(tmp_path, Options(**BARE, interval_s=10))) == [10, 20]
+    assert "1.npy: damaged" in caplog.text
+
+
+def test_pronostia_time_follows_the_file_numbers_and_not_the_clock(tmp_path):
+    x = saved.signal(0.4)
+    for number, hour, separator in ((1, 15, ","), (2, 9, ";"), (4, 15, ",")):
+        rows = [(hour, 5, 0, f"{65_664 + i * 39.0625:.5g}", v, -v) for i, v in enumerate(x)]
+        text = "\n".join(separator.join(map(str, row)) for row in rows)
+        (tmp_path / f"acc_{number:05}.csv").write_text(text)
+    (tmp_path / "temp_00001.csv").write_text("9,40,47,5,70.036\n" * 600)
+    recording = read(tmp_path)
+    assert (recording.rate_hz, recording.unit, seconds(recording)) == (25_600, "g", [0, 10, 30])
+    assert np.array_equal(samples(recording), np.tile([x, -x], 3))
+
+
+def test_ims_bearings_are_never_mixed(tmp_path):
+    (folder := tmp_path / "1st_test").mkdir()
+    (folder / "2003.10.22.12.06.24").write_text("1\t2\t3\t4\t5\t6\t7\t8\r\n" * 20_480)
+    for columns, message in (((), "--column"), (("2", "3"), "different bearings")):
+        with pytest.raises(BadInput, match=message):
+            read(folder, Options(columns=columns))
+    [m] = read(folder, Options(columns=("5", "6")))
+    assert (m["asset"], iso(m["time"])) == ("1st_test-ch5", "2003-10-22T12:06:24Z")
+    assert (m["rate_hz"], samples([m])[:, 0].tolist()) == (20_000, [5, 6])
+
+
+def test_a_cwru_file_with_two_records_asks_which(tmp_path):
+    x = saved.signal()[:, None]
+    variables = {"X098_DE_time": x, "X098RPM": 1772, "X099_DE_time": -x, "X099RPM": 1750}
+    scipy.io.savemat(path := tmp_path / "99.mat", variables)
+    with pytest.raises(BadInput, match=r"X098_DE_time.*X099_DE_time"):
+        read(path, Options(rate_hz=48_000))
+    assert read(path, Options(rate_hz=48_000, columns=("X099_DE_time",))).rpm == 1750
+
+
+def test_each_published_file_is_read(data):
+    folder = data / "formats"
+    for path in folder.glob("pronostia-*.csv"):
+        expected = np.loadtxt(path.read_text().replace(";", ",").split(), delimiter=",")[:, 4:]
+        assert np.array_equal(samples(read(path)), expected.T.astype(np.float32))
+    ims = folder / "2004.02.12.10.32.39"
+    found = samples(read(ims, Options(columns=("4",))))
+    assert np.array_equal(found[0], np.loadtxt(ims, np.float32)[:, 3])
+    cwru = read(folder / "105.mat", Options(rate_hz=12_000))
+    expected = scipy.io.loadmat(folder / "105.mat")["X105_DE_time"][:120_000].astype(np.float32)
+    assert cwru.rpm == 1797
+    assert np.array_equal(samples(cwru), expected.T)
+
+
+def test_the_public_data_is_listed_with_its_labels(data):
+    found = {example.name: example for example in datasets.runs(data) + datasets.records(data)}
+    assert (found["Bearing2_1"].rpm, found["Bearing1_1"].read().count) == (1650, 2803)
+    assert (found["test2-bearing1"].failed, found["test2-bearing3"].failed) == (True, False)
+    assert (found["97"].read().rate_hz, found["105"].read().rate_hz) == (48_000, 12_000)
+    assert found["130"].bearing_id == found["144"].bearing_id != found["197"].bearing_id
+    assert (found["OR8_900"].fault, found["OR8_900"].rpm) == ("outer", 900)
