@@ -15,7 +15,7 @@ from spallwatch.schemas import limits
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import SECOND_US
-from spallwatch.simulator.asset import SENSOR_FAULTS, Asset, Episode
+from spallwatch.simulator.asset import SENSOR_FAULTS, Asset, Condition, Episode
 from spallwatch.simulator.machine import Fault, Machine
 from spallwatch.simulator.pacing import FLAT_OUT, start_time
 
@@ -25,7 +25,14 @@ _MACHINES = ("pump", "fan", "motor", "compressor", "conveyor")
 _BEARINGS = ("6205", "6206", "6203")
 _NAMEPLATES_RPM = (1480.0, 1770.0, 2960.0)
 _FAULTS: tuple[Fault, ...] = ("outer", "inner", "ball", "outer", "inner", "cage")  # races lead
-_DISTURBANCES = ("stopped", "stopped", "speed", "speed", "speed", *SENSOR_FAULTS)
+_DISTURBANCES: tuple[Condition, ...] = (
+    "stopped",
+    "stopped",
+    "speed",
+    "speed",
+    "speed",
+    *SENSOR_FAULTS,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
