@@ -6,7 +6,7 @@ import numpy as np
 from spallwatch.agents.stage import Agent, Models
 from spallwatch.models import diagnosis
 from spallwatch.models.artefact import Artefact
-from spallwatch.models.defect_lines import FAULTS
+from spallwatch.models.defect_family import FAULTS
 from spallwatch.models.evidence import Evidence
 from spallwatch.models.poll import Poll
 from spallwatch.schemas.codec import Record

@@ -14,7 +14,7 @@ HARMONICS = 16
 LINE_DB = 8.0  # over the median; noise passes it in one bin of eighty
 MOST_DB = 15.0  # beyond that: one loud line of another machine must not outvote a whole comb
 MAINS_HZ = (50.0, 60.0)
-MAINS_DRIFT = 0.001  # grids hold their frequency within this, nearly always
+MAINS_DRIFT = 0.002  # grids hold their frequency within this, nearly always
 PLACING = 0.15  # error of a line's interpolated frequency, in bins
 
 
@@ -48,6 +48,7 @@ def speed_fit(
                     hum = on_multiple(
                         order * shaft_hz, MAINS_HZ, 2 * PLACING * shaft_hz / revolutions
                     )
+                    hum = hum and round(order) > 1  # a two-pole motor turns at nearly mains speed
                     if not (hum or _shared(order, bpfo) or _shared(order, bpfi)):
                         _vote(fit, order, height, PLACING / revolutions, 1 / len(spectrum))
     # A load that turns with the shaft modulates the noise, even where it leaves no tone.

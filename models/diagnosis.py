@@ -4,23 +4,22 @@ import math
 
 import numpy as np
 
-from spallwatch.dsp.envelope import HARMONICS
-from spallwatch.dsp.shaft import SPEEDS
-from spallwatch.models.defect_lines import (
+from spallwatch.dsp.envelope import HARMONICS, WHITENED
+from spallwatch.dsp.shaft import SPEED_RANGE, SPEEDS
+from spallwatch.models.defect_family import (
     ABOVE,
     BALL,
     BELOW,
-    DEPTH,
     FAULTS,
-    HEIGHT,
     INNER,
-    ORDER,
     PURITY,
+    SIGNATURE,
     SPEED,
     STRENGTH,
     SUMMARY,
-    find_families,
 )
+from spallwatch.models.defect_lines import find_families
+from spallwatch.models.envelope_lines import DEPTH, HEIGHT, ORDER
 from spallwatch.models.evidence import CLEAR_FIT_DB, Evidence
 from spallwatch.schemas.codec import Record
 
@@ -28,11 +27,12 @@ from spallwatch.schemas.codec import Record
 # the bars are set on depth, which no amount of averaging raises. The healthy recordings of CWRU,
 # HIT-SM, IMS and PRONOSTIA reach 0.32, 0.13, 0.19 and 0.27. A ball's bar is low because its defect
 # misses the raceways much of the time; the cage's is high because no real one was at hand.
-BARS = (0.38, 0.38, 0.2, 0.7)
+BARS = (0.4, 0.44, 0.26, 1.0)
 FIRST_WINDOW = 0.25  # the bars are this much higher for a lone window, whose lines vary by as much
 RISEN_BAR = 0.7  # of the bars, once the levels have left the baseline and a fault is likely
-DOUBT = 0.8  # of a bar: nearer to it than this, the bearing is not called normal
-DEEP_LINE = 0.45  # nor with a line this deep, whatever its source; healthy IMS reaches 0.4
+DOUBT = 0.7  # of a bar: nearer to it than this, the bearing is not called normal
+DEEP_LINE = 0.45  # nor with a line this deep, whatever its source; healthy IMS reaches 0.37
+UNREST = 0.3  # nor with irregular knocks; healthy IMS reaches 0.24, damaged CWRU balls 0.44
 CLEAR_LEAD = 1.5  # how much more evidence decides between two faults that claim one line
 MIN_REVOLUTIONS = 2.0  # with fewer, a line is as wide as the gap between shaft harmonics
 
@@ -80,7 +80,9 @@ def unresolvable(rate_hz: float, seconds: float, rpm: float, orders: list[float]
     return None
 
 
-def examine(evidence: Evidence, rpm: float, orders: list[float]) -> tuple[np.ndarray, float, float]:
+def examine(
+    evidence: Evidence, rpm: float, orders: list[float]
+) -> tuple[np.ndarray, float, np.ndarray, float]:
     """`find_families` on what has been gathered."""
     return find_families(
         evidence.spectra(),
@@ -95,13 +97,13 @@ def examine(evidence: Evidence, rpm: float, orders: list[float]) -> tuple[np.nda
 
 def diagnose(evidence: Evidence, rpm: float, orders: list[float], risen: bool = False) -> Record:
     """`risen` says that the asset's levels stand above its own baseline."""
-    families, deepest, hidden = examine(evidence, rpm, orders)
+    families, deepest, hidden, floor = examine(evidence, rpm, orders)
     weighed = families[:, :, SUMMARY, STRENGTH] * families[:, :, SUMMARY, PURITY]
     bands = weighed.argmax(axis=0).tolist()
     scale = (1 + FIRST_WINDOW / evidence.averages) * (RISEN_BAR if risen else 1.0)
     scores = [weighed.item(band, fault) / (BARS[fault] * scale) for fault, band in enumerate(bands)]
     best = [families[band, fault] for fault, band in enumerate(bands)]
-    ranked = _ranked(scores, best, evidence.resolution)
+    ranked = _ranked(scores, best, hidden, evidence.resolution, orders)
     top, shaft_rpm = max(scores), _shaft_rpm(evidence, rpm)
 
     if ranked:
@@ -116,7 +118,7 @@ def diagnose(evidence: Evidence, rpm: float, orders: list[float], risen: bool = 
         implied_rpm = rpm * best[fault].item(SUMMARY, SPEED)
         if shaft_rpm is None or abs(shaft_rpm / implied_rpm - 1) > 0.02:
             shaft_rpm = implied_rpm
-    elif doubt := _doubt(scores, deepest, hidden, risen):
+    elif doubt := _doubt(scores, deepest, hidden[DEPTH], _unrest(evidence, floor, rpm), risen):
         result = unknown(doubt)
     else:
         reason = "No family of defect lines is deeper than those of healthy bearings."
@@ -136,18 +138,31 @@ def severity(health: Record) -> str | None:
     return "incipient" if level < (warning + danger) / 2 else "moderate"
 
 
-def _ranked(scores: list[float], best: list[np.ndarray], resolution: float) -> list[int]:
+def _ranked(
+    scores: list[float],
+    best: list[np.ndarray],
+    hidden: np.ndarray,
+    resolution: float,
+    orders: list[float],
+) -> list[int]:
     """The faults over their bars, deepest first, less those that rest on another's line."""
     named = [fault for fault, score in enumerate(scores) if score >= 1]
+    # Without its cage sidebands resolved, a ball's line near BPFI may be the inner race's.
+    unresolved = BALL in named and resolution > orders[3] / 2
+    if unresolved and abs(best[BALL][0, ORDER] / orders[1] - 1) < SPEED_RANGE:
+        named.remove(BALL)
 
     def support(fault: int) -> float:
-        return float(best[fault][:SUMMARY, DEPTH].sum() * best[fault][SUMMARY, PURITY])
+        return float(best[fault][SUMMARY, SIGNATURE])
 
     def outclaimed(fault: int) -> bool:
+        first = best[fault][0]
+        if first[DEPTH] < hidden[DEPTH] and resolution < abs(first[ORDER] - hidden[ORDER]) < 2.5:
+            return True  # it may be no more than a sideband of the hidden line
         return any(
             other != fault
             and best[other][SUMMARY, STRENGTH]
-            and abs(best[other][0, ORDER] - best[fault][0, ORDER]) < resolution
+            and abs(best[other][0, ORDER] - first[ORDER]) < resolution
             and support(fault) < CLEAR_LEAD * support(other)
             for other in range(len(FAULTS))
         )
@@ -155,7 +170,9 @@ def _ranked(scores: list[float], best: list[np.ndarray], resolution: float) -> l
     return sorted((f for f in named if not outclaimed(f)), key=lambda f: -scores[f] * BARS[f])
 
 
-def _doubt(scores: list[float], deepest: float, hidden: float, risen: bool) -> str | None:
+def _doubt(
+    scores: list[float], deepest: float, hidden: float, unrest: float, risen: bool
+) -> str | None:
     """Why a bearing with no named fault is not called normal either."""
     top = max(scores)
     part = PARTS[scores.index(top)]
@@ -164,15 +181,23 @@ def _doubt(scores: list[float], deepest: float, hidden: float, risen: bool) -> s
     if top >= DOUBT:
         return f"There are lines of {part}, too faint yet to tell from a healthy bearing's."
     if hidden >= DEEP_LINE / 2:
-        return "A deep line lies where a defect's would, but on a shaft or mains harmonic."
+        return "A deep line lies where a defect's would, but shaft, mains or drive could make it."
     if deepest >= DEEP_LINE:
         return (
             "The vibration is deeply modulated, but not by a family of this bearing's defect "
             "lines. Check the speed and the bearing type."
         )
+    if unrest >= UNREST:
+        return "There are knocks, but at no rate that these windows resolve as a defect's."
     if risen:
         return "The vibration has risen, but shows no family of this bearing's defect lines."
     return None
+
+
+def _unrest(evidence: Evidence, floor: float, rpm: float) -> float:
+    """The depth of irregular modulation within one order, beyond that of Gaussian noise."""
+    low_hz, high_hz = evidence.bands_hz[2 * WHITENED : 2 * WHITENED + 2]
+    return math.sqrt(max(0.0, floor / evidence.resolution - 4 * rpm / 60 / (high_hz - low_hz)))
 
 
 def _shaft_rpm(evidence: Evidence, rpm: float) -> float | None:
