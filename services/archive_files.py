@@ -28,6 +28,7 @@ FORMAT_FILE = "format.json"
 BUCKET_DIGITS = 4  # at most: 65,536 buckets
 FOR_EVER = MAX_TIME_US + 1
 _ROW_GROUP_BYTES = 2**19  # the least that a query for one asset reads of a file
+_PARTITION = re.compile(r"date=\d{4}-\d\d-\d\d|month=\d{4}-\d\d")
 _NAME = re.compile(r"b([0-9a-f]*)-(\d+)-(\d+)-(\d+)-(\d+)-(\d+)\.parquet")
 
 
@@ -76,7 +77,8 @@ def partitions(root: Path, table: Table, start: int = 0, end: int = FOR_EVER) ->
     """The folders that may hold rows of that time, oldest first."""
     first, last = (table.partition(min(max(time, 0), MAX_TIME_US)) for time in (start, end - 1))
     folder = root / table.name
-    return [folder / name for name in sorted(_names(folder)) if first <= name <= last]
+    names = filter(_PARTITION.fullmatch, sorted(_names(folder)))
+    return [folder / name for name in names if first <= name <= last]
 
 
 def parts(partition: Path, assets: Sequence[str] | None = None) -> Iterator[Part]:

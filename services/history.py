@@ -118,14 +118,18 @@ class History:
                 return [w for index in chosen for w in self._window(asset, known[index])] + last
         return []
 
+    def days(self, table: Table, start: int = 0, end: int = FOR_EVER) -> list[tuple[int, int]]:
+        """The parts of a range for which a table that is kept by date has files."""
+        names = (day.name[-10:] for day in files.partitions(self.folder, table, start, end))
+        midnights = (int(np.datetime64(name, "us").astype(np.int64)) for name in names)
+        return [(max(midnight, start), min(midnight + DAY_US, end)) for midnight in midnights]
+
     def _times_with_samples(self, asset: str, start: int, end: int, count: int) -> NDArray:
-        days = files.partitions(self.folder, MEASUREMENTS, start, end)
-        kept = [np.datetime64(day.name.partition("=")[2], "D").astype(int) for day in days]
-        found = np.empty(0, np.int64)
-        for month in reversed(files.partitions(self.folder, TRENDS, start, end)):
-            if any(day.name.partition("=")[2][:7] == month.name[-7:] for day in days):
-                own = times(self._read(_Query.of(TRENDS, [asset], start, end, ["time"]), month))
-                found = np.concatenate([own[np.isin(own // DAY_US, kept)], found])
+        kept = [first for first, _ in self.days(MEASUREMENTS, start, end)]
+        query, found = _Query.of(TRENDS, [asset], start, end, ["time"]), np.empty(0, np.int64)
+        for month in sorted(set(map(TRENDS.partition, kept)), reverse=True):
+            own = times(self._read(query, self.folder / TRENDS.name / month))
+            found = np.concatenate([own[np.isin(own // DAY_US, np.array(kept) // DAY_US)], found])
             if count == 1 and len(found) >= _LATEST_TRIES:
                 break
         return found

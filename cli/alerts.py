@@ -1,0 +1,244 @@
+"""`spallwatch alerts`: follow the cases, and act on them."""
+
+import functools
+import os
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from spallwatch.cli.options import with_settings
+from spallwatch.cli.service import service
+from spallwatch.cli.times import FUTURE
+from spallwatch.errors import BadInput
+
+if TYPE_CHECKING:
+    from spallwatch.schemas.codec import Record
+    from spallwatch.schemas.command import Action
+    from spallwatch.services.alerts import Selection
+    from spallwatch.settings import Settings
+
+_CONFIRM_S = 5
+_SHORTEST_ID = 4
+
+_json = click.option("--json", "as_json", is_flag=True, help="One JSON line each.")
+_user = click.option("--user", metavar="NAME", envvar="USER", help="[default: your login name]")
+_cases = click.argument("names", metavar="CASE...", nargs=-1, required=True)
+
+
+def _selecting(function: Callable[..., Any]) -> Callable[..., Any]:
+    @click.option("--site", metavar="NAME", multiple=True, help="May repeat; * is a wildcard.")
+    @click.option("--asset", metavar="NAME", multiple=True, help="May repeat; * is a wildcard.")
+    @click.option(
+        "--level",
+        type=click.Choice(["warning", "danger"], case_sensitive=False),
+        default="warning",
+        help="This level or worse.",
+    )
+    @functools.wraps(function)
+    def command(site: tuple[str, ...], asset: tuple[str, ...], level: str, **options: Any) -> Any:
+        from spallwatch.services.alerts import Selection
+
+        return function(selection=Selection(site, asset, level), **options)
+
+    return command
+
+
+@click.group("alerts")
+def command() -> None:
+    """Watch, list, acknowledge and resolve alerts.
+
+    A CASE is the start of a case's id, or the name of an asset that has one open case.
+    """
+
+
+@command.command()
+@_selecting
+@_json
+@click.option("--name", metavar="NAME", help="Resume where the subscriber of this name stopped.")
+@click.option("--from-beginning", is_flag=True, help="Begin with the oldest alert in Kafka.")
+@click.option(
+    "--idle",
+    type=click.FloatRange(0, min_open=True),
+    metavar="SECONDS",
+    help="End after this long without an alert.",
+)
+@with_settings
+def watch(
+    settings: "Settings",
+    selection: "Selection",
+    as_json: bool,
+    name: str | None,
+    from_beginning: bool,
+    idle: float | None,
+) -> None:
+    """Print each change to a case as it happens."""
+    from spallwatch.client import Client
+    from spallwatch.services.alerts import line, to_json
+    from spallwatch.stack.signals import interrupt_once
+
+    interrupt_once()
+    with suppress(KeyboardInterrupt):
+        start: Any = "beginning" if from_beginning else "now"
+        alerts = Client(settings).subscribe(name=name, start=start, idle_s=idle)
+        click.echo("Watching. Ctrl-C stops.", err=True)
+        with closing(alerts):  # type: ignore[type-var]
+            for alert in alerts:
+                if alert["type"] == "Alert" and alert in selection:
+                    click.echo(to_json(alert) if as_json else line(alert))
+
+
+@command.command("list")
+@_selecting
+@_json
+@with_settings
+def list_cases(settings: "Settings", selection: "Selection", as_json: bool) -> None:
+    """Show the open cases, worst first."""
+    from spallwatch.services.alerts import SHORT_ID, plain, to_json, when
+    from spallwatch.store.fleet import Fleet
+
+    cases = [case for case in Fleet(settings).cases() if case in selection]
+    cases.sort(key=lambda case: (case["level"] != "danger", case["acknowledged"], case["opened"]))
+    for case in cases:
+        by = f" by {case['user']}" if case["user"] else ""
+        notes = [f"since {when(case['opened'])}"] + [f"acknowledged{by}"] * case["acknowledged"]
+        notes += [f"muted until {when(case['muted_until'])}"] if case["muted_until"] else []
+        text = f"{case['id'][:SHORT_ID]}  {case['level']:7}  {case['kind']:7}  {case['asset']}"
+        text += f" ({', '.join(notes)}): {case['reason']}"
+        click.echo(to_json(case) if as_json else plain(text))
+    if not cases:
+        click.echo("No open cases.", err=True)
+
+
+@command.command()
+@_cases
+@_user
+@with_settings
+def ack(settings: "Settings", names: tuple[str, ...], user: str | None) -> None:
+    """Say that someone is looking into a case. It stays open."""
+    _act(settings, names, "acknowledge", "Acknowledged", lambda c: c["acknowledged"], user=user)
+
+
+@command.command()
+@_cases
+@click.option("--until", type=FUTURE, required=True, help="A time, or a span from now: 8h, 7d.")
+@_user
+@with_settings
+def mute(settings: "Settings", names: tuple[str, ...], until: int, user: str | None) -> None:
+    """Send no notification of a case for a while. An escalation to danger ends the mute."""
+    from spallwatch.schemas.measurement import now_us, to_datetime
+
+    if until <= now_us():
+        raise BadInput("--until lies in the past.")
+
+    def done(case: "Record") -> bool:
+        return bool(case["muted_until"] == until)
+
+    _act(settings, names, "mute", "Muted", done, until=to_datetime(until), user=user)
+
+
+@command.command()
+@_cases
+@click.option("--cause", required=True, metavar="TEXT", help="What was found or done.")
+@_user
+@with_settings
+def resolve(settings: "Settings", names: tuple[str, ...], cause: str, user: str | None) -> None:
+    """Close a case. If its condition is still there a day later, it is raised anew."""
+    _act(settings, names, "resolve", "Resolved", lambda _: False, cause=cause, user=user)
+
+
+@command.command()
+@click.argument("asset")
+@click.option("--failed/--planned", default=None, help="Whether the old bearing was worn out.")
+@click.option("--cause", metavar="TEXT", help="What was found.")
+@_user
+@with_settings
+def replace(
+    settings: "Settings", asset: str, failed: bool | None, cause: str | None, user: str | None
+) -> None:
+    """Record a new bearing. The asset's case closes, and it learns a new baseline."""
+    from spallwatch.client import Client
+    from spallwatch.services.alerts import plain
+    from spallwatch.store.fleet import Fleet
+
+    if failed is None:
+        raise click.UsageError("Say --failed or --planned: life models are learned from it.")
+    if Fleet(settings).row(asset) is None:
+        raise BadInput(f"No measurement of an asset named {asset!r} has been judged.")
+    with Client(settings) as client:
+        client.command(asset, "replace", cause=cause, user=user, failed=failed)
+    click.echo(plain(f"Recorded a new bearing in {asset}."))
+
+
+@command.command()
+@with_settings
+def notify(settings: "Settings") -> None:
+    """Deliver alerts to the receivers in the `notify` setting. `up` runs this."""
+    with service(settings):
+        from spallwatch.services import notify, receivers
+
+        if not settings.notify:
+            raise BadInput("Name the receivers in the notify setting, or in SPALLWATCH_NOTIFY.")
+        secret = functools.partial(_webhook_secret, settings)
+        entries = enumerate(settings.notify, 1)
+        notify.notify(settings, [receivers.receiver(n, entry, secret) for n, entry in entries])
+
+
+def _webhook_secret(settings: "Settings") -> str:
+    """The setting, or else one that is made once, so that no webhook goes unsigned."""
+    from spallwatch.stack.server import write_private
+
+    if settings.webhook_secret:
+        return settings.webhook_secret
+    if not (path := settings.home / "webhook-secret").exists():
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_private(path, os.urandom(32).hex())
+    return path.read_text().strip()
+
+
+def _act(
+    settings: "Settings",
+    names: tuple[str, ...],
+    action: "Action",
+    verb: str,
+    done: Callable[["Record"], bool],
+    **details: Any,
+) -> None:
+    from spallwatch.client import Client
+    from spallwatch.services.alerts import SHORT_ID, plain
+    from spallwatch.store.fleet import Fleet
+
+    fleet = Fleet(settings)
+    every = fleet.cases()
+    cases = {case["id"]: case for case in (_find(every, name) for name in names)}
+    with Client(settings) as client:
+        for case in cases.values():
+            client.command(case["asset"], action, case=case["id"], **details)
+
+    def waits(case: "Record") -> bool:
+        now = (fleet.row(case["asset"]) or {}).get("cases", {}).get(case["kind"])
+        return bool(now and now["id"] == case["id"] and not done(now))
+
+    deadline = time.monotonic() + _CONFIRM_S
+    for case in cases.values():
+        while (waiting := waits(case)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        what = plain(f"{case['id'][:SHORT_ID]}, the {case['kind']} case of {case['asset']}")
+        late = f"Sent for {what}. It takes effect when the workers reach it."
+        click.echo(late if waiting else f"{verb} {what}.")
+
+
+def _find(cases: list["Record"], name: str) -> "Record":
+    from spallwatch.services.alerts import SHORT_ID
+
+    found = [case for case in cases if case["asset"] == name] or [
+        case for case in cases if len(name) >= _SHORTEST_ID and case["id"].startswith(name)
+    ]
+    if not found:
+        raise BadInput(f"{name!r} names no open case. `spallwatch alerts list` shows them.")
+    if len(found) > 1:
+        choices = ", ".join(f"{case['id'][:SHORT_ID]} ({case['kind']})" for case in found[:10])
+        raise BadInput(f"{name!r} could be any of {choices}. Give the id.")
+    return found[0]

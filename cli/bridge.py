@@ -1,0 +1,100 @@
+"""`spallwatch bridge`: forward measurements from MQTT or a folder."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from spallwatch.cli.options import with_settings
+from spallwatch.cli.reading import with_reading
+from spallwatch.cli.service import service
+from spallwatch.errors import BadInput
+
+if TYPE_CHECKING:
+    from spallwatch.readers import Options
+    from spallwatch.settings import Settings
+
+_SECONDS = click.FloatRange(0, 86_400, min_open=True)
+
+
+@click.group("bridge")
+def command() -> None:
+    """Forward measurements from MQTT or a folder."""
+
+
+@command.command()
+@click.option("--broker", metavar="URL", help="mqtt[s]://[USER@]HOST[:PORT] [default: the setting]")
+@click.option("--topic", "topics", metavar="FILTER", multiple=True, help="[default: PREFIX/#]")
+@click.option("--client-id", metavar="ID", help="Names the session. [default: from the topics]")
+@click.option(
+    "--window",
+    "window_s",
+    type=_SECONDS,
+    default=1.0,
+    metavar="SECONDS",
+    help="What continuous streams are cut into. [default: 1]",
+)
+@with_settings
+def mqtt(
+    settings: "Settings",
+    broker: str | None,
+    topics: tuple[str, ...],
+    client_id: str | None,
+    window_s: float,
+) -> None:
+    """Forward measurements from an MQTT broker, in JSON or binary form.
+
+    A message is acknowledged only once it is safe. One that cannot be used becomes a dead letter.
+    """
+    with service(settings):
+        from spallwatch.services.mqtt import bridge
+
+        bridge(settings.replace(mqtt=broker or settings.mqtt), topics, client_id, window_s)
+
+
+@command.command()
+@click.argument(
+    "root", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+@click.option(
+    "--match",
+    metavar="REGEX",
+    help="Only files whose path holds it. Its groups, if it has any, are the asset's name.",
+)
+@click.option(
+    "--settle",
+    "settle_s",
+    type=_SECONDS,
+    default=10.0,
+    metavar="SECONDS",
+    help="How long a file must stay unchanged before it is read. [default: 10]",
+)
+@click.option("--once", is_flag=True, help="Send what is there, then end.")
+@with_settings
+@with_reading
+def folder(
+    settings: "Settings",
+    root: Path,
+    reading: "Options",
+    match: str | None,
+    settle_s: float,
+    once: bool,
+) -> None:
+    """Send each file that a collector puts into a folder, once.
+
+    A file is a measurement, and a subfolder is an asset. Files are never moved or changed.
+    """
+    if reading.start is not None or reading.interval_s is not None:
+        raise click.UsageError("--start and --interval do not apply: each file has its own time.")
+    if reading.rpm is not None:
+        raise click.UsageError("Put the speed in the register, with `spallwatch assets set`.")
+    try:
+        pattern = re.compile(match) if match else None
+    except re.error as error:
+        raise BadInput(f"--match is not a regular expression: {error}") from None
+    with service(settings):
+        from spallwatch.services.folder import Folder
+
+        if refused := Folder(settings, root, reading, pattern, settle_s).watch(once=once):
+            raise BadInput(f"Unreadable files: {refused}. See `spallwatch dead-letters list`.")

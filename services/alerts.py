@@ -1,0 +1,69 @@
+"""Alerts for people and programs: choosing them, and putting them into words or JSON."""
+
+import json
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.measurement import iso, to_datetime
+
+LEVELS = ("warning", "danger")
+SHORT_ID = 10  # digits of a case's id that are shown; a million cases rarely share them
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Any of these sites and any of these assets, at this level or worse. `*` is a wildcard."""
+
+    sites: tuple[str, ...] = ()
+    assets: tuple[str, ...] = ()
+    level: str = "warning"
+
+    def names(self, asset: str) -> bool:
+        return _matches(asset, self.assets)
+
+    def covers(self, asset: str, site: str | None) -> bool:
+        sites = tuple(name.casefold() for name in self.sites)
+        return self.names(asset) and _matches((site or "").casefold(), sites)
+
+    def __contains__(self, alert: Record) -> bool:
+        severe = self.level == "warning" or alert["level"] == "danger"
+        return severe and self.covers(alert["asset"], alert["facts"]["site"])
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    # Brackets and question marks are ordinary characters in a name.
+    escaped = (pattern.replace("[", "[[]").replace("?", "[?]") for pattern in patterns)
+    return not patterns or any(fnmatchcase(name, pattern) for pattern in escaped)
+
+
+def is_muted(alert: Record) -> bool:
+    return bool((alert["muted_until"] or 0) > alert["time"])
+
+
+def plain(text: str) -> str:
+    """Users' text with whatever could steer a terminal or start a line spelled out, as \\x1b."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def when(time_us: int) -> str:
+    return f"{to_datetime(time_us):%Y-%m-%d %H:%M:%S}Z"
+
+
+def to_json(record: Record) -> str:
+    """An alert or a case on one line of ASCII, with its times in ISO 8601."""
+    shown = {name: value for name, value in record.items() if name not in ("type", "sequence")}
+    for name in ("time", "opened", "muted_until"):
+        if shown.get(name) is not None:
+            shown[name] = iso(shown[name])
+    return json.dumps(shown, separators=(",", ":"))
+
+
+def headline(alert: Record) -> str:
+    by = f" by {alert['user']}" if alert["user"] else ""
+    return plain(f"{alert['asset']}: {alert['kind']} {alert['level']} {alert['event']}{by}")
+
+
+def line(alert: Record) -> str:
+    case = plain(alert["case"][:SHORT_ID])
+    return f"{when(alert['time'])}  {case}  {headline(alert)}. {plain(alert['reason'])}"

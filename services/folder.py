@@ -1,0 +1,158 @@
+"""Forward the files that a collector puts into a folder."""
+
+import dataclasses
+import logging
+import os
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from spallwatch import readers
+from spallwatch.errors import BadInput
+from spallwatch.schemas.measurement import digest
+from spallwatch.services.outages import persist
+from spallwatch.services.outlet import Item, Outlet
+from spallwatch.settings import Settings
+from spallwatch.store import redis
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+# Sent between two notes of progress: few enough for the first agent to know them as repeats.
+_BATCH = 8
+_MAX_PAUSE_S = 5
+
+
+class Stamp(NamedTuple):
+    size: int
+    modified_ns: int
+
+
+class _Sent(msgspec.Struct):
+    stamp: Stamp | None = None  # once the whole file is sent
+    until: int = -1  # the time of its last window sent
+    format: int = FORMAT
+
+
+class Folder:
+    """Each subfolder is an asset, unless `pattern` finds the asset's name in a file's path."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        root: Path,
+        reading: readers.Options,
+        pattern: re.Pattern[str] | None,
+        settle_s: float,
+    ) -> None:
+        self._settings, self._root, self._reading = settings, root.resolve(), reading
+        self._pattern, self._settle_s = pattern, settle_s
+        self._outlet = Outlet(settings, "folder")
+        self._redis = redis.connect(settings)
+        self._key = settings.key("folder", digest(os.fsencode(self._root)))
+        self._sent = persist(self._load)
+        self._seen: dict[str, tuple[Stamp, float]] = {}  # unsent files, and since when unchanged
+        self._refused: dict[str, Stamp] = {}  # tried again when they change, and after a restart
+
+    def _load(self) -> dict[str, _Sent]:
+        with redis.reaching(self._settings):
+            notes = self._redis.hgetall(self._key)
+        if any(msgspec.json.decode(note)["format"] != FORMAT for note in notes.values()):
+            raise BadInput(f"A newer Spallwatch has watched {self._root}: upgrade Spallwatch.")
+        return {os.fsdecode(n): msgspec.json.decode(note, type=_Sent) for n, note in notes.items()}
+
+    def _note(self, name: str, sent: _Sent | None) -> None:
+        with redis.reaching(self._settings):
+            if sent:
+                self._redis.hset(self._key, os.fsencode(name), msgspec.json.encode(sent))
+                self._sent[name] = sent
+            else:
+                self._redis.hdel(self._key, os.fsencode(name))
+                del self._sent[name]
+
+    def watch(self, *, once: bool = False) -> int:
+        """Run until interrupted, or until no file waits. Returns how many were refused."""
+        log.info("Watching %s", self._root)
+        # Polled, since collectors write to network shares, which tell of no change.
+        while persist(self._round) or not once:
+            time.sleep(min(self._settle_s / 2, _MAX_PAUSE_S))
+        return len(self._refused)
+
+    def _round(self) -> bool:
+        """Send the files that have settled. Returns whether any others wait."""
+        found, now = dict(self._files()), time.monotonic()
+        # A share that is not mounted looks empty, and is no reason to forget its files.
+        filled = {name.rpartition("/")[0] for name in found}
+        for name in [n for n in self._sent if n not in found and n.rpartition("/")[0] in filled]:
+            self._note(name, None)
+        self._refused = {n: stamp for n, stamp in self._refused.items() if found.get(n) == stamp}
+        seen, self._seen, queues = self._seen, {}, defaultdict(list)
+        for name, stamp in found.items():
+            if name not in self._refused and self._sent.get(name, _Sent()).stamp != stamp:
+                # By our own clock: a copy keeps the old time, and a share has its own.
+                self._seen[name] = (
+                    seen[name] if seen.get(name, [None])[0] == stamp else (stamp, now)
+                )
+                queues[self._asset(name)].append(name)
+        for asset, names in queues.items():
+            # Files wait behind an earlier one that is still growing: after them it would be late.
+            names.sort(key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name.lower()))
+            settled = takewhile(lambda name: now - self._seen[name][1] >= self._settle_s, names)
+            starts = {name: self._start(name, asset) for name in settled}
+            for name in sorted(starts, key=starts.__getitem__):
+                self._send(name, asset)
+                del self._seen[name]
+        return bool(self._seen)
+
+    def _files(self) -> Iterator[tuple[str, Stamp]]:
+        for parent, folders, files in os.walk(self._root, onerror=lambda e: log.warning("%s", e)):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            place = Path(parent).relative_to(self._root)
+            for file in filter(readers.is_recording, map(place.joinpath, files)):
+                if self._pattern is None or self._pattern.search(file.as_posix()):
+                    with suppress(FileNotFoundError):
+                        status = (self._root / file).stat()
+                        yield file.as_posix(), Stamp(status.st_size, status.st_mtime_ns)
+
+    def _asset(self, name: str) -> str:
+        if self._pattern and self._pattern.groups and (match := self._pattern.search(name)):
+            return "/".join(filter(None, match.groups()))
+        return self._reading.asset or name.rpartition("/")[0] or self._root.name
+
+    def _open(self, name: str, asset: str) -> readers.Recording:
+        modified = self._seen[name][0].modified_ns // 1000  # serves if the file tells no time
+        options = dataclasses.replace(self._reading, asset=asset, start=modified)
+        return readers.read(self._root / name, options, self._outlet.facts, whole=True)
+
+    def _start(self, name: str, asset: str) -> int:
+        try:
+            return int(next(iter(self._open(name, asset)))["time"])
+        except (BadInput, OSError):
+            return 0  # `_send` reports it.
+
+    def _send(self, name: str, asset: str) -> None:
+        stamp, until = self._seen[name][0], self._sent.get(name, _Sent()).until
+        count = 0
+        try:
+            recording = self._open(name, asset)
+            unsent = (record for record in recording if record["time"] > until)
+            while batch := list(islice(unsent, _BATCH)):
+                self._outlet.deliver([Item(name, asset, record) for record in batch])
+                self._note(name, _Sent(None, until := batch[-1]["time"]))
+                count += len(batch)
+        except (BadInput, OSError) as error:
+            self._outlet.deliver([Item(name, asset, str(error))])
+            self._refused[name] = stamp
+            return
+        self._note(name, _Sent(stamp, until))
+        if count:
+            log.info("Sent %r as %d measurements of %r", name, count, asset)
+        else:
+            log.warning("%r has changed, but holds nothing later than what was sent of it", name)

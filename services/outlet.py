@@ -1,0 +1,84 @@
+"""A bridge's way into Kafka, for measurements and for what cannot be made into one."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from spallwatch.client import Client
+from spallwatch.errors import BadInput, Unavailable
+from spallwatch.schemas import codec, limits
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import digest, now_us
+from spallwatch.services.outages import persist
+from spallwatch.settings import Settings
+from spallwatch.store.kafka import Writer
+from spallwatch.store.setup import open_catalog
+
+log = logging.getLogger(__name__)
+
+
+class Item(NamedTuple):
+    """A measurement, or the cause for which there is none."""
+
+    origin: str  # an MQTT topic or a file
+    asset: str
+    content: Record | str
+    payload: bytes | None = None  # as it came
+
+
+class Outlet:
+    def __init__(self, settings: Settings, agent: str) -> None:
+        self._settings, self._agent = settings, agent
+        self.catalog = persist(lambda: open_catalog(settings))
+        self._client = Client(settings)
+        self._letters: Writer | None = None
+
+    def facts(self, asset: str) -> Facts:
+        return persist(self.catalog.register).get(asset) or Facts()
+
+    def deliver(self, items: Sequence[Item]) -> None:
+        """Return when Kafka has them all, however long that takes."""
+        persist(lambda: self._try(items))
+
+    def _try(self, items: Sequence[Item]) -> None:
+        try:
+            for item in items:
+                try:
+                    if isinstance(item.content, str):
+                        raise BadInput(item.content)
+                    self._client.send_record(item.content)
+                except BadInput as error:
+                    self._refuse(item, str(error))
+            self._client.flush()
+            if self._letters:
+                self._letters.flush()
+        except Unavailable:
+            self.close()  # Nothing still buffered may overtake the second try.
+            raise
+
+    def _refuse(self, item: Item, cause: str) -> None:
+        log.warning("Refused from %r: %s", item.origin, cause)
+        key = item.asset[: limits.MAX_NAME_LENGTH].encode(errors="replace")
+        origin, cause = (text.encode(errors="replace").decode() for text in (item.origin, cause))
+        letter = {
+            "type": "DeadLetter",
+            "id": digest(origin, cause, item.payload or b""),
+            "agent": self._agent,
+            "topic": f"{self._agent}:{origin}",
+            "partition": -1,
+            "offset": -1,
+            "time": now_us(),
+            "cause": cause,
+            "key": key,
+            "value": item.payload and item.payload[: limits.MAX_RECORD_BYTES],
+        }
+        self._letters = self._letters or Writer(self._settings)
+        self._letters.send("dead-letters", None, key, codec.encode(letter))
+
+    def close(self) -> None:
+        for sender in filter(None, (self._client, self._letters)):
+            with suppress(Unavailable):
+                sender.close()
+        self._letters = None

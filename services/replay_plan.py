@@ -1,0 +1,157 @@
+"""What a replay of history will run: which assets, how far, with which facts and models."""
+
+import functools
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+import pyarrow as pa
+
+from spallwatch.errors import BadInput, Unavailable
+from spallwatch.models.artefact import Artefact
+from spallwatch.models.choice import choose_models
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.facts import Facts
+from spallwatch.services.alerts import Selection, when
+from spallwatch.services.archive_files import FOR_EVER
+from spallwatch.services.archive_tables import ALERTS, MEASUREMENTS, NOTICES, TRENDS
+from spallwatch.services.history import History
+from spallwatch.store.catalog import Catalog
+
+_HEAD = ("number", "register", "facts", "models", "rate_hz", "samples")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    selection: Selection
+    start: int = 0
+    end: int = FOR_EVER
+    models: tuple[Artefact, ...] = ()  # serve before any other
+    others: Literal["active", "then"] = "active"  # the models of the remaining roles
+    register: Literal["then", "now"] = "then"
+
+
+@dataclass
+class Course:
+    """One asset's part in a replay. It runs from the earliest measurement that is held."""
+
+    first: int
+    last: int = 0
+    number: int = 0  # of the last record
+    # Each set of facts, with the time of the last measurement that it holds for.
+    facts: deque[tuple[Facts, int]] = field(default_factory=deque)
+    commands: deque[Record] = field(default_factory=deque)
+    lacks_history: bool = False
+
+
+class Plan:
+    def __init__(self, history: History, catalog: Catalog, request: Request) -> None:
+        self.history, self.catalog, self.request = history, catalog, request
+        self.active = catalog.configuration().active if request.others == "active" else ()
+        self.courses: dict[str, Course] = {}
+        self.in_range = self.warm_up = 0  # measurements
+        self.swaps: set[tuple[str, str | None, str | None]] = set()  # role, live, replayed
+        self.passed_over: dict[str, str] = {}  # asset -> why a requested model does not serve it
+        self._requested = {model.version: model for model in request.models}
+        self._served: set[str] = set()
+        self._pins = functools.cache(self._read_pins)
+        self._survey()
+
+    def model(self, version: str) -> Artefact:
+        return self._requested.get(version) or self.catalog.model(version)
+
+    def live_alerts(self) -> list[Record]:
+        return ALERTS.records(self.history.rows(ALERTS, self.courses))
+
+    def _rows(self, assets: set[str]) -> Iterator[Record]:
+        for rows in self.history.periods(MEASUREMENTS, assets, 0, self.request.end, _HEAD):
+            rows = rows.set_column(1, "time", rows["time"].cast(pa.int64()))
+            for batch in rows.to_batches(1000):
+                yield from batch.to_pylist(maps_as_pydicts="strict")
+
+    def _judged(self) -> dict[str, int]:
+        """The chosen assets, each with the time of its last measurement that live has judged."""
+        request, chosen, judged = self.request, set(), {}
+        for rows in self.history.periods(MEASUREMENTS, None, request.start, request.end, ["facts"]):
+            for row in rows.flatten().group_by(["asset", "facts.site"]).aggregate([]).to_pylist():
+                if request.selection.covers(row["asset"], row["facts.site"]):
+                    chosen.add(row["asset"])
+        for start, end in self.history.days(MEASUREMENTS, request.start, request.end):
+            rows = self.history.rows(TRENDS, chosen, start, end, ["time"])
+            latest = rows.group_by("asset").aggregate([("time", "max")])
+            times = latest["time_max"].cast(pa.int64()).to_pylist()
+            judged.update(zip(latest["asset"].to_pylist(), times, strict=True))
+        return judged
+
+    def _survey(self) -> None:
+        if not (judged := self._judged()):
+            raise BadInput(f"No measurement of those assets is held for that time. {self._held()}")
+        notices: dict[str, deque[Record]] = {asset: deque() for asset in judged}
+        for notice in NOTICES.records(self.history.rows(NOTICES, judged)):
+            notices[notice["asset"]].append(notice)
+        contexts: dict[str, tuple[object, ...]] = {}
+        for row in self._rows(set(judged)):
+            asset, time = row["asset"], row["time"]
+            if time > judged[asset]:
+                continue
+            course = self.courses.get(asset) or self.courses.setdefault(asset, Course(time))
+            while notices[asset] and (notices[asset][0]["after"] or 0) < time:
+                self._follow(course, notices[asset].popleft(), time)
+            course.lacks_history |= row["number"] != course.number + 1
+            course.number, course.last = row["number"], time
+            if contexts.get(asset) != (context := tuple(row[name] for name in _HEAD[1:])):
+                contexts[asset], facts = context, self._facts(row)
+                if not course.facts or course.facts[-1][0] != facts:
+                    course.facts.append((facts, time))
+            course.facts[-1] = course.facts[-1][0], time
+            self.in_range += time >= self.request.start
+            self.warm_up += time < self.request.start
+        for asset, course in self.courses.items():
+            while notices[asset] and (notices[asset][0]["after"] or 0) <= course.last:
+                self._follow(course, notices[asset].popleft(), course.last)
+        for version, model in self._requested.items():
+            if version not in self._served:
+                why = next(iter(self.passed_over.values()), "a later --model takes its role")
+                raise BadInput(f"The {model.role} model {version} serves none of them: {why}.")
+
+    def _follow(self, course: Course, notice: Record, next_time: int) -> None:
+        course.lacks_history |= notice["number"] != course.number + 1
+        course.number = notice["number"]
+        if notice["action"] != "silence" and course.facts:  # Before any sample it acts on nothing.
+            course.commands.append(notice)
+        if notice["action"] == "replace" and course.last < max(self.request.start, 1):
+            course.lacks_history = False  # A new bearing owes nothing to what came before.
+            course.first = next_time
+
+    def _facts(self, row: Record) -> Facts:
+        request, asset = self.request, row["asset"]
+        if request.register == "now":
+            facts = self.catalog.register().get(asset, Facts())
+        else:
+            pins = self._pins(row["register"]).get(asset, ())
+            facts = msgspec.convert(row["facts"] | {"pins": pins}, Facts)
+        pins = tuple(row["models"].values()) if request.others == "then" else facts.pins
+        facts = msgspec.structs.replace(facts, pins=(*pins, *self._requested))
+        chosen = choose_models(facts, self.active, row["rate_hz"], row["samples"], self.model)
+        self._served.update(chosen.values())
+        for model in request.models:
+            if why := model.unsuitable(facts.kind, row["rate_hz"], row["samples"]):
+                self.passed_over[asset] = why
+        for role in chosen | row["models"]:
+            if chosen.get(role) != row["models"].get(role):
+                self.swaps.add((role, row["models"].get(role), chosen.get(role)))
+        return facts
+
+    def _read_pins(self, version: str) -> dict[str, tuple[str, ...]]:
+        try:
+            register = self.catalog.register(version)
+        except Unavailable:  # The archive has outlived its catalog.
+            register = self.catalog.register()
+        return {asset: facts.pins for asset, facts in register.items() if facts.pins}
+
+    def _held(self) -> str:
+        if not (days := self.history.days(MEASUREMENTS)):
+            return "None is held at all."
+        return f"Samples are held from {when(days[0][0])[:10]} to {when(days[-1][0])[:10]}."
