@@ -1,6 +1,7 @@
 """`spallwatch analyze`: judge recordings with no server."""
 
 import dataclasses
+import gc
 import logging
 import sys
 from collections import Counter
@@ -47,10 +48,13 @@ def command(
 
     A file is one asset, cut into windows. A folder is one asset whose files are its measurements.
     """
+    gc.disable()  # Importing Numba and SciPy makes many objects and no garbage.
     from spallwatch import analysis, readers
     from spallwatch.cli import verdict
     from spallwatch.readers.export import table_file
 
+    gc.freeze()
+    gc.enable()
     logging.basicConfig(format="%(message)s")
     if len(paths) > 1 and reading.asset:
         raise click.UsageError("--asset names one PATH. To join files, put them in a folder.")

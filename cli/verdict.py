@@ -58,7 +58,9 @@ class Verdict:
         if self._recording.dated:
             return f"{self._last.time:%Y-%m-%d %H:%M:%S} UTC"
         elapsed = words.duration((self._last.time - self._began).total_seconds())
-        return f"measurement {self._count:,}" + f", after {elapsed}" * self._recording.timed
+        return f"measurement {self._count:,}" + f", after {elapsed}" * (
+            self._recording.timed and self._count > 1
+        )
 
     def text(self) -> str:
         last, recording = self._last, self._recording
@@ -68,13 +70,15 @@ class Verdict:
             level += f", {last.velocity_mm_s:.3g} mm/s RMS"
         earlier = self._alert_count - len(self._alerts)
         lines = {
-            "State": [f"{words.STATES[last.state]}. {last.reason}"],
+            "State": [f"{words.STATES[last.state]}. {words.reason(self._prognosis['health'])}"],
             "Fault": [
                 f"{words.fault(diagnosis)}. {diagnosis['reason']}"
                 if diagnosis
-                else f"Not diagnosed. {last.no_diagnosis}{self._missing_flags()}"
+                else f"Not diagnosed. {_sentence(last.no_diagnosis)}{self._missing_flags()}"
             ],
-            "Life left": [words.remaining(rul) if rul else f"No estimate. {last.no_rul}"],
+            "Life left": [
+                words.remaining(rul) if rul else f"No estimate. {_sentence(last.no_rul)}"
+            ],
             "Vibration": [level + (f", ISO zone {last.iso_zone}" if last.iso_zone else "")],
             "Alerts": [f"{earlier:,} earlier, then"] * bool(earlier) + list(self._alerts),
             "Next": words.next_steps(self._prognosis),
@@ -110,6 +114,10 @@ class Verdict:
             self._prognosis["head"]["facts"]["orders"] is None
         )
         return f" Give {' and '.join(missing)}." if missing else ""
+
+
+def _sentence(text: str | None) -> str:
+    return f"{text[0].upper()}{text[1:].rstrip('.')}." if text else ""
 
 
 def _labelled(lines: dict[str, list[str]]) -> Iterator[str]:

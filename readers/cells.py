@@ -1,5 +1,6 @@
 """What people type into a cell: names, numbers and dates. Ambiguous spellings are refused."""
 
+import functools
 import math
 import re
 import unicodedata
@@ -28,6 +29,7 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", plain(text).casefold())
 
 
+@functools.lru_cache(maxsize=4096)  # a folder repeats its names in every file
 def key(text: str) -> str:
     """What two spellings of a name share: `ISO class`, `iso_class` and `IsoClass` agree."""
     return "".join(words(text))
@@ -35,7 +37,7 @@ def key(text: str) -> str:
 
 def decimal(text: str) -> float | None:
     """A number with a decimal point or comma and no grouping, as instruments write; or None."""
-    text = plain(text)
+    text = text.strip() if text.isascii() else plain(text)
     return float(text.replace(",", ".")) if _DECIMAL.fullmatch(text) else None
 
 

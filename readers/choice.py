@@ -55,13 +55,15 @@ def choose(source: Source, wanted: Sequence[str]) -> list[Channel]:
     """The channels that the user named, else the only one that can be the signal."""
     if any(_own_name(c) in ("f", "freq", "frequency") for c in source.channels[:1]):
         raise BadInput("its first column is frequency: a spectrum will not do, export the waveform")
+    if source.default and not wanted:
+        return source.default
     signals = _signals(source.channels)
     if [word.lower() for word in wanted] == ["all"] and signals:
         chosen = signals
     elif wanted:
         chosen = list(dict.fromkeys(_named(source.channels, word) for word in wanted))
-    elif source.default or len(signals) == 1:
-        chosen = source.default or signals
+    elif len(signals) == 1:
+        chosen = signals
     elif signals:
         raise BadInput(
             f"several columns could be the signal: {_list(signals)}. Choose with --column, "
@@ -69,7 +71,7 @@ def choose(source: Source, wanted: Sequence[str]) -> list[Channel]:
         )
     elif source.channels:
         raise BadInput(
-            f"no column is acceleration, in plain numbers. Those with numbers: {_list(source.channels)}"
+            f"no column of numbers is acceleration: there is only {_list(source.channels)}"
         )
     else:
         raise BadInput("it holds no waveform")
@@ -78,7 +80,7 @@ def choose(source: Source, wanted: Sequence[str]) -> list[Channel]:
     if len({(c.length, c.rate_hz) for c in chosen}) > 1:
         raise BadInput(f"{_list(chosen)} differ in length or rate: choose one with --column")
     for channel in chosen:
-        if is_time(channel) or _unit(channel) in labels.OTHER_UNITS:
+        if is_time(channel) or is_speed(channel) or _unit(channel) in labels.OTHER_UNITS:
             raise BadInput(f"column {_list([channel])} is not acceleration")
     return chosen
 

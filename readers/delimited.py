@@ -1,40 +1,40 @@
 """Waveforms in columns of text: CSV and its kin, and workbooks."""
 
 import functools
+import io
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
 from spallwatch.errors import BadInput
-from spallwatch.readers import cells, labels, sheet
+from spallwatch.readers import cells, labels, plain_numbers, sheet
 from spallwatch.readers.options import Options
 from spallwatch.readers.shape import CLOCK, FAILED_NUMBER, Shape, is_remark, kind_of, separator_of
 from spallwatch.readers.source import Block, Channel, Source
 from spallwatch.schemas.limits import MAX_CHANNELS, MIN_SAMPLES
 
-BLOCK_LINES = 2**16
+BLOCK_CHARACTERS = 2**21
 REPORTED_CELLS = 1000
 
-Lines = Callable[[], Iterator[str]]
+Opener = Callable[[], TextIO]
 
 
 def open_text(path: Path, options: Options) -> Source:
-    def lines() -> Iterator[str]:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            yield from file
+    def opener() -> TextIO:
+        return path.open(encoding="utf-8-sig", errors="replace")
 
     head = sheet.head(path)
     separator = separator_of(head)
     if len(rows := list(filter(str.strip, head))) <= MAX_CHANNELS:
         widest = max((len(sheet.split(row, separator)) for row in rows), default=0)
-        if widest >= MIN_SAMPLES or (not rows and path.stat().st_size > sheet.HEAD_CHARACTERS):
+        if widest >= MIN_SAMPLES or (not rows and path.stat().st_size > sheet.LONGEST_LINE):
             raise BadInput("its samples run along a row: save them down a column")
-    return _source("CSV", Shape.of(head, separator), lines, options)
+    return _source("CSV", Shape.of(head, separator), opener, options)
 
 
 def open_workbook(path: Path, options: Options) -> Source:
@@ -46,11 +46,14 @@ def open_workbook(path: Path, options: Options) -> Source:
     rows = long[0].rows if long else []
     lines = [""] * (rows[-1][0] if rows else 0)
     for number, row in rows:
-        lines[number - 1] = "\t".join(row)
-    return _source("xlsx", Shape.of(lines[: sheet.HEAD_LINES], "\t"), lambda: iter(lines), options)
+        lines[number - 1] = "\t".join(row).replace("\n", " ")
+    text = "\n".join(lines)
+    return _source(
+        "xlsx", Shape.of(lines[: sheet.HEAD_LINES], "\t"), lambda: io.StringIO(text), options
+    )
 
 
-def _source(layout: str, shape: Shape, lines: Lines, options: Options) -> Source:
+def _source(layout: str, shape: Shape, opener: Opener, options: Options) -> Source:
     if not options.columns:
         shape.check_labelled_columns()
     channels = []
@@ -65,20 +68,29 @@ def _source(layout: str, shape: Shape, lines: Lines, options: Options) -> Source
 
     def blocks(chosen: Sequence[Channel]) -> Iterator[Block]:
         columns = [channel.number - 1 for channel in chosen]
-        rest, line, count = islice(lines(), shape.skip, None), shape.skip + 1, 0
-        while batch := list(islice(rest, BLOCK_LINES)):
-            try:
-                block = _parse(batch, columns, shape)
-            except ValueError:
-                block = _parse_slowly(batch, columns, shape, source.bad_cells, line, count)
-            line, count = line + len(batch), count + block.shape[1]
-            yield block
+        line, count = shape.skip + 1, 0
+        with opener() as file:
+            for _ in range(shape.skip):
+                file.readline()
+            while text := file.read(BLOCK_CHARACTERS) + file.readline(BLOCK_CHARACTERS):
+                data = text.encode()
+                block = plain_numbers.columns(data, shape.separator, columns)
+                if isinstance(block, int):
+                    lines = text.split("\n")
+                    try:
+                        block = _parse(lines, columns, shape)
+                    except ValueError:
+                        block = _parse_slowly(lines, columns, shape, source.bad_cells, line, count)
+                line += sheet.newlines(data)
+                count += block.shape[1]
+                yield block
 
     source = Source(layout, channels, blocks, labels.stated(labels.pairs(shape.preamble)))
     return source
 
 
 def _parse(batch: list[str], columns: list[int], shape: Shape) -> Block:
+    """For quoted cells and columns of dates."""
     if shape.separator != "," and any("," in cell for cell in shape.sample[0] + shape.sample[-1]):
         batch = [line.replace(",", ".") for line in batch]
     with warnings.catch_warnings():

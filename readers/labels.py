@@ -1,5 +1,6 @@
 """What a file's labels say: `Acceleration (m/s^2)`, `time_ms`, `Sample rate: 25.6 kHz`."""
 
+import functools
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -19,9 +20,9 @@ SECONDS_PER_UNIT = {
 RPM_UNITS = frozenset({"rpm", "1/min", "r/min", "u/min", "min-1", "cpm"})
 HZ_PER_UNIT = {"hz": 1.0, "s/s": 1.0, "sps": 1.0, "samples/s": 1.0, "khz": 1e3, "ks/s": 1e3}
 # Quantities recorded beside acceleration, which must never be taken for it.
-OTHER_UNITS = frozenset(
-    ["mm/s", "mm/sec", "m/s", "in/s", "in/sec", "ips", "μm", "um", "mm", "mil", "mils", "m", "°c", "°f", "degc", "c", "n", "kn", "nm", "pa", "kpa", "bar", "psi", "a", "kw", "%", "db", "deg", "deg/s", "rad/s"]
-).union(SECONDS_PER_UNIT, RPM_UNITS, HZ_PER_UNIT)
+_MOTION = "mm/s mm/sec m/s in/s in/sec ips \u03bcm um mm mil mils m deg deg/s rad/s"
+_PROCESS = "°c °f degc c n kn nm pa kpa bar psi a kw % db"
+OTHER_UNITS = {*_MOTION.split(), *_PROCESS.split(), *SECONDS_PER_UNIT, *RPM_UNITS, *HZ_PER_UNIT}
 
 _BRACKETS = re.compile(r"(.*?)[\s_]*[(\[{]\s*(?:in )?([^()\[\]{}]*?)\s*[)\]}]")
 # A lone V is missing here: `acc_v` is more often vertical than volts.
@@ -38,6 +39,7 @@ _UNIT = re.compile(r"(y|engineering|signal)?units?(label|string)?|eu")
 _START = re.compile(r"start(ed|time|date)?|t0|timestamp|datetime|recorded(at)?|acquired(at)?")
 
 
+@functools.lru_cache(maxsize=256)
 def sensor_unit(text: str | None) -> str | None:
     """The usual name of a unit of acceleration, voltage or counts; None for anything else."""
     spelling = re.sub(r"^(mm?)[_p]?s\^?2$", r"\1/s2", cells.plain(text or "").lower())

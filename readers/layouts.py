@@ -1,13 +1,13 @@
 """The layouts of the public bearing data sets, known from what their files hold."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from spallwatch.errors import BadInput
 from spallwatch.readers.labels import Stated
+from spallwatch.readers.sheet import newlines
 from spallwatch.readers.source import Block, Channel, Source
 
 # As their publishers state them. IMS and CWRU name no unit; g is the convention.
@@ -21,8 +21,9 @@ _PRONOSTIA_ROW = re.compile(r"\d\d?([,;])\d\d?\1\d\d?\1([\d.e+]+)(?:\1[-+\d.e]+)
 
 def pronostia(path: Path) -> Source | None:
     """A file of six bare columns whose microseconds step at 25.6 kHz."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        rows = [_PRONOSTIA_ROW.fullmatch(line) for line in file.read(400).split("\n")[:6]]
+    with path.open("rb", buffering=0) as file:
+        lines = file.read(400).removeprefix(BOM_UTF8).decode("latin-1").split("\n")
+    rows = [_PRONOSTIA_ROW.fullmatch(line) for line in lines[:6]]
     matches = [row for row in rows if row]
     if len(matches) < 6:
         return None
@@ -32,11 +33,12 @@ def pronostia(path: Path) -> Source | None:
         return None
 
     def blocks(chosen: Sequence[Channel]) -> Iterator[Block]:
-        columns = [channel.number - 1 for channel in chosen]
-        # An absolute path: NumPy reads a named file fastest, but would fetch a name like a URL.
-        yield np.loadtxt(
-            path.absolute(), delimiter=matches[0][1], usecols=columns, encoding="utf-8-sig", ndmin=2
-        ).T
+        from spallwatch.readers.plain_numbers import columns  # with Numba, which is slow to load
+
+        block = columns(path.read_bytes(), matches[0][1], [c.number - 1 for c in chosen])
+        if isinstance(block, int):
+            raise BadInput(f"row {block + 1} is not a clock and two accelerations")
+        yield block
 
     channels = [Channel("horizontal", 5), Channel("vertical", 6)]
     published = Stated(rate_hz=PRONOSTIA_RATE_HZ, unit="g")
@@ -47,7 +49,7 @@ def recognise_ims(path: Path, source: Source) -> None:
     """Bare columns of 20,480 samples in a file named after its time."""
     bare = all(channel.name == str(channel.number) for channel in source.channels)
     likely = bare and IMS_NAME.fullmatch(path.name) and path.stat().st_size < 100 * IMS_SAMPLES
-    if likely and path.read_bytes().strip().count(b"\n") + 1 == IMS_SAMPLES:
+    if likely and newlines(path.read_bytes().strip()) + 1 == IMS_SAMPLES:
         source.layout, source.published = "IMS", Stated(rate_hz=IMS_RATE_HZ, unit="g")
 
 

@@ -11,7 +11,7 @@ from spallwatch.readers import cells, labels, sheet
 from spallwatch.readers.sheet import Cells
 from spallwatch.readers.source import counts_up
 
-SAMPLE_ROWS = 48  # enough to tell what each column holds
+SAMPLE_ROWS = 32  # enough to tell what each column holds
 RUN_ROWS = 8  # no block of settings has this many rows in a row that look like samples
 CLOCK = re.compile(r"(.*?)[ T]?(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?)(.*)")
 FAILED_NUMBER = re.compile(r"(?i)|-|nan|n/?a|null|none|[+-]?inf(inity)?|#.*|(.*[\s(~<>=])?-?\d.*")

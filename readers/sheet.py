@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from spallwatch.errors import BadInput
 from spallwatch.readers.cells import key
 
@@ -16,7 +18,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 SEPARATORS = ("\t", ";", "|", ",")
 # Instruments write up to a few hundred lines of settings above their samples.
 HEAD_LINES = 1000
-HEAD_CHARACTERS = 4_000_000
+LONGEST_LINE = 20_000  # in the head: a thousand columns of long numbers
 
 Cells = list[str]
 
@@ -31,9 +33,9 @@ class Sheet:
 def head(path: Path) -> list[str]:
     """The first lines of a text file. Undecodable bytes can only spoil a label here."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        text = file.read(100_000)
+        text = file.read(40_000)
         if text.count("\n") < HEAD_LINES:
-            text += file.read(HEAD_CHARACTERS)
+            text += "".join(islice(iter(lambda: file.readline(LONGEST_LINE), ""), HEAD_LINES))
         lines = text.split("\n", HEAD_LINES)
         if len(lines) > HEAD_LINES or file.read(1):
             lines.pop()
@@ -42,12 +44,16 @@ def head(path: Path) -> list[str]:
     return lines
 
 
+def newlines(text: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))  # count() is slower
+
+
 def find_separator(lines: list[str]) -> str:
     """The separator that cuts most of the last lines into the same number of cells."""
-    last = list(islice((line for line in reversed(lines) if line.strip()), 50))
+    last = islice(filter(str.strip, reversed(lines)), 50)
+    unquoted = [re.sub(r'"[^"]*"', "", line) if '"' in line else line for line in last]
 
     def agreement(separator: str) -> int:
-        unquoted = (re.sub(r'"[^"]*"', "", line) for line in last)
         counts = Counter(line.count(separator) for line in unquoted if separator in line)
         return max(counts.values(), default=0)
 

@@ -27,7 +27,7 @@ def seconds(recording):
 @pytest.mark.parametrize("name", [name for name in saved.FORMATS if name[-3:] != "tsv"])
 def test_reading_in_pieces_loses_no_sample(tmp_path, monkeypatch, name):
     monkeypatch.setattr(source, "BLOCK_SAMPLES", 1001)
-    monkeypatch.setattr("spallwatch.readers.delimited.BLOCK_LINES", 1001)
+    monkeypatch.setattr("spallwatch.readers.delimited.BLOCK_CHARACTERS", 100_001)
     monkeypatch.setattr(mat5, "LONG_VALUES", 1001)
     saved.FORMATS[name][0](tmp_path / name, x := saved.signal())
     counts = {"unit": "counts", "sensitivity": 1024} if name == "counts.wav" else {}

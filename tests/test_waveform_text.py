@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spallwatch import BadInput
-from spallwatch.readers import ORIGIN, Options, read
+from spallwatch.readers import ORIGIN, Options, plain_numbers, read
 from spallwatch.readers.clock import read_clock
 from spallwatch.schemas.measurement import iso, signals
 
@@ -62,7 +62,7 @@ REFUSED = {
     "no column holds plain numbers": HEADER,
     r"could be the signal: 2 \(x \[g\]\), 3 \(y \[g\]\).*--column": "t,x (g),y (g)\n"
     + rows("{t},{x},{x}"),
-    r"no column is acceleration.*mm/s": "t,Velocity (mm/s)\n" + BODY,
+    r"no column of numbers is acceleration.*mm/s": "t,Velocity (mm/s)\n" + BODY,
     "export the waveform": "Sample rate,2000\nFrequency (Hz),Amplitude (g)\n" + BODY,
     "line 3 has 'n/a'": HEADER + BODY.replace(f"0.0005,{X[1]}", "0.0005,n/a"),
     "separate the columns by semicolons": CLEAN.replace(".", ","),
@@ -147,3 +147,22 @@ def test_any_text_is_read_or_refused_with_a_cause(tmp_path_factory, junk, at):
         assert "damaged" not in str(error)
     else:
         assert found[-1]["samples"].endswith(X[-1000:].astype("<f4").tobytes())
+
+
+@given(
+    st.lists(st.floats(-1e9, 1e9).map(lambda x: round(x, 12)), min_size=1, max_size=20),
+    st.sampled_from([".3f", "+.6E", "g", ".18e", "12.4f"]),
+    st.sampled_from([",", ";", "\t", None]),
+)
+def test_the_compiled_parser_agrees_with_python(values, form, separator):
+    texts = [format(value, form) for value in values]
+    text = "\r\n".join((separator or " \t").join(["word", x, "7", x, "rest"]) for x in texts)
+    found = plain_numbers.columns(text.encode(), separator, [3, 2])
+    np.testing.assert_allclose(found, [list(map(float, texts)), [7] * len(texts)], rtol=1e-15)
+
+
+@pytest.mark.parametrize(
+    "row", ["1", "1,", "1,-", "1,2e", "1,2 3", "1,2.3.4", '"a,5,b",2', "1,nan"]
+)
+def test_the_compiled_parser_stops_at_a_row_that_is_not_plain(row):
+    assert plain_numbers.columns(f"0,1\n{row}".encode(), ",", [1]) == 1
