@@ -62,7 +62,7 @@ def _by_envelope(evidence: Evidence, record: Record) -> Record:
     if reason := diagnosis.unresolvable(head["rate_hz"], seconds, rpm, orders):
         return diagnosis.unknown(reason)
     evidence.add(record["envelope"], rpm, seconds, orders)
-    found = diagnosis.diagnose(evidence, rpm, orders, health["state"] in ("abnormal", "danger"))
+    found = diagnosis.diagnose(evidence, rpm, health["state"] in ("abnormal", "danger"))
     if found["fault"] in FAULTS:
         found["severity"] = diagnosis.severity(health)
     return found

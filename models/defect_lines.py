@@ -1,6 +1,7 @@
 """Searches envelope spectra for each defect's family, and discounts those of other parts."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -13,6 +14,7 @@ from spallwatch.models.defect_family import (
     BELOW,
     CAGE,
     FAULTS,
+    INNER,
     OUTER,
     PURITY,
     SIGNATURE,
@@ -37,11 +39,19 @@ from spallwatch.models.envelope_lines import (
 
 LIKELY_SPEED = 0.045  # a speed 3% off, and slip; further off, a family counts for less and less
 WHOLE_ORDER = 0.05  # this near to one, a line may be another part's, given a rough speed
-LEAST_SIGNATURE = 0.25  # sidebands against their line; real inner race and ball faults have more
+LEAST_SIGNATURE = 0.25  # sidebands against their line; an inner race's defect has more
 SIGNIFICANCE = 4.0  # a family's heights must add up to this many times what noise reaches
 # An inverter on a two-pole motor makes a plain comb at six times its output frequency, a motor's
 # slip above six orders. On the healthy HIT-SM rig it is 2.3 times as deep as an outer race's bar.
 INVERTER_ORDERS, INVERTER_WEIGHT = (5.8, 6.35), 0.35
+
+
+class Findings(NamedTuple):
+    families: np.ndarray  # the best of each fault in each band, as (bands, faults, rows, 4)
+    deepest: float  # the depth of the deepest line that is neither the shaft's nor the mains'
+    hidden: float  # strength times purity of the best family that may be another part's
+    hidden_order: float  # its first line
+    floor: float  # of the whitened band, in squared depth
 
 
 @njit(cache=True)
@@ -53,13 +63,8 @@ def find_families(
     shaft_hz: float,
     fit: np.ndarray,
     orders: np.ndarray,
-) -> tuple[np.ndarray, float, np.ndarray, float]:
-    """The best family of each fault in each band, as (bands, faults, rows, 4).
-
-    Then the depth of the deepest line that is neither the shaft's nor the mains'; the deepest
-    line that lies where a defect's would but may be another part's; and the whitened band's
-    floor. `averages` counts the independent spectra that went in.
-    """
+) -> Findings:
+    """`spectra` are squared depths, as (bands, cells), and worth `averages` independent ones."""
     rates = orders.copy()
     rates[BALL] *= 2  # a ball's defect strikes both raceways in each spin
     # What an average of noise spectra exceeds in 3 cells of 1000, over its median (gamma law).
@@ -67,14 +72,14 @@ def find_families(
     families = np.zeros((len(spectra), len(FAULTS), SUMMARY + 1, 4))
     trial = np.zeros((SUMMARY + 1, 4))
     whitened, floor = find_lines(spectra[WHITENED], per_order, resolution, noise, shaft_hz, fit)
-    deepest, hidden = 0.0, np.zeros(4)
+    deepest, hidden, hidden_order = 0.0, 0.0, 0.0
     for band in range(len(spectra)):
         lines = whitened
         if band != WHITENED:
             lines, _ = find_lines(spectra[band], per_order, resolution, noise, shaft_hz, fit)
         for line in lines:
-            first, plain = line[ORDER], line[HEIGHT] > 2 * noise
-            if plain and line[SOURCE] == FREE and first > 0.7 * rates[CAGE]:
+            first = line[ORDER]
+            if line[HEIGHT] > 2 * noise and line[SOURCE] == FREE and first > 0.7 * rates[CAGE]:
                 deepest = max(deepest, line[DEPTH])
             for fault in range(len(FAULTS)):
                 likely = _likelihood(first, fault, rates[fault], resolution)
@@ -89,9 +94,12 @@ def find_families(
                 )
                 strength = likely * _strength(trial, fault, noise)
                 if masked:
-                    strength = min(strength, _cage_sidebands(trial, fault, rates[CAGE], resolution))
-                    if plain and not strength and line[DEPTH] > hidden[DEPTH]:
-                        put(hidden, line)
+                    left = min(strength, _cage_sidebands(trial, fault, rates[CAGE], resolution))
+                    # Its harmonics may have gone to the shaft, leaving the first line alone.
+                    weight = max(strength, line[DEPTH]) * trial[SUMMARY, PURITY]
+                    if not left and weight > hidden:
+                        hidden, hidden_order = weight, first
+                    strength = left
                 best = families[band, fault]
                 if strength > best[SUMMARY, STRENGTH]:
                     for row in range(SUMMARY + 1):
@@ -100,7 +108,7 @@ def find_families(
                     gather(trial, whitened, first, fault, rates, resolution, noise)
                     best[SUMMARY, PURITY] *= math.sqrt(trial[SUMMARY, PURITY])
                     best[SUMMARY, STRENGTH] = strength
-    return families, deepest, hidden, floor
+    return Findings(families, deepest, hidden, hidden_order, floor)
 
 
 @njit(cache=True)
@@ -149,11 +157,9 @@ def _mimicked(
     whole = round(first)
     if whole < 2 or abs(first / whole - 1) > WHOLE_ORDER:
         return False
-    sidebands = family[BELOW, DEPTH] + family[ABOVE, DEPTH]
-    if (
-        fault != OUTER
-        and min(sidebands, family[SUMMARY, SIGNATURE]) < LEAST_SIGNATURE * family[0, DEPTH]
-    ):
+    if fault == BALL and whole % 2 == 0:
+        return True  # where an inverter's lines lie, a motor's slip above the shaft's
+    if fault == INNER and family[SUMMARY, SIGNATURE] < LEAST_SIGNATURE * family[0, DEPTH]:
         return True
     spacing, below = first / whole, 0
     for line in lines:

@@ -12,13 +12,15 @@ from spallwatch.models.defect_family import (
     BELOW,
     FAULTS,
     INNER,
+    OUTER,
     PURITY,
     SIGNATURE,
+    SLIP,
     SPEED,
     STRENGTH,
     SUMMARY,
 )
-from spallwatch.models.defect_lines import find_families
+from spallwatch.models.defect_lines import Findings, find_families
 from spallwatch.models.envelope_lines import DEPTH, HEIGHT, ORDER
 from spallwatch.models.evidence import CLEAR_FIT_DB, Evidence
 from spallwatch.schemas.codec import Record
@@ -33,6 +35,7 @@ RISEN_BAR = 0.7  # of the bars, once the levels have left the baseline and a fau
 DOUBT = 0.7  # of a bar: nearer to it than this, the bearing is not called normal
 DEEP_LINE = 0.45  # nor with a line this deep, whatever its source; healthy IMS reaches 0.37
 UNREST = 0.3  # nor with irregular knocks; healthy IMS reaches 0.24, damaged CWRU balls 0.44
+LEAST_PURITY = 0.3  # two equal defects keep 0.35 each; chance picks from another's family less
 CLEAR_LEAD = 1.5  # how much more evidence decides between two faults that claim one line
 MIN_REVOLUTIONS = 2.0  # with fewer, a line is as wide as the gap between shaft harmonics
 
@@ -80,10 +83,7 @@ def unresolvable(rate_hz: float, seconds: float, rpm: float, orders: list[float]
     return None
 
 
-def examine(
-    evidence: Evidence, rpm: float, orders: list[float]
-) -> tuple[np.ndarray, float, np.ndarray, float]:
-    """`find_families` on what has been gathered."""
+def examine(evidence: Evidence, rpm: float) -> Findings:
     return find_families(
         evidence.spectra(),
         evidence.per_order,
@@ -91,23 +91,26 @@ def examine(
         evidence.averages,
         rpm / 60,
         evidence.fit,
-        np.array(orders, np.float64),
+        np.array(evidence.orders, np.float64),
     )
 
 
-def diagnose(evidence: Evidence, rpm: float, orders: list[float], risen: bool = False) -> Record:
+def diagnose(evidence: Evidence, rpm: float, risen: bool = False) -> Record:
     """`risen` says that the asset's levels stand above its own baseline."""
-    families, deepest, hidden, floor = examine(evidence, rpm, orders)
-    weighed = families[:, :, SUMMARY, STRENGTH] * families[:, :, SUMMARY, PURITY]
+    found = examine(evidence, rpm)
+    weighed = found.families[:, :, SUMMARY, STRENGTH] * found.families[:, :, SUMMARY, PURITY]
     bands = weighed.argmax(axis=0).tolist()
     scale = (1 + FIRST_WINDOW / evidence.averages) * (RISEN_BAR if risen else 1.0)
     scores = [weighed.item(band, fault) / (BARS[fault] * scale) for fault, band in enumerate(bands)]
-    best = [families[band, fault] for fault, band in enumerate(bands)]
-    ranked = _ranked(scores, best, hidden, evidence.resolution, orders)
+    best = [found.families[band, fault] for fault, band in enumerate(bands)]
+    named = [
+        f for f, score in enumerate(scores) if score >= 1 and _stands(f, best, found, evidence)
+    ]
+    named.sort(key=lambda fault: -scores[fault] * BARS[fault])
     top, shaft_rpm = max(scores), _shaft_rpm(evidence, rpm)
 
-    if ranked:
-        fault, others = ranked[0], ranked[1:]
+    if named:
+        fault, others = named[0], named[1:]
         lines = _lines(best[fault], fault, rpm)
         band_hz = evidence.bands_hz[2 * bands[fault] : 2 * bands[fault] + 2]
         rival = max((scores[other] for other in others), default=0.0)
@@ -116,9 +119,9 @@ def diagnose(evidence: Evidence, rpm: float, orders: list[float], risen: bool = 
         result = verdict(FAULTS[fault], confidence, reason) | {"lines": lines, "band_hz": band_hz}
         # A defect's lines give the speed to within the slip, which beats a chance fit.
         implied_rpm = rpm * best[fault].item(SUMMARY, SPEED)
-        if shaft_rpm is None or abs(shaft_rpm / implied_rpm - 1) > 0.02:
+        if shaft_rpm is None or abs(shaft_rpm / implied_rpm - 1) > 2 * SLIP:
             shaft_rpm = implied_rpm
-    elif doubt := _doubt(scores, deepest, hidden[DEPTH], _unrest(evidence, floor, rpm), risen):
+    elif doubt := _doubt(scores, found, _unrest(evidence, found.floor, rpm), risen):
         result = unknown(doubt)
     else:
         reason = "No family of defect lines is deeper than those of healthy bearings."
@@ -138,51 +141,36 @@ def severity(health: Record) -> str | None:
     return "incipient" if level < (warning + danger) / 2 else "moderate"
 
 
-def _ranked(
-    scores: list[float],
-    best: list[np.ndarray],
-    hidden: np.ndarray,
-    resolution: float,
-    orders: list[float],
-) -> list[int]:
-    """The faults over their bars, deepest first, less those that rest on another's line."""
-    named = [fault for fault, score in enumerate(scores) if score >= 1]
-    # Without its cage sidebands resolved, a ball's line near BPFI may be the inner race's.
-    unresolved = BALL in named and resolution > orders[3] / 2
-    if unresolved and abs(best[BALL][0, ORDER] / orders[1] - 1) < SPEED_RANGE:
-        named.remove(BALL)
-
-    def support(fault: int) -> float:
-        return float(best[fault][SUMMARY, SIGNATURE])
-
-    def outclaimed(fault: int) -> bool:
-        first = best[fault][0]
-        if first[DEPTH] < hidden[DEPTH] and resolution < abs(first[ORDER] - hidden[ORDER]) < 2.5:
-            return True  # it may be no more than a sideband of the hidden line
-        return any(
-            other != fault
-            and best[other][SUMMARY, STRENGTH]
-            and abs(best[other][0, ORDER] - first[ORDER]) < resolution
-            and support(fault) < CLEAR_LEAD * support(other)
-            for other in range(len(FAULTS))
-        )
-
-    return sorted((f for f in named if not outclaimed(f)), key=lambda f: -scores[f] * BARS[f])
+def _stands(fault: int, best: list[np.ndarray], found: Findings, evidence: Evidence) -> bool:
+    """Whether a family that is deep enough is also this defect's own, and no other source's."""
+    first, summary, resolution = best[fault][0, ORDER], best[fault][SUMMARY], evidence.resolution
+    _, bpfi, _, ftf = evidence.orders
+    if summary[PURITY] < LEAST_PURITY:
+        return False
+    beside_hidden = resolution < abs(first - found.hidden_order) < 2.5
+    if beside_hidden and summary[STRENGTH] * summary[PURITY] < found.hidden:
+        return False  # it may be only a sideband of that one
+    if fault == BALL and resolution > ftf / 2 and abs(first / bpfi - 1) < SPEED_RANGE:
+        return False  # its cage sidebands are not resolved from an inner race's shaft sidebands
+    return not any(
+        other != fault
+        and abs(family[0, ORDER] - first) < resolution
+        and summary[SIGNATURE] < CLEAR_LEAD * family[SUMMARY, SIGNATURE]
+        for other, family in enumerate(best)
+    )
 
 
-def _doubt(
-    scores: list[float], deepest: float, hidden: float, unrest: float, risen: bool
-) -> str | None:
+def _doubt(scores: list[float], found: Findings, unrest: float, risen: bool) -> str | None:
     """Why a bearing with no named fault is not called normal either."""
     top = max(scores)
     part = PARTS[scores.index(top)]
     if top >= 1:
-        return f"The lines fit {part}, but at this resolution another defect's lie there too."
+        return f"There are lines of {part}, but another source could make them too."
     if top >= DOUBT:
         return f"There are lines of {part}, too faint yet to tell from a healthy bearing's."
-    if hidden >= DEEP_LINE / 2:
-        return "A deep line lies where a defect's would, but shaft, mains or drive could make it."
-    if deepest >= DEEP_LINE:
+    if found.hidden >= BARS[OUTER]:
+        return "Deep lines lie where a defect's would, but shaft, mains or drive could make them."
+    if found.deepest >= DEEP_LINE:
         return (
             "The vibration is deeply modulated, but not by a family of this bearing's defect "
             "lines. Check the speed and the bearing type."
