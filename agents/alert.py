@@ -10,7 +10,6 @@ from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import digest
 
 LEVELS: dict[str, Level] = {"abnormal": "warning", "danger": "danger"}
-SOUND_WINDOWS_TO_CLEAR = 3  # a loose cable should make one case, not one per bad window
 TREND_POINTS = 30
 
 
@@ -18,7 +17,7 @@ class Watch(msgspec.Struct):
     cases: Cases = msgspec.field(default_factory=Cases)
     latest: dict[str, Any] | None = None  # the last Prognosis
     trend_db: list[float] = []
-    sound_windows: int = 0
+    silent: bool = False  # even once its case is resolved
     born_faulty: bool = False  # diagnosed before there was a baseline to compare with
 
 
@@ -33,7 +32,7 @@ def step(state: Watch, record: Record, _: Models) -> list[Record]:
 def _judge(state: Watch, record: Record) -> list[Change]:
     head, health, cases = record["head"], record["health"], state.cases
     condition, reason = health["state"], health["reason"]
-    state.latest = record
+    state.latest, state.silent = record, False
     if health["level_db"] is not None:
         state.trend_db = [*state.trend_db[1 - TREND_POINTS :], round(health["level_db"], 1)]
 
@@ -41,11 +40,9 @@ def _judge(state: Watch, record: Record) -> list[Change]:
         return cases.report(kind, level, why, head["time"], digest(head["id"], kind))
 
     changes = cases.close("silence", "Measurements arrive again.") + cases.expire(head["time"])
-    if condition == "sensor_fault":
-        state.sound_windows = 0
-        return changes + report("sensor", "warning", reason)
-    state.sound_windows += 1
-    if state.sound_windows >= SOUND_WINDOWS_TO_CLEAR:
+    if health["sensor"] is not None:
+        changes += report("sensor", "warning", health["sensor"])
+    elif condition != "stopped":  # A machine at rest says nothing of its sensor.
         changes += cases.close("sensor", "The sensor reads soundly again.")
     fault = record["diagnosis"]["fault"] if record["diagnosis"] else "normal"
     if fault == "normal":
@@ -54,7 +51,7 @@ def _judge(state: Watch, record: Record) -> list[Change]:
         state.born_faulty = True
     if condition in LEVELS:
         changes += report("bearing", LEVELS[condition], reason)
-    elif state.born_faulty and condition != "stopped":
+    elif state.born_faulty and record["diagnosis"] and condition in ("learning", "normal"):
         # Its baseline will hold the fault, so its level alone would never raise or keep a case.
         changes += report("bearing", "warning", record["diagnosis"]["reason"])
     elif condition == "normal":
@@ -65,12 +62,14 @@ def _judge(state: Watch, record: Record) -> list[Change]:
 def _obey(state: Watch, notice: Record) -> list[Change]:
     action, cause, cases = notice["action"], notice["cause"], state.cases
     if action == "silence":
+        state.silent = True
         return cases.report("silence", "warning", cause, notice["time"], notice["id"])
     if action == "replace":
         state.trend_db, state.born_faulty = [], False
         if state.latest:  # What was known of the old bearing says nothing of the new one.
             health = dict.fromkeys(state.latest["health"])
-            health |= {"state": "learning", "reason": "The bearing was replaced."}
+            health |= {"state": "learning", "condition": "normal", "running_s": 0.0}
+            health["reason"] = "The bearing was replaced."
             state.latest = state.latest | {"health": health, "diagnosis": None, "rul": None}
         return cases.close("bearing", cause or "The bearing was replaced.", "resolved")
     if action == "retire":
@@ -116,7 +115,7 @@ def view(state: Watch) -> Record | None:
         return None
     shown = ("features", "health", "diagnosis", "no_diagnosis", "rul", "no_rul")
     row = latest["head"] | {name: latest[name] for name in shown}
-    return row | {"trend_db": state.trend_db, "cases": state.cases.open}
+    return row | {"trend_db": state.trend_db, "cases": state.cases.open, "silent": state.silent}
 
 
 AGENT = Agent("alert", source="rul", step=step, sink="alerts", state=Watch, view=view)

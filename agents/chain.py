@@ -26,10 +26,12 @@ class Outcome(NamedTuple):
 class Chain:
     """`artefacts` are the active models; of two for one role and kind, the later serves."""
 
-    def __init__(self, facts: Facts | None = None, artefacts: Iterable[Artefact] = ()) -> None:
+    def __init__(
+        self, facts: Facts | None = None, artefacts: Iterable[Artefact] = (), register: str = ""
+    ) -> None:
         by_version = {artefact.version: artefact for artefact in artefacts}
         self._models = Models(by_version.__getitem__)
-        self._context = denoise.Context(facts or Facts(), active=tuple(by_version))
+        self._context = denoise.Context(facts or Facts(), register, tuple(by_version))
         self.states = {agent.name: agent.state() for agent in AGENTS}
 
     def feed(self, record: Record) -> Outcome | None:

@@ -44,7 +44,6 @@ class Admission(msgspec.Struct):
     recent: str = ""  # the latest ids, end to end
     heard: int | None = None  # when it arrived; None once it is reported silent or retired
     interval_s: float | None = None  # learned
-    forwarded: dict[int, int] = {}  # the last offset forwarded from each other partition
 
 
 def step(state: Admission, record: Record, models: Models) -> list[Record]:

@@ -8,6 +8,7 @@ import msgspec
 
 from spallwatch.models.artefact import Artefact
 from spallwatch.schemas.codec import Record
+from spallwatch.schemas.packing import unpack
 
 
 class Models:
@@ -30,7 +31,8 @@ class Step(Protocol):
     """Update an asset's state in place, and return the records that follow.
 
     A step reads no clock and no chance, so the same log gives the same results. It sees each
-    record once, in order, and passes on every Notice.
+    record once, in order, and passes on every Notice. It refuses a record by raising BadInput
+    before it changes anything.
     """
 
     def __call__(self, state: Any, record: Record, models: Models, /) -> list[Record]: ...
@@ -44,6 +46,14 @@ class Agent:
     sink: str
     state: type[msgspec.Struct] = NoState
     view: Callable[[Any], Record | None] | None = None  # the asset's row in the fleet view
+
+    def unpack(self, packed: bytes) -> Any:
+        return unpack(packed, self.state) if packed else self.state()
+
+    def row(self, state: Any) -> bytes:
+        """The fleet view's JSON, or nothing for an asset that has left it."""
+        row = self.view and self.view(state)
+        return msgspec.json.encode(row) if row else b""
 
 
 def identity(record: Record) -> Record:

@@ -4,7 +4,7 @@ import functools
 import time as clock
 import uuid
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -16,6 +16,7 @@ from spallwatch.schemas import codec
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.command import Action, check_command
 from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.limits import check_name
 from spallwatch.schemas.measurement import (
     check_measurement,
     measurement,
@@ -122,7 +123,7 @@ class Client:
         name: str | None = None,
         start: Literal["now", "beginning"] = "now",
         idle_s: float | None = None,
-    ) -> Iterator[Record]:
+    ) -> Generator[Record, None, None]:
         """The records of a topic, without duplicates, from this call or from its beginning.
 
         A subscriber with a `name` resumes where it stopped: a record counts as handled when the
@@ -132,6 +133,8 @@ class Client:
             raise BadInput(f"{topic!r} is none of the topics: {', '.join(codec.TOPIC_TYPES)}")
         if start not in ("now", "beginning"):
             raise BadInput(f"start is 'now' or 'beginning', not {start!r}")
+        if name is not None:
+            check_name(name, "subscriber's name")
         catalog = self.catalog
         reader = Reader(self.settings, topic, group=name and f"subscriber.{name}")
         if start == "now":
@@ -159,7 +162,7 @@ class Client:
 
 def _follow(
     reader: Reader, catalog: Catalog, named: bool, idle_s: float | None
-) -> Iterator[Record]:
+) -> Generator[Record, None, None]:
     seen: OrderedDict[str, None] = OrderedDict()
     handled: dict[TopicPartition, int] = {}
     heard = clock.monotonic()

@@ -61,8 +61,9 @@ class Cases(msgspec.Struct):
             case.muted_until = None
         return [_change("unmuted", case) for case in ended]
 
-    def find(self, case_id: str | None) -> Case | None:
-        return next((case for case in self.open.values() if case.id == case_id), None)
+    def find(self, name: str | None) -> Case | None:
+        """The open case with that id, or of that kind."""
+        return next((case for case in self.open.values() if name in (case.id, case.kind)), None)
 
     def acknowledge(self, case: Case, user: str | None) -> list[Change]:
         case.acknowledged, case.user = True, user

@@ -115,6 +115,16 @@ class Catalog:
             raise BadInput(f"There is no model {version}. `spallwatch models list` shows them.")
         return Artefact.from_bytes(document)
 
+    def serving(self, version: str) -> Artefact:
+        """A model that the log names. If it is unusable the agent waits: no record is at fault."""
+        try:
+            return self.model(version)
+        except BadInput as error:
+            raise Unavailable(f"Model {version} cannot be loaded: {error}") from None
+
+    def has_revision(self, revision: int, configuration: str) -> bool:
+        return self.documents.get(f"revision:{revision}") == configuration.encode()
+
     def versions(self) -> list[str]:
         """Of every stored model."""
         self.head()  # Refills an emptied Redis.
@@ -153,6 +163,7 @@ class Catalog:
             documents[f"configuration:{(version := _version(text))}"] = text
             documents = {n: d for n, d in documents.items() if self.documents.cached(n) != d}
             if version != head.configuration:
+                documents[f"revision:{head.revision + 1}"] = version.encode()
                 documents["head"] = msgspec.json.encode(Head(head.revision + 1, version))
             if documents:
                 with Writer(self.settings) as writer:

@@ -74,18 +74,22 @@ class Checkpoints:
     def offsets(self, partitions: Iterable[int]) -> dict[int, int | None]:
         return self._fields(partitions, "offset")
 
-    def load(self, partition: int, assets: Iterable[str] | None = None) -> Checkpoint:
+    def load(self, partition: int, assets: Iterable[bytes] | None = None) -> Checkpoint:
         """The position with those assets' slots, or with all, as they stood at one instant."""
         with redis.reaching(self.settings):
             if assets is None:
-                held = {k.decode(): v for k, v in self._redis.hgetall(self._key(partition)).items()}
+                held = self._redis.hgetall(self._key(partition))
             else:
-                names = ["offset", "shared", *(f"@{asset}" for asset in assets)]
+                names = [b"offset", b"shared", *(b"@" + asset for asset in assets)]
                 held = dict(zip(names, self._redis.hmget(self._key(partition), names), strict=True))
         return Checkpoint(
-            None if held.get("offset") is None else int(held["offset"]),
-            held.get("shared") or b"",
-            {name[1:]: decode_slot(slot) for name, slot in held.items() if name[0] == "@" and slot},
+            None if held.get(b"offset") is None else int(held[b"offset"]),
+            held.get(b"shared") or b"",
+            {
+                n[1:].decode(): decode_slot(slot)
+                for n, slot in held.items()
+                if slot and n[:1] == b"@"
+            },
         )
 
     def commit(self, partition: int, began_at: int | None, reached: Checkpoint) -> bool:
@@ -149,7 +153,7 @@ class Checkpoints:
         found: dict[int, dict[str, Slot]] = {partition: {} for partition in partitions}
         with Reader(self.settings, "checkpoints") as reader:
             reader.keep(found)
-            for message in reader.to_end():
+            for message in reader.to_end() if reader.partitions else ():
                 if message.key.startswith(prefix):
                     slots, name = found[message.partition], message.key[len(prefix) + 1 :].decode()
                     slot = decode_slot(message.value)

@@ -65,6 +65,10 @@ def create_topics(settings: Settings) -> int:
 
 
 def delete_topics(settings: Settings) -> None:
+    """Delete the topics, and the consumer groups that no worker is in."""
     with admin(settings) as kafka:
         if present := {settings.topic(name) for name in TOPICS} & set(kafka.list_topics()):
             kafka.delete_topics(list(present))
+        groups = [group["group_id"] for group in kafka.list_groups()]
+        if ours := [group for group in groups if group.startswith(settings.topic(""))]:
+            kafka.delete_groups(ours)

@@ -1,0 +1,141 @@
+"""Apply a stage to the fetched messages of one partition. Nothing here sends or stores."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from aiokafka import ConsumerRecord
+
+from spallwatch.agents.stage import Agent, Models, identity
+from spallwatch.errors import BadInput, Unavailable
+from spallwatch.schemas import codec, limits
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.packing import pack
+from spallwatch.store.catalog import Catalog
+from spallwatch.store.checkpoints import Checkpoint, Slot
+
+log = logging.getLogger(__name__)
+_KEPT_BYTES = limits.MAX_TOPIC_BYTES - 100_000  # leaves a dead letter room for its own fields
+
+
+class Outgoing(NamedTuple):
+    key: bytes | None
+    value: bytes
+    headers: Sequence[tuple[str, bytes]] = ()
+
+
+Outbox = dict[tuple[str, int], list[Outgoing]]
+"""What to send, in order, per topic and partition."""
+
+
+class Batch:
+    """From a checkpoint to an outbox, and the checkpoint to store once that is sent."""
+
+    def __init__(self, agent: Agent, catalog: Catalog, partition: int, start: Checkpoint) -> None:
+        self.agent, self.catalog, self.partition, self.start = agent, catalog, partition, start
+        self.outbox: Outbox = defaultdict(list)
+        self.refused = 0
+        self._models = Models(catalog.serving)
+        self._offset = start.offset
+        self._slots: dict[str, Slot] = {}
+        self._states: dict[str, Any] = {}
+        self._applied: dict[str, list[Record]] = defaultdict(list)
+
+    def take(self, message: ConsumerRecord) -> None:
+        """Process a message, or refuse it. Only Unavailable escapes: no record is at fault."""
+        try:
+            self.route(message)
+        except Unavailable:
+            raise
+        except BadInput as error:
+            self.refuse(message, str(error))
+        except Exception as error:
+            log.exception("stage failed", extra={"agent": self.agent.name})
+            self.refuse(message, f"the {self.agent.name} stage failed: {error!r}")
+        self._offset = message.offset + 1
+
+    def route(self, message: ConsumerRecord) -> None:
+        record = self.decode(message)
+        source = identity(record)
+        asset = self.keyed(source, message)
+        slot = self.slot(asset)
+        # A restarted agent upstream sends again, at new offsets.
+        if message.offset > slot.offset and source["number"] > slot.number:
+            self.apply(asset, record, message.offset)
+            slot.number = source["number"]
+
+    def decode(self, message: ConsumerRecord) -> Record:
+        record = self.catalog.decode(message.value)
+        if record["type"] not in codec.TOPIC_TYPES[self.agent.source]:
+            raise BadInput(f"a {record['type']} record does not belong on {message.topic}")
+        return record
+
+    def keyed(self, source: Record, message: ConsumerRecord) -> str:
+        asset: str = source["asset"]
+        limits.check_name(asset)
+        if message.key != asset.encode():
+            found = "none" if message.key is None else repr(message.key[: limits.MAX_NAME_LENGTH])
+            raise BadInput(f"wrong key: it must be the asset's name, {asset!r}, and is {found}")
+        return asset
+
+    def slot(self, asset: str) -> Slot:
+        if (slot := self._slots.get(asset)) is None:
+            slot = self._slots[asset] = self.start.slots.get(asset) or Slot()
+        return slot
+
+    def state(self, asset: str) -> Any:
+        if (state := self._states.get(asset)) is None:
+            state = self._states[asset] = self.agent.unpack(self.slot(asset).state)
+        return state
+
+    def assets(self) -> list[str]:
+        """Those loaded and those first seen in this batch."""
+        return sorted({*self.start.slots, *self._applied})
+
+    def apply(self, asset: str, record: Record, offset: int) -> None:
+        try:
+            results = self.agent.step(self.state(asset), record, self._models)
+            values = [codec.encode(result) for result in results]
+        except (BadInput, Unavailable):
+            raise  # A step refuses before it changes anything; an outage discards the batch.
+        except Exception:
+            self._states.pop(asset, None)  # It may be half changed.
+            for earlier in self._applied.get(asset, ()):
+                self.agent.step(self.state(asset), earlier, self._models)
+            raise
+        self._applied[asset].append(record)
+        self.slot(asset).offset = offset
+        key = asset.encode()
+        for value in values:
+            self.outbox[self.agent.sink, self.partition].append(Outgoing(key, value))
+
+    def refuse(self, message: ConsumerRecord, cause: str) -> None:
+        key, value = message.key, message.value
+        if len(key or b"") + len(value or b"") > _KEPT_BYTES:
+            key, value, cause = None, None, f"{cause} (too large to copy here)"
+        letter = {
+            "type": "DeadLetter",
+            "id": f"{message.topic}/{message.partition}/{message.offset}",
+            "agent": self.agent.name,
+            "topic": message.topic,
+            "partition": message.partition,
+            "offset": message.offset,
+            "time": message.timestamp * 1000,
+            "cause": cause[: limits.MAX_TEXT_LENGTH],
+            "key": key,
+            "value": value,
+        }
+        partition = self.partition % self.catalog.layout.partitions
+        self.outbox["dead-letters", partition].append(Outgoing(None, codec.encode(letter)))
+        self.refused += 1
+        self._offset = message.offset + 1
+
+    def reached(self) -> Checkpoint:
+        reached = Checkpoint(self._offset, self.start.shared)
+        for asset in self._applied:
+            slot, state = self._slots[asset], self.state(asset)
+            reached.slots[asset] = Slot(slot.offset, slot.number, pack(state))
+            if self.agent.view:
+                reached.rows[asset] = self.agent.row(state)
+        return reached

@@ -1,0 +1,102 @@
+"""What is special about `raw`: ticks, the configuration, and records on the wrong partition."""
+
+import re
+
+import msgspec
+from aiokafka import ConsumerRecord
+
+from spallwatch.agents.batch import Batch, Outgoing
+from spallwatch.agents.denoise import Context, is_silent
+from spallwatch.agents.stage import Agent
+from spallwatch.errors import BadInput
+from spallwatch.schemas import limits
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import SECOND_US
+from spallwatch.schemas.packing import pack, unpack
+from spallwatch.store.catalog import Catalog
+from spallwatch.store.checkpoints import Checkpoint
+from spallwatch.store.kafka import home_partition
+
+FORWARDED_HEADER = "spallwatch-from"
+_ORIGIN = re.compile(rb"(\d{1,9})/(\d{1,18})")
+_MAX_BYTES = limits.MAX_RECORD_BYTES + 2**16  # the samples, and the fields around them
+_UNREGISTERED = Facts()
+
+
+class Shared(msgspec.Struct):
+    revision: int = 0
+    configuration: str = ""
+    ticked: int = 0
+    listening_since: int = 0  # the start of the current unbroken run of ticks
+    forwarded: dict[int, int] = {}  # the last offset taken over from each other partition
+
+
+class Intake(Batch):
+    def __init__(self, agent: Agent, catalog: Catalog, partition: int, start: Checkpoint) -> None:
+        super().__init__(agent, catalog, partition, start)
+        self._shared = unpack(start.shared, Shared) if start.shared else Shared()
+        self._configure()
+
+    def _configure(self) -> None:
+        configuration = self.catalog.configuration(self._shared.configuration)
+        self._register = self.catalog.register(configuration.register)
+        self._versions = configuration.register, configuration.active
+
+    def route(self, message: ConsumerRecord) -> None:
+        if (size := len(message.value or b"")) > _MAX_BYTES:
+            raise BadInput(
+                f"the record has {size:,} bytes; the limit is {limits.MAX_RECORD_BYTES:,}"
+            )
+        record = self.decode(message)
+        if record["type"] == "Tick":
+            self._tick(record, message)
+            return
+        asset = self.keyed(record, message)
+        home = home_partition(asset.encode(), self.catalog.layout.partitions)
+        if home != self.partition:
+            origin = FORWARDED_HEADER, f"{self.partition}/{message.offset}".encode()
+            self.outbox["raw", home].append(Outgoing(message.key, message.value, [origin]))
+        elif not self._forwarded_before(message):
+            self._admit(asset, record, message)
+
+    def _admit(self, asset: str, record: Record, message: ConsumerRecord) -> None:
+        if message.offset > self.slot(asset).offset:
+            facts = self._register.get(asset, _UNREGISTERED)
+            record["context"] = Context(facts, *self._versions, message.timestamp * 1000)
+            self.apply(asset, record, message.offset)
+
+    def _forwarded_before(self, message: ConsumerRecord) -> bool:
+        origin = message.headers and dict(message.headers).get(FORWARDED_HEADER)
+        if not (match := origin and _ORIGIN.fullmatch(origin)):
+            return False
+        partition, offset = map(int, match.groups())
+        if offset <= self._shared.forwarded.get(partition, -1):
+            return True
+        self._shared.forwarded[partition] = offset
+        return False
+
+    def _tick(self, tick: Record, message: ConsumerRecord) -> None:
+        shared, now, quiet_s = self._shared, message.timestamp * 1000, tick["min_silence_s"]
+        if message.key is not None or not quiet_s > 0:
+            raise BadInput("a tick has no key, and a silence above zero")
+        if tick["revision"] > shared.revision:
+            if not self.catalog.has_revision(tick["revision"], tick["configuration"]):
+                raise BadInput("the tick names a configuration that the catalog never held")
+            shared.revision, shared.configuration = tick["revision"], tick["configuration"]
+            self._configure()
+        # After an outage of Kafka, gateways get time to reconnect before they count as silent.
+        if now - shared.ticked > quiet_s * SECOND_US:
+            shared.listening_since = now
+        shared.ticked = now
+        if now - shared.listening_since >= quiet_s * SECOND_US:
+            for asset in self.assets():
+                if is_silent(
+                    self.state(asset), self._register.get(asset, _UNREGISTERED), now, quiet_s
+                ):
+                    self._admit(asset, {"type": "Silence", "asset": asset}, message)
+
+    def reached(self) -> Checkpoint:
+        reached = super().reached()
+        reached.shared = pack(self._shared)
+        return reached

@@ -1,0 +1,94 @@
+"""A process that runs some or all of the agents."""
+
+import asyncio
+import faulthandler
+import gc
+import logging
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from spallwatch.agents import metrics
+from spallwatch.agents.app import App
+from spallwatch.agents.chain import AGENTS, Chain
+from spallwatch.agents.watchdog import tick_for_ever
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import measurement
+from spallwatch.settings import Settings
+from spallwatch.store.catalog import Catalog
+from spallwatch.store.setup import prepare
+
+log = logging.getLogger(__name__)
+
+HUNG_S = 180  # then the process ends, for its supervisor to start anew
+STOP_S = 5  # to leave the consumer groups; the checkpoints are safe either way
+
+
+def run(settings: Settings, names: Sequence[str]) -> int:
+    """Run until SIGTERM or Ctrl-C (status 0) or an unexpected error (status 1)."""
+    catalog = prepare(settings)
+    if settings.metrics_port is not None:
+        port = metrics.serve(settings.metrics_host, settings.metrics_port, list(names))
+        log.info("serving /metrics and /health", extra={"port": port})
+    _warm_up()
+    with tempfile.TemporaryDirectory(prefix="spallwatch-") as scratch:
+        # Not asyncio.run: its clean-up waits for Faust's tasks, some of which never end.
+        return asyncio.new_event_loop().run_until_complete(_serve(catalog, names, Path(scratch)))
+
+
+def _warm_up() -> None:
+    """Compile the kernels before joining a group, where that time would look like a stall."""
+    chain = Chain(Facts(rpm=1800, orders=(3.6, 5.4, 2.4, 0.4)))
+    for number, window in enumerate(np.random.default_rng(0).normal(size=(3, 2, 4096))):
+        chain.feed(measurement("warm-up", number, window, rate_hz=12_000, unit="g"))
+    gc.freeze()  # The collector need not walk Numba and Faust again.
+
+
+async def _serve(catalog: Catalog, names: Sequence[str], scratch: Path) -> int:
+    loop = asyncio.get_running_loop()
+    status: asyncio.Future[int] = loop.create_future()
+
+    def end(error: BaseException | None = None) -> None:
+        if not status.done():
+            if error:
+                log.error("the worker ends, and loses nothing", exc_info=error)
+            status.set_result(1 if error else 0)
+
+    def guard(task: asyncio.Future[None]) -> None:
+        if not task.cancelled() and task.exception():
+            end(task.exception())
+
+    def watchdog(app: App) -> None:
+        try:
+            tick_for_ever(catalog, app.source.assigned)
+        except Exception as error:
+            loop.call_soon_threadsafe(end, error)
+
+    async def start(name: str, app: App) -> None:
+        await app.start()
+        if name == "denoise":
+            threading.Thread(target=watchdog, args=[app], daemon=True).start()
+
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(stop, end)
+    apps = {a.name: App(a, catalog, scratch, end) for a in AGENTS if a.name in names}
+    starts = [asyncio.create_task(start(name, app)) for name, app in apps.items()]
+    for task in starts:
+        task.add_done_callback(guard)
+    while not status.done():
+        faulthandler.dump_traceback_later(HUNG_S, exit=True)  # for a stage that never returns
+        await asyncio.wait([status], timeout=1)
+        for name, app in apps.items():
+            idle_s = time.monotonic() - app.source.cycled
+            if app.crashed or idle_s > HUNG_S:
+                end(app.crash_reason or RuntimeError(f"the {name} agent has stalled"))
+            elif app.source.spare:
+                metrics.AgentMetrics(name).alive(0)
+    await asyncio.wait([asyncio.create_task(app.stop()) for app in apps.values()], timeout=STOP_S)
+    log.info("stopped")
+    return status.result()

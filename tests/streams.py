@@ -1,0 +1,51 @@
+"""Shared by the tests that run measurements through Kafka."""
+
+from servers import wait_for
+
+from spallwatch.agents.chain import Chain
+from spallwatch.models.artefact import shipped
+from spallwatch.store.checkpoints import Checkpoints
+from spallwatch.store.kafka import Reader
+from spallwatch.store.lag import SOURCES
+
+RESULT_TOPICS = ("denoised", "features", "states", "diagnoses", "rul", "alerts")
+
+
+def read(catalog, topic):
+    """Every record on a topic, duplicates too."""
+    with Reader(catalog.settings, topic) as reader:
+        return [catalog.decode(message.value) for message in reader.to_end()]
+
+
+def drain(settings, agents=tuple(SOURCES), timeout=200):
+    """Wait until the agents, in their order, have processed all that was sent before."""
+    # The first goes twice, for what it forwards to other partitions of its own topic.
+    for agent in (agents[0], *agents):
+        with Reader(settings, SOURCES[agent]) as reader:
+            ends = {tp.partition: end for tp, end in reader.ends().items()}
+        checkpoints = Checkpoints(settings, agent)
+
+        def done(checkpoints=checkpoints, ends=ends):
+            return all((at or 0) >= ends[p] for p, at in checkpoints.offsets(ends).items())
+
+        wait_for(done, timeout, f"the {agent} agent to catch up")
+
+
+def by_id(records):
+    """Drop duplicates, which must be equal."""
+    unique = {}
+    for record in records:
+        assert unique.setdefault(record.get("head", record)["id"], record) == record
+    return unique
+
+
+def offline(records, facts, register):
+    """Per topic, what the chain in memory makes of the records, as the stream would name it."""
+    chains = {asset: Chain(entry, shipped(), register) for asset, entry in facts.items()}
+    results = {topic: [] for topic in RESULT_TOPICS}
+    for record in records:
+        outcome = chains[record["asset"]].feed(record)
+        for topic in RESULT_TOPICS[:-1]:
+            results[topic].append(getattr(outcome, topic))
+        results["alerts"] += outcome.alerts
+    return {topic: by_id(found) for topic, found in results.items()}
