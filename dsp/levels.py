@@ -47,7 +47,7 @@ def levels(
     raw: Floats, spectrum: NDArray[Any], rate_hz: float, rpm: float | None
 ) -> dict[str, Any]:
     """The Levels record of `raw`, shaped (channels, n) in g, whose real FFT is `spectrum`."""
-    raw = np.require(raw, np.float32, "CW")  # one compiled signature serves every caller
+    raw = np.require(raw, np.float32, ["C", "W"])  # one compiled signature serves every caller
     taper, edges, blocks = _layout(raw.shape[1])
     table = np.empty((len(raw), COLUMNS))
     kurtosis = np.empty((len(raw), blocks))

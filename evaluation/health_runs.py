@@ -79,7 +79,7 @@ def judge(
     tuning: health_model.Tuning = health_model.DEFAULT,
 ) -> list[Record]:
     """The Diagnoses records that the health and diagnose stages make of these."""
-    models, judging, diagnosing = _models(artefacts), health.State(), diagnose.AGENT.state()
+    models, judging, diagnosing = _models(artefacts), health.State(), diagnose.State()
     records = []
     for record in _served(features, artefacts):
         record["head"]["facts"] = record["head"]["facts"] | {"method": method}

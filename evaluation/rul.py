@@ -20,6 +20,8 @@ PAPER_RUN = "Bearing1_1"  # what the paper's ELM, and the shipped one, is traine
 ELM_NEURONS, ELM_RIDGE = 30, 1e-2  # a good mean of 30 to 300 neurons and ridges of 1e-4 to 0.1
 CUTS = (0.6, 0.95)  # the share of a life within which the stand-in for the challenge stops it
 
+AGE_SHARE = 0.3  # of the age: the fixed answer that scores best on such cuts
+
 Measure = Callable[[NDArray, NDArray], float]
 
 
@@ -145,6 +147,9 @@ def compare(cases: list[LeftOut], options: Options, note: str) -> Table:
     if cases[0].model:
         methods["its trend alone"] = cases, [case.ours(with_model=False) for case in cases]
         methods["age alone"] = cases, [case.by_age() for case in cases]
+        shares = AGE_SHARE * np.array([0.25, 1, 4])  # about as wide as the default's intervals
+        guesses = [np.outer(case.column("running_s"), shares) for case in cases]
+        methods[f"{AGE_SHARE} x age"] = cases, guesses
     if len(cases) > 1:
         estimates = [_elm_on_indicators(case, cases, options.seed) for case in cases]
         methods["ELM on its indicators"] = cases, estimates

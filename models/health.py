@@ -14,17 +14,22 @@ from spallwatch.dsp.levels import BAND_EDGES, VELOCITY, unpack
 from spallwatch.models import iso
 from spallwatch.models.baseline import RECENT, SEEDS, Baseline, Rise
 from spallwatch.models.sensors import Sensors
+from spallwatch.schemas.measurement import speed_rpm
 
 CONDITIONS = ("normal", "abnormal", "danger")
 ISO_RELEASE = 0.9  # a zone is left a tenth below its limit
+ISO_MIN_TURNS = 2  # of the shaft in one window; with fewer, unbalance is not measured
+ISO_ASSUMED_RPM = 1200.0  # so without a speed, a window must last 0.1 s
 
 
 @dataclass(frozen=True)
 class Tuning:
     """Set on the six PRONOSTIA learning runs and IMS test 2. `evaluate` moves each by a quarter."""
 
-    bands_db: float = 8.0  # healthy stretches reach 6, and plainly degraded ones start at 11
-    envelope_db: float = 7.5  # healthy stretches reach 4; IMS bearing 1 has 10 at snapshot 550
+    bands_db: float = 8.0  # healthy stretches stay under 6, and degraded ones pass 10
+    envelope_db: float = (
+        7.5  # healthy stretches stay under 5.6; IMS bearing 1 has 10 at snapshot 550
+    )
     impulsiveness_db: float = 3.0  # the kurtosis doubles; healthy stretches reach 1.3
     load_db: float = 4.0  # this much of a rise that all bands share is put down to load or speed
     danger_db: float = 7.0  # wear lifts the floor by up to 5; every failure, by 10 or more
@@ -123,7 +128,7 @@ class Monitor(msgspec.Struct):
 
         record = health_record(state, reason, condition=CONDITIONS[self.rank], sensor=sensor)
         record["velocity_mm_s"] = velocity
-        record["iso_zone"] = iso.zone(velocity, iso_class) if iso_class else None
+        record["iso_zone"] = _zone(velocity, head)
         if not learning:
             record.update(level_db=level, warning_db=tuning.bands_db, damage_db=damage)
             if own_kept:
@@ -174,6 +179,16 @@ def _rank(level_db: float, damage_db: float, tuning: Tuning, share: float) -> in
 
 def _iso_rank(velocity_mm_s: float, iso_class: str | None) -> int:
     return max("ABCD".index(iso.zone(velocity_mm_s, iso_class)) - 1, 0) if iso_class else 0
+
+
+def _zone(velocity_mm_s: float, head: dict) -> str | None:
+    """None without a class, and where a low reading may be due to too short a window."""
+    if not (iso_class := head["facts"]["iso_class"]):
+        return None
+    zone = iso.zone(velocity_mm_s, iso_class)
+    shaft_hz = (speed_rpm(head) or ISO_ASSUMED_RPM) / 60
+    turns = shaft_hz * head["samples"] / head["rate_hz"]
+    return zone if zone in "CD" or turns >= ISO_MIN_TURNS else None
 
 
 def _wear(rise: Rise, rate_hz: float, tuning: Tuning) -> str:

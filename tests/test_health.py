@@ -222,6 +222,12 @@ def test_a_machine_that_is_rough_when_first_seen_is_not_learned_as_normal(
     assert rig.last.rul["rul"] is None
 
 
+def test_a_window_too_short_to_show_unbalance_gives_no_zone():
+    rig = Rig(Facts(iso_class="medium-rigid"), samples=256, shaft_mm_s=0.1)
+    rig.run(1)
+    assert rig.health["iso_zone"] is None
+
+
 def test_a_replacement_resets_baseline_and_age_and_reports_the_life():
     rig = learned()
     rig.run(5, FAILING)
