@@ -31,7 +31,7 @@ from spallwatch.schemas.codec import Record
 # misses the raceways much of the time; the cage's is high because no real one was at hand.
 BARS = (0.4, 0.44, 0.26, 1.0)
 FIRST_WINDOW = 0.25  # the bars are this much higher for a lone window, whose lines vary by as much
-RISEN_BAR = 0.7  # of the bars, once the levels have left the baseline and a fault is likely
+RISEN_BAR = 0.8  # of the bars, once the levels have left the baseline and a fault is likely
 DOUBT = 0.7  # of a bar: nearer to it than this, the bearing is not called normal
 DEEP_LINE = 0.45  # nor with a line this deep, whatever its source; healthy IMS reaches 0.37
 UNREST = 0.3  # nor with irregular knocks; healthy IMS reaches 0.24, damaged CWRU balls 0.44

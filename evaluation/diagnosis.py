@@ -1,0 +1,197 @@
+"""Diagnosis on rigs that nothing was trained on: right, wrong and unknown, also when disturbed."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from spallwatch.agents.chain import Chain
+from spallwatch.evaluation.health_runs import Bearing, bearings, judge
+from spallwatch.evaluation.results import Cell, MissingData, Options, Plot, Result, Series, Table
+from spallwatch.models.defect_family import FAULTS
+from spallwatch.readers import datasets
+from spallwatch.readers.example import Example
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.measurement import measurement, signals
+
+DEVELOPMENT = (
+    "Nothing is trained, and one set of defaults serves every rig. Those defaults were chosen on "
+    "these recordings, so this is a development result."
+)
+
+
+class Trial(NamedTuple):
+    name: str
+    speed: float = 1.0  # the speed given, against the true one
+    noise: float = 0.0  # RMS of added white noise, against the signal's
+    gain: float = 1.0
+    faster: int = 1  # resampled to this many times the rate
+
+
+AS_RECORDED = Trial("as recorded")
+TRIALS = (
+    Trial("speed given 3% high", speed=1.03),
+    Trial("speed given 3% low", speed=0.97),
+    Trial("white noise at 0 dB", noise=1.0),
+    Trial("scaled by 10", gain=10.0),
+    Trial("resampled to twice the rate", faster=2),
+)
+
+
+class Answer(NamedTuple):
+    example: Example
+    faults: list[str]  # after each window; the last is the verdict
+
+    @property
+    def right(self) -> bool:
+        return self.faults[-1] == self.example.fault
+
+    @property
+    def wrong(self) -> bool:
+        """Another fault is the verdict, or a healthy bearing was at any time given one."""
+        said = self.faults if self.example.fault == "normal" else self.faults[-1:]
+        return any(fault in FAULTS and fault != self.example.fault for fault in said)
+
+
+GROUPS: dict[str, Callable[[Example], bool]] = {
+    "CWRU, diagnosable faults": lambda e: (
+        e.kind == "cwru" and e.fault != "normal" and e.diagnosable == "yes"
+    ),
+    "CWRU, all faults": lambda e: e.kind == "cwru" and e.fault != "normal",
+    "HIT-SM faults": lambda e: e.kind == "hit-sm" and e.fault != "normal",
+    "Healthy, both rigs": lambda e: e.fault == "normal",
+}
+
+
+def run(data: Path, options: Options) -> list[Result]:
+    examples = labelled(data)
+    answers = {}
+    for trial in (AS_RECORDED, *TRIALS):
+        options.progress(f"Diagnosing: {trial.name}")
+        answers[trial] = [answer(example, trial, options.seed) for example in examples]
+    base = answers[AS_RECORDED]
+    results: list[Result] = [
+        Table(
+            "Diagnosis of seeded faults",
+            ["Records", *COLUMNS],
+            list(tally(base)),
+            note="The targets: 42 of CWRU's 44 diagnosable faults and 17 of HIT-SM's 18 right; "
+            "at most 2 of CWRU's 60 wrong, and no other record. A healthy record is wrong if any "
+            f"of its windows is given a fault. {DEVELOPMENT}",
+        ),
+        Table(
+            "Diagnosis when disturbed",
+            ["Trial", "Right faults kept", "Kept, %", "More wrong", "Verdicts changed"],
+            [[trial.name, *_against(base, answers[trial])] for trial in TRIALS],
+            note="The targets: 90% of the right answers stay, and at most one more is wrong.",
+        ),
+        Table(
+            "Records without the right verdict",
+            ["Rig", "Record", "Fault", "Diagnosable", "Verdict"],
+            [
+                [e.kind, e.name, e.fault, e.diagnosable, faults[-1]]
+                for e, faults in base
+                if faults[-1] != e.fault
+            ],
+            note="Diagnosable is the grade that Smith and Randall (2015) reached by hand.",
+        ),
+    ]
+    return results + (_runs(bearings(data, options)) if datasets.runs(data) else [])
+
+
+def labelled(data: Path) -> list[Example]:
+    if not (examples := datasets.records(data)):
+        raise MissingData(f"needs recordings of seeded faults in {data / 'cwru'} or hit-sm/")
+    return examples
+
+
+def answer(example: Example, trial: Trial = AS_RECORDED, seed: int = 0) -> Answer:
+    """Put a record through all the stages, knowing only its speed and its bearing."""
+    rpm = example.rpm and example.rpm * trial.speed
+    chain = Chain(msgspec.structs.replace(example.facts(), kind=None, rpm=rpm))
+    rng = np.random.default_rng(seed)
+    outcomes = (chain.feed(_disturbed(record, trial, rng)) for record in example.read())
+    return Answer(example, [one.diagnoses["diagnosis"]["fault"] for one in outcomes if one])
+
+
+COLUMNS = ("Count", "Right", "Wrong fault", "Unknown", "Fault called normal")
+
+
+def tally(answers: Sequence[Answer]) -> Iterator[list[Cell]]:
+    for name, belongs in GROUPS.items():
+        if group := [one for one in answers if belongs(one.example)]:
+            rest = Counter(one.faults[-1] for one in group if not (one.right or one.wrong))
+            right = sum(one.right and not one.wrong for one in group)
+            wrong = sum(one.wrong for one in group)
+            yield [name, len(group), right, wrong, rest["unknown"], rest["normal"]]
+
+
+def _disturbed(record: Record, trial: Trial, rng: np.random.Generator) -> Record:
+    """The measurement as the trial has it, without any speed that its file states."""
+    from scipy.signal import resample_poly
+
+    samples = signals(record["samples"], record["channels"]) * trial.gain
+    if trial.noise:
+        samples = samples + rng.normal(0, trial.noise * samples.std(), samples.shape)
+    return measurement(
+        record["asset"],
+        record["time"],
+        resample_poly(samples, trial.faster, 1, axis=1, padtype="mean"),
+        rate_hz=record["rate_hz"] * trial.faster,
+        unit=record["unit"],
+    )
+
+
+def _against(base: Sequence[Answer], trial: Sequence[Answer]) -> list[Cell]:
+    pairs = list(zip(base, trial, strict=True))
+    stays = [new.right for old, new in pairs if old.right and old.example.fault != "normal"]
+    return [
+        f"{sum(stays)} of {len(stays)}",
+        100 * sum(stays) / len(stays) if stays else None,
+        sum(new.wrong and not old.wrong for old, new in pairs),
+        sum(new.faults[-1] != old.faults[-1] for old, new in pairs),
+    ]
+
+
+def _runs(runs: Sequence[Bearing]) -> list[Result]:
+    rows: list[list[Cell]] = []
+    plots: list[Result] = []
+    for bearing in runs:
+        found = [record["diagnosis"] for record in judge(bearing.features)]
+        faults = [one["fault"] for one in found]
+        named = [(number, fault) for number, fault in enumerate(faults, 1) if fault in FAULTS]
+        healthy = bearing.onset and bearing.onset.healthy_until
+        counts = Counter(fault for _, fault in named).most_common()
+        rows.append(
+            [
+                bearing.name,
+                len(faults),
+                healthy,
+                healthy and sum(number <= healthy for number, _ in named),
+                f"{named[0][1]} at {named[0][0]}" if named else None,
+                ", ".join(f"{fault} {count}" for fault, count in counts) or None,
+                faults[-1],
+            ]
+        )
+        if bearing.kind == "ims" and bearing.failed:
+            plots.append(_plot(bearing.name, found))
+    columns = ["Bearing", "Measurements", "Healthy until", "Faults named while healthy"]
+    table = Table(
+        "Diagnosis over runs to failure",
+        [*columns, "First named", "Times named", "Last verdict"],
+        rows,
+        note="The targets: no fault while healthy, and outer on IMS test 2's bearing 1 by "
+        "snapshot 600. The healthy stretches are model-labelled. PRONOSTIA's publishers name no "
+        "faults, so its verdicts cannot be scored.",
+    )
+    return [table, *plots]
+
+
+def _plot(name: str, found: Sequence[Record]) -> Plot:
+    numbers = list(range(1, len(found) + 1))
+    series = [Series(f, numbers, [one["scores"].get(f) for one in found]) for f in FAULTS]
+    bar = Series("enough to name it", [1, len(found)], [1.0, 1.0], "dashed")
+    return Plot(f"Evidence for each fault: {name}", "Snapshot", "Score", [*series, bar])

@@ -1,0 +1,133 @@
+"""The paper's vote on envelope features, trained on other rigs and simulated faults."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from spallwatch.dsp.envelope import envelope_evidence
+from spallwatch.evaluation.diagnosis import COLUMNS, Answer, answer, labelled, tally
+from spallwatch.evaluation.health_runs import bearings
+from spallwatch.evaluation.results import Cell, Options, Result, Table
+from spallwatch.models import vote
+from spallwatch.models.bearings import Orders, orders_from_geometry
+from spallwatch.models.defect_family import PURITY, SIGNATURE, STRENGTH, SUMMARY
+from spallwatch.models.diagnosis import examine
+from spallwatch.models.evidence import Evidence
+from spallwatch.readers import datasets
+from spallwatch.readers.example import Example
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.measurement import signals
+from spallwatch.simulator.machine import FAULTS, Machine
+
+SIMULATED_MACHINES = 200
+RUN_STEP = 10  # of a run's healthy windows, one in this many is trained on
+
+
+class Sample(NamedTuple):
+    rig: str | None
+    fault: str
+    features: np.ndarray
+
+
+def run(data: Path, options: Options) -> list[Result]:
+    examples = labelled(data)
+    options.progress("Gathering envelope features")
+    rows = [list(_of_example(example)) for example in examples]
+    samples = [
+        Sample(example.kind, example.fault, row)
+        for example, windows in zip(examples, rows, strict=True)
+        if example.fault and example.diagnosable in (None, "yes")
+        for row in windows
+    ]
+    samples += _simulated(np.random.default_rng(options.seed))
+    samples += _healthy_runs(data, options)
+
+    voted = []
+    for rig in dict.fromkeys(example.kind for example in examples):
+        options.progress(f"Training the vote without {rig}")
+        _, faults, x = zip(*(sample for sample in samples if sample.rig != rig), strict=True)
+        model = vote.fit(np.array(x), faults, seed=options.seed)
+        voted += [
+            Answer(example, [decision.fault for decision in model.predict(np.array(windows))])
+            for example, windows in zip(examples, rows, strict=True)
+            if example.kind == rig
+        ]
+    methods = {"Rules (default)": [answer(example) for example in examples], "Vote": voted}
+    table: list[list[Cell]] = [[name, *row] for name in methods for row in tally(methods[name])]
+    return [
+        Table(
+            "The vote on envelope features, with the rig left out",
+            ["Method", "Records", *COLUMNS],
+            table,
+            note=f"The vote is trained on the other rig, on {SIMULATED_MACHINES} simulated "
+            "machines and on the healthy stretches of the runs to failure. The features, and the "
+            "rules' bars, were chosen with both rigs in view, which favours the rules.",
+        )
+    ]
+
+
+def _features(
+    envelopes: Iterable[tuple[Record | None, float]], rpm: float, orders: Orders
+) -> Iterator[np.ndarray]:
+    """After each window, each fault's strength, purity and signature in its best band."""
+    evidence = Evidence()
+    for envelope, seconds in envelopes:
+        if envelope:
+            evidence.add(envelope, rpm, seconds, list(orders))
+            summaries = examine(evidence, rpm).families[:, :, SUMMARY]
+            bands = (summaries[:, :, STRENGTH] * summaries[:, :, PURITY]).argmax(axis=0)
+            best = summaries[bands, np.arange(len(bands))]
+            yield np.sqrt(best[:, [STRENGTH, PURITY, SIGNATURE]]).ravel()
+
+
+def _of_windows(
+    windows: Iterable[np.ndarray], rate_hz: float, rpm: float, orders: Orders
+) -> Iterator[np.ndarray]:
+    envelopes = (
+        (envelope_evidence(raw, fft.rfft(raw), rate_hz, rpm, orders), raw.shape[1] / rate_hz)
+        for raw in windows
+    )
+    return _features(envelopes, rpm, orders)
+
+
+def _of_example(example: Example) -> Iterator[np.ndarray]:
+    records = list(example.read())
+    windows = (signals(record["samples"], record["channels"]) for record in records)
+    if example.rpm and example.orders:
+        yield from _of_windows(windows, records[0]["rate_hz"], example.rpm, example.orders)
+
+
+def _simulated(rng: np.random.Generator) -> Iterator[Sample]:
+    """Machines of any geometry and speed, with each fault from faint to heavy, or none."""
+    for number in range(SIMULATED_MACHINES):
+        fault = (None, *FAULTS)[number % (len(FAULTS) + 1)]
+        orders = orders_from_geometry(int(rng.integers(7, 18)), rng.uniform(0.11, 0.27), 1)
+        machine = Machine(
+            orders=orders,
+            rpm=rng.uniform(600, 3000),
+            samples=round(Machine.rate_hz),
+            resonance=rng.uniform(0.08, 0.35),
+            slip=rng.uniform(0.003, 0.02),
+        )
+        strength = float(np.exp(rng.uniform(np.log(0.3), np.log(3))))
+        windows = (machine.window(rng, fault, strength) for _ in range(3))
+        for row in _of_windows(windows, machine.rate_hz, machine.rpm, orders):
+            yield Sample("simulated", fault or "normal", row)
+
+
+def _healthy_runs(data: Path, options: Options) -> Iterator[Sample]:
+    """Real bearings' natural lines, which the simulator lacks."""
+    for bearing in bearings(data, options) if datasets.runs(data) else ():
+        if bearing.onset:
+            records = list(islice(bearing.features, bearing.onset.healthy_until))
+            head = records[0]["head"]
+            seconds, facts = head["samples"] / head["rate_hz"], head["facts"]
+            envelopes = ((record["envelope"], seconds) for record in records)
+            for row in islice(
+                _features(envelopes, facts["rpm"], facts["orders"]), 0, None, RUN_STEP
+            ):
+                yield Sample(bearing.kind, "normal", row)
