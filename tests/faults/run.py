@@ -1,0 +1,129 @@
+"""One run: a prefix, its workers under a supervisor, and a workload that is sent in portions."""
+
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from spallwatch.client import Client
+from spallwatch.errors import Unavailable
+from spallwatch.stack.commands import child_environment, command_line
+from spallwatch.store.fleet import Fleet
+from spallwatch.store.kafka import Writer
+from spallwatch.store.lag import lags
+from spallwatch.store.setup import prepare
+
+from .workload import Sender
+
+PATIENCE_S = 120
+STOP_S = 40
+MOST_EXITS = 6  # in one run; more is a restart loop
+
+
+class Failure(Exception):
+    """The pipeline broke its promise in a way that ends the run."""
+
+
+class Run:
+    def __init__(self, settings, workload, reckless=False):
+        self.settings, self.workload = settings, workload
+        self.command = command_line("worker")
+        if reckless:
+            self.command = [
+                sys.executable,
+                Path(__file__).with_name("reckless_worker.py"),
+                "worker",
+            ]
+        self.workers, self.started, self.exits, self.sent = [], 0, 0, 0
+        self.fleet = Fleet(settings)
+
+    def __enter__(self):
+        self.settings.home.mkdir(parents=True)
+        prepare(self.settings)
+        self._open = ExitStack()
+        client = self._open.enter_context(Client(self.settings))
+        client.register(self.workload.facts)
+        self.sender = Sender(client, self._open.enter_context(Writer(self.settings)))
+        return self
+
+    def __exit__(self, *_):
+        for worker in self.workers:
+            worker.kill()
+            worker.wait()
+        self._open.close()
+
+    def add_worker(self):
+        self.started += 1
+        log = self.settings.home / f"worker-{self.started}.log"
+        with log.open("wb") as file:
+            environment = child_environment(self.settings)
+            worker = subprocess.Popen(self.command, env=environment, stdout=file, stderr=file)
+        worker.log = log
+        self.workers.append(worker)
+
+    def stop_worker(self, worker):
+        worker.terminate()
+        try:
+            status = worker.wait(STOP_S)
+        except subprocess.TimeoutExpired:
+            raise Failure(f"SIGTERM did not stop a worker in {STOP_S} s: {worker.log}") from None
+        self.workers.remove(worker)
+        if status:
+            raise Failure(f"a worker ended with status {status} on SIGTERM: {worker.log}")
+
+    def send(self, until):
+        """Send the rounds up to that share of the workload, and at least one."""
+        stop = max(round(until * len(self.workload.rounds)), self.sent + 1)
+        for actions in self.workload.rounds[self.sent : stop]:
+            for action in actions:
+                action(self.sender)
+        self.sender.writer.flush()
+        self.sent = stop
+
+    def wait(self, condition, what):
+        """Restart workers that exit, as a supervisor would, until the condition holds."""
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            for worker in [worker for worker in self.workers if worker.poll() is not None]:
+                self.exits += 1
+                if self.exits > MOST_EXITS:
+                    raise Failure(f"workers keep exiting: {worker.log}")
+                self.workers.remove(worker)
+                self.add_worker()
+            with suppress(Unavailable):
+                if condition():
+                    return
+            if time.monotonic() > deadline:
+                raise Failure(f"stalled: waited {PATIENCE_S} s for {what}")
+            time.sleep(0.1)
+
+    def pause(self, seconds):
+        until = time.monotonic() + seconds
+        self.wait(lambda: time.monotonic() >= until, "a pause")
+
+    def wait_for_workers(self):
+        def ready():
+            return all('"ready"' in worker.log.read_text() for worker in self.workers)
+
+        self.wait(ready, "every worker to get partitions")
+
+    def behind(self):
+        """The assets whose latest measurement has not reached the end of the chain."""
+        rows = self.fleet.rows()
+        latest = self.sender.latest.items()
+        return [asset for asset, at in latest if rows.get(asset, {}).get("time") != at]
+
+    def catch_up(self):
+        self.wait(lambda: not self.behind(), "the latest measurements to reach the fleet view")
+
+    def finish(self):
+        """Send the rest, wait until nothing is left to do, and stop the workers."""
+        self.send(1)
+        self.catch_up()
+        self.wait_for_workers()
+        self.wait(lambda: not any(x.records for x in lags(self.settings).values()), "no lag")
+        for worker in self.workers[1:]:
+            worker.terminate()
+        for worker in list(self.workers):
+            self.stop_worker(worker)

@@ -1,0 +1,135 @@
+"""Run a workload undisturbed, then again under seeded faults, and compare what comes out."""
+
+import random
+import time
+from dataclasses import dataclass, field
+from functools import partial
+
+from spallwatch.settings import Settings
+from spallwatch.stack.kafka import Cluster, Kafka
+from spallwatch.stack.redis import Redis
+from spallwatch.store.setup import remove
+
+from . import injuries
+from .outcome import Outcome
+from .run import Failure, Run
+
+RESUME_S = 30  # the promise: processing resumes this soon after a server's return
+SESSION_TIMEOUT_S = 6  # the least that a broker allows by default
+
+
+class Servers:
+    def __init__(self, folder, brokers=1):
+        self.folder = folder
+        self.redis = Redis(folder / "redis")
+        self.kafka = Kafka(folder / "kafka") if brokers == 1 else Cluster(folder / "kafka", brokers)
+
+    def start(self):
+        self.redis.start()
+        self.kafka.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kafka.kill()
+        self.redis.kill()
+
+    def settings(self, name, **changes):
+        self.start()
+        return Settings(
+            kafka=self.kafka.address,
+            redis=self.redis.url,
+            prefix=name,
+            home=self.folder / name,
+            partitions=3,
+            session_timeout_s=SESSION_TIMEOUT_S,
+            tick_s=2,
+            # Silence goes by the clock, so a slow run must not differ by it.
+            min_silence_s=86_400,
+            **changes,
+        )
+
+
+@dataclass
+class Report:
+    seed: int
+    faults: list = field(default_factory=list)  # (name, seconds until caught up or None)
+    problems: list = field(default_factory=list)
+    duplicates: int = 0
+    exits: int = 0  # of workers, by themselves
+
+    @property
+    def slowest_resume_s(self):
+        of_servers = {fault.__name__ for fault in (*injuries.OF_SERVERS, injuries.kill_leader)}
+        return max((seconds for name, seconds in self.faults if name in of_servers), default=0)
+
+    def __str__(self):
+        faults = (name + (f" {s:.0f}s" if s is not None else "") for name, s in self.faults)
+        verdict = "FAILED" if self.problems else "same"
+        counts = f"{self.duplicates} duplicates, {self.exits} worker exits"
+        return "\n    ".join(
+            [f"seed {self.seed}: {verdict}; {counts}; {', '.join(faults)}", *self.problems]
+        )
+
+
+def undisturbed(servers, workload):
+    """The outcome to compare with, checked for being whole and for having something to lose."""
+    settings = servers.settings("undisturbed")
+    with Run(settings, workload) as run:
+        run.add_worker()
+        run.finish()
+    outcome = Outcome(settings)
+    remove(settings)
+    assert not outcome.problems and not run.exits, outcome.problems
+    assert len(outcome.parts["rul"]) == workload.measurements + sum(workload.commands.values())
+    assert workload.commands and outcome.parts["alerts"] and outcome.parts["dead-letters"]
+    return outcome
+
+
+def choose_faults(seed, count):
+    """Every kind before any comes twice."""
+    rng, kinds, chosen = random.Random(seed), injuries.OF_WORKERS + injuries.OF_SERVERS, []
+    while len(chosen) < count:
+        chosen += rng.sample(kinds, len(kinds))
+    return chosen[:count]
+
+
+def disturbed(servers, workload, expected, seed, faults, reckless=False):
+    rng, report = random.Random(seed), Report(seed)
+    # An emptied Redis is refilled from recent copies in some runs, and from the log in others.
+    settings = servers.settings(f"seed-{seed}", snapshot_s=rng.choice([2, 2, 600]))
+    with Run(settings, workload, reckless) as run:
+        try:
+            run.add_worker()
+            run.add_worker()
+            run.wait_for_workers()
+            share = 0.95 / len(faults)
+            for number, fault in enumerate(faults):
+                run.send(share * (number + 0.55))
+                time.sleep(rng.uniform(0, 0.2))
+                fault(run, servers, rng, partial(run.send, share * (number + 0.95)))
+                # Now and then the next fault strikes before the workers have recovered.
+                overlap = fault in injuries.OF_WORKERS and rng.random() < 0.3
+                report.faults.append((fault.__name__, None if overlap else _resume_s(run)))
+                servers.start()
+            run.finish()
+        except Failure as failure:
+            report.problems.append(f"after {len(report.faults)} faults, {failure}")
+    servers.start()
+    outcome = Outcome(settings)
+    report.problems += outcome.differences(expected)
+    if report.slowest_resume_s > RESUME_S:
+        report.problems.append(f"processing took over {RESUME_S} s to resume")
+    report.duplicates, report.exits = outcome.duplicates, run.exits
+    if not report.problems:
+        remove(settings)
+    return report
+
+
+def _resume_s(run):
+    """The time until the backlog, and a new measurement of every asset, are through all stages."""
+    began = time.monotonic()
+    run.send(0)
+    run.catch_up()
+    return time.monotonic() - began
