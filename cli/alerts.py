@@ -176,7 +176,7 @@ def replace(
 @with_settings
 def notify(settings: "Settings") -> None:
     """Deliver alerts to the receivers in the `notify` setting. `up` runs this."""
-    with service(settings):
+    with service():
         from spallwatch.services import notify, receivers
 
         if not settings.notify:

@@ -47,7 +47,7 @@ def mqtt(
 
     A message is acknowledged only once it is safe. One that cannot be used becomes a dead letter.
     """
-    with service(settings):
+    with service():
         from spallwatch.services.mqtt import bridge
 
         bridge(settings.replace(mqtt=broker or settings.mqtt), topics, client_id, window_s)
@@ -93,7 +93,7 @@ def folder(
         pattern = re.compile(match) if match else None
     except re.error as error:
         raise BadInput(f"--match is not a regular expression: {error}") from None
-    with service(settings):
+    with service():
         from spallwatch.services.folder import Folder
 
         if refused := Folder(settings, root, reading, pattern, settle_s).watch(once=once):

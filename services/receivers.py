@@ -33,8 +33,6 @@ class Receiver:
 
 def receiver(number: int, entry: str, secret: Callable[[], str]) -> Receiver:
     """From an entry of the `notify` setting: a URL, perhaps with #site=...&level=... after it."""
-    for library in ("httpx", "httpcore", "apprise", "urllib3"):  # They log URLs.
-        logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     scheme = re.match(r"(\w{1,20})://", entry)
     label = f"receiver {number}" + (f" ({scheme[1]})" if scheme else "")
     filters = _FILTERS.search(entry)
@@ -95,6 +93,7 @@ def _webhook(url: str, secret: str) -> Deliver:
 def _apprise(url: str) -> Deliver:
     import apprise
 
+    logging.getLogger("urllib3").setLevel(logging.CRITICAL)  # Its warnings quote URLs.
     service = apprise.Apprise()
     if not service.add(url):
         raise BadInput("it is neither an http(s) URL nor one that Apprise knows")
