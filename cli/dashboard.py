@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from spallwatch.cli.options import with_settings
+from spallwatch.cli.service import service
 
 if TYPE_CHECKING:
     from spallwatch.settings import Settings
@@ -20,6 +21,7 @@ def command(settings: "Settings", host: str | None, port: int | None) -> None:
     Whoever can use them can acknowledge and resolve alerts. To serve other machines, set a token
     in SPALLWATCH_DASHBOARD_TOKEN.
     """
-    from spallwatch.dashboard.server import serve
+    with service():
+        from spallwatch.dashboard.server import serve
 
-    serve(settings.replace(dashboard_host=host or settings.dashboard_host), port, click.echo)
+        serve(settings.replace(dashboard_host=host or settings.dashboard_host), port, click.echo)

@@ -19,10 +19,10 @@ SESSION_S = 30 * 86_400
 COOKIE = "spallwatch-session"
 _PUBLIC = ("/healthz", "/session")
 _HEADERS = {
-    # Plotly fills an empty <style> element through the CSS object model.
+    # Plotly sets empty styles, and fills them through the CSS object model.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; "
-    f"style-src 'self' {source_hash('')}; img-src 'self' data: blob:; connect-src 'self'; "
-    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    f"style-src 'self' 'unsafe-hashes' {source_hash('')}; img-src 'self' data: blob:; "
+    "connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",

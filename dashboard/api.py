@@ -69,19 +69,23 @@ def _asset(entry: Entry, now: int) -> Record:
     return (entry.row or {}) | own | {"state": entry.states[0], "open_cases": cases}
 
 
-@router.get("/asset/trend", tags=["Asset"], response_model=shapes.Trend)
+@router.get("/asset/trend", tags=["Asset"], response_model=shapes.Trend, responses=_UNKNOWN)
 def trend(plant: ThePlant, query: Annotated[shapes.TrendQuery, Query()]) -> Record:
     """Its results over time, from the archive."""
     whole = plant.history.trend(query.name, **query.bounds())
+    if not len(whole["time"]):
+        plant.asset(query.name)  # A wrong name is an error; an empty period is none.
     # Pydantic writes NaN as null.
     columns = {name: column.tolist() for name, column in thinned(whole, query.points).items()}
     return {"measurements": len(whole["time"]), "time": columns.pop("time"), "columns": columns}
 
 
-@router.get("/asset/events", tags=["Asset"], response_model=list[shapes.Event])
+@router.get("/asset/events", tags=["Asset"], response_model=list[shapes.Event], responses=_UNKNOWN)
 def events(plant: ThePlant, query: Annotated[shapes.Period, Query()]) -> list[Record]:
     """Its alerts and replacements, oldest first, from the archive."""
-    return plant.events(query.name, **query.bounds())
+    if not (found := plant.events(query.name, **query.bounds())):
+        plant.asset(query.name)
+    return found
 
 
 @router.get(

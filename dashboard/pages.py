@@ -1,5 +1,6 @@
 """The pages, and the figures that the asset's page fetches."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -11,7 +12,7 @@ from fastapi.responses import HTMLResponse
 
 from spallwatch.dashboard import shapes
 from spallwatch.dashboard.board import Entry
-from spallwatch.dashboard.page import TEMPLATES
+from spallwatch.dashboard.page import PLOTLY, TEMPLATES
 from spallwatch.dashboard.plant import Plant, ThePlant, channel_of
 from spallwatch.dashboard.queries import (
     CaseFilter,
@@ -27,6 +28,8 @@ from spallwatch.schemas.measurement import now_us
 
 MAX_PLACES = 30  # sites, or machines of a site, beside the list; the worst are shown
 WATERFALL_WINDOWS = 48
+# Plotly adds its maps' style sheet, against the policy, unless an element has that sheet's id.
+_UNUSED_STYLES = re.findall(r'getElementById\("([0-9a-f]{64})"', PLOTLY.read_text(encoding="utf-8"))
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 
@@ -98,6 +101,7 @@ def asset(
         events=events[-MAX_EVENTS:],
         event_count=len(events),
         archived=plant.archived(entry),
+        unused_styles=_UNUSED_STYLES,
         **_frame(plant, plant.entries()),
     )
 

@@ -3,23 +3,21 @@
 import errno
 import socket
 from collections.abc import Callable
-from contextlib import suppress
 
 import uvicorn
 
 from spallwatch.dashboard.app import create_app
 from spallwatch.errors import BadInput
 from spallwatch.settings import Settings
-from spallwatch.stack.signals import interrupt_once
 
 SHUTDOWN_S = 3
 
 
 def serve(settings: Settings, port: int | None, say: Callable[[str], None]) -> None:
-    """Until a stop signal. Only the default port gives way to another when it is taken."""
+    """Until a stop signal."""
     app, host = create_app(settings), settings.dashboard_host
     chosen = port is not None or settings.dashboard_port != Settings().dashboard_port
-    with _listen(host, settings.dashboard_port if port is None else port, chosen) as listener:
+    with listen(host, settings.dashboard_port if port is None else port, chosen) as listener:
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         shown = f"[{shown}]" if ":" in shown else shown
         config = uvicorn.Config(
@@ -30,13 +28,12 @@ def serve(settings: Settings, port: int | None, say: Callable[[str], None]) -> N
             ws="none",
             timeout_graceful_shutdown=SHUTDOWN_S,
         )
-        interrupt_once()  # Uvicorn raises the signal again once it has shut down.
-        with suppress(KeyboardInterrupt):
-            say(f"Dashboard: http://{shown}:{listener.getsockname()[1]}/")
-            uvicorn.Server(config).run([listener])
+        say(f"Dashboard: http://{shown}:{listener.getsockname()[1]}/")
+        uvicorn.Server(config).run([listener])
 
 
-def _listen(host: str, port: int, chosen: bool) -> socket.socket:
+def listen(host: str, port: int, chosen: bool) -> socket.socket:
+    """A port that the user has not `chosen` gives way to another when it is taken."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
@@ -45,7 +42,7 @@ def _listen(host: str, port: int, chosen: bool) -> socket.socket:
             raise BadInput(f"Cannot listen on {host}, port {port}: {error.strerror}") from None
         if chosen:
             raise BadInput(f"Port {port} is taken. Choose another with --port.") from None
-        return _listen(host, 0, True)
+        return listen(host, 0, True)
     # asyncio sets this only on sockets that name their protocol; without it answers wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

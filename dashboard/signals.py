@@ -92,17 +92,18 @@ def _envelope(
 ) -> Figure:
     frequencies_hz, depths, (low_hz, high_hz) = envelope_spectrum(raw, rate_hz)
     top_hz, height = float(frequencies_hz[-1]), float(depths.max()) * 1.12 or 1.0
-    traces = [_trace(f"Band {low_hz:,.0f}-{high_hz:,.0f} Hz", frequencies_hz, depths, BLUE)]
+    traces = [_trace(f"{low_hz:,.0f}-{high_hz:,.0f} Hz", frequencies_hz, depths, BLUE)]
     faults = ("outer", "inner", "ball", "cage", None)[-len(defects_hz) :]
     colours = (RED, AMBER, VIOLET, GREEN, GREY)[-len(defects_hz) :]
     for (name, hz), own, colour in zip(defects_hz.items(), faults, colours, strict=False):
-        orders = [n for n in range(1, CURSOR_HARMONICS + 1) if n * hz <= top_hz]
+        count = 2 * CURSOR_HARMONICS if own and own == fault else CURSOR_HARMONICS
+        orders = [n for n in range(1, count + 1) if n * hz <= top_hz]
         x = [point for n in orders for point in (round(n * hz, 2), round(n * hz, 2), None)]
         y = [0, height, math.nan] * len(orders)
         shown = own == fault if fault and fault in faults else own not in ("cage", None)
-        labels = [
-            t for n in orders for t in ("", name if n == 1 else f"\N{MULTIPLICATION SIGN}{n}", "")
-        ]
+        # Plotly loses labels on a redraw if their neighbours' are empty.
+        marks = [name if n == 1 else f"\N{MULTIPLICATION SIGN}{n}" for n in orders]
+        labels = [label for mark in marks for label in (" ", mark, " ")]
         traces.append(
             line(f"{name} {hz:.1f} Hz", x, y, colour, dash="dot", width=1.2)
             | {"mode": "lines+text", "text": labels, "textposition": "top center"}

@@ -91,9 +91,10 @@ def trend_figures(
     health = plot(
         [
             series("Health indicator", trend["level_db"], BLUE),
-            line("Baseline", x, trend["level_db"] * 0, GREEN, dash="dot", width=1.2),
+            line("Baseline", x, trend["level_db"] * 0, GREEN, dash="dot", width=1.2)
+            | {"hoverinfo": "skip"},
             line("Warning", x, trend["warning_db"], AMBER, dash="dash", width=1.2),
-            line("Danger", x, trend["danger_db"], RED, dash="dash", width=1.2),
+            line("Danger", x, trend["danger_db"], f"{RED}99", width=1),
         ],
         axis("dB above baseline"),
         shapes=_unjudged(trend["state"], x),
@@ -117,16 +118,14 @@ def trend_figures(
     return {
         "health": health,
         # The band spans decades: on a linear axis its early width would hide the last days.
-        "rul": plot(
-            life, axis(f"{unit} of running", type="log", dtick="D2", minorloglabels="none")
-        ),
+        "rul": plot(life, axis(f"{unit} of running", type="log", minorloglabels="complete")),
         "acceleration": plot(
-            [series("RMS", trend["rms"], BLUE), series("Peak", trend["peak"], GREY)], axis("g")
+            [series("Peak", trend["peak"], GREY), series("RMS", trend["rms"], BLUE)], axis("g")
         ),
         "impacts": plot(
             [
-                series("Kurtosis", trend["kurtosis"], VIOLET),
                 series("Crest factor", trend["crest_factor"], GREY),
+                series("Kurtosis", trend["kurtosis"], VIOLET),
             ],
             axis("ratio"),
         ),

@@ -27,6 +27,7 @@ FAULTS = {
     "unknown": "Not identified",
     "normal": "No defect seen",
 }
+IMMINENT_S = 3600  # too soon to plan for
 _CAUSES = {
     "outer": "Check the housing's fit, the alignment and the load, which mark an outer race.",
     "inner": "Check the fit on the shaft and the balance, which mark an inner race.",
@@ -53,6 +54,16 @@ def band(rul: Record) -> str:
     return f"{duration(rul['low'])} to {duration(rul['high'])}" if rul["low"] < rul["high"] else ""
 
 
+def reason(health: Record) -> str:
+    """A Health's or a case's, without the state in front, for where that stands beside it."""
+    label, _, rest = health["reason"].partition(": ")
+    return sentence(rest if label in STATES.values() else health["reason"])
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("." if text[-1:].isalnum() else "")
+
+
 def fault(diagnosis: Record) -> str:
     return ", ".join(filter(None, (FAULTS[diagnosis["fault"]], diagnosis["severity"])))
 
@@ -77,7 +88,9 @@ def next_steps(prognosis: Record | None, states: Sequence[str] = ()) -> list[str
         steps.append("Confirm the rise at the machine, check the lubrication and order a spare.")
     elif cause:
         steps.append("Inspect the bearing: its envelope spectrum shows a defect's pattern.")
-    if rul and condition in WORN:
+    if rul and condition in WORN and rul["low"] < IMMINENT_S:
+        steps.append("It may fail within the hour: stop the machine if that can be done safely.")
+    elif rul and condition in WORN:
         early = ", the early end of the estimate" if band(rul) else ""
         steps.append(f"Plan the replacement within {duration(rul['low'])} of running{early}.")
     if cause:
@@ -103,4 +116,6 @@ def event(change: Record) -> str:
 
 
 def ago(seconds: float) -> str:
-    return "just now" if seconds < 10 else f"{duration(seconds, whole=True)} ago"
+    if seconds < 120:
+        return "just now" if seconds < 60 else "1 min ago"
+    return f"{duration(seconds, whole=True)} ago"

@@ -27,7 +27,6 @@
         const figure = answer.figures[card.dataset.chart];
         // The same revision keeps a reader's zoom and hidden traces through a live update.
         if (figure) figure.layout.uirevision = kind === "window" ? `${at}` : `${view}`;
-        if (figure && zoom && kind !== "window") figure.layout.xaxis.range = zoom;
         delete card.dataset.failure;
         charts.show(card, figure);
       }

@@ -5,38 +5,39 @@ const charts = (() => {
   const DOUBLE_CLICK_MS = 300;
   const waiting = new Map();
   const near = new Set();
-  let picking;
+  let picking, doubleClickedAt = -Infinity;
 
   function localTime(text) {
     const [year, month, day, hour = 0, minute = 0, second = 0] = text.split(/[- :]/).map(Number);
     return new Date(year, month - 1, day, hour, minute).getTime() + second * 1000;
   }
 
-  function template() {
+  function template(width) {
     const style = getComputedStyle(document.documentElement);
     const colour = (name) => style.getPropertyValue(name).trim();
+    const narrow = width < 480;
     const axis = {
       gridcolor: colour("--grid"),
       zerolinecolor: colour("--line"),
-      title: { standoff: 8 },
+      title: { standoff: 8, font: { size: 12 } },
       separatethousands: true,
       exponentformat: "none",
       automargin: true,
     };
     return {
       layout: {
-        font: { family: style.fontFamily, size: 12, color: colour("--soft") },
+        font: { family: style.fontFamily, size: narrow ? 11 : 12, color: colour("--soft") },
         paper_bgcolor: "rgba(0,0,0,0)",
         plot_bgcolor: "rgba(0,0,0,0)",
-        margin: { l: 56, r: 14, t: 30, b: 42 },
+        margin: { l: narrow ? 44 : 56, r: 14, t: 30, b: 42 },
         showlegend: true,
-        legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
-        hoverlabel: { bgcolor: colour("--card"), bordercolor: colour("--line"), font: { color: colour("--ink") } },
+        legend: { orientation: "h", x: 0, xref: narrow ? "container" : "paper", y: 1, yanchor: "bottom" },
+        hoverlabel: { namelength: -1, bgcolor: colour("--card"), bordercolor: colour("--line"), font: { color: colour("--ink") } },
         modebar: { bgcolor: "rgba(0,0,0,0)", color: colour("--soft"), activecolor: colour("--ink") },
         // On a phone a drag should scroll the page.
         dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
         xaxis: axis,
-        yaxis: axis,
+        yaxis: { ...axis, hoverformat: ".3~r" },
       },
     };
   }
@@ -47,7 +48,7 @@ const charts = (() => {
     waiting.delete(card);
     const plot = card.querySelector(".plot");
     const fresh = !plot.data;
-    await Plotly.react(plot, figure.data, { template: template(), ...figure.layout }, {
+    await Plotly.react(plot, figure.data, { template: template(plot.clientWidth), ...figure.layout }, {
       responsive: true,
       displaylogo: false,
       showTips: false,
@@ -59,9 +60,14 @@ const charts = (() => {
       const tell = (name, detail) => card.dispatchEvent(new CustomEvent(name, { bubbles: true, detail }));
       plot.on("plotly_click", ({ points: [{ data, pointIndex }] }) => {
         clearTimeout(picking);
+        if (performance.now() < doubleClickedAt + DOUBLE_CLICK_MS) return;
         picking = setTimeout(tell, DOUBLE_CLICK_MS, "pick", data.x[pointIndex[1] ?? pointIndex]);
       });
-      plot.on("plotly_doubleclick", () => (clearTimeout(picking), tell("zoom", null)));
+      plot.on("plotly_doubleclick", () => {
+        doubleClickedAt = performance.now();
+        clearTimeout(picking);
+        tell("zoom", null);
+      });
       plot.on("plotly_relayout", (change) => {
         const ends = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
         // On a date axis they are local times, as "2027-01-02 09:00".

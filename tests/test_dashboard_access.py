@@ -1,0 +1,131 @@
+import socket
+import time
+
+import pytest
+from dashboards import TOKEN, chromium, dashboard, tab
+from playwright.sync_api import expect
+from servers import Commands, wait_for
+
+from spallwatch.dashboard.access import COOKIE, Access
+from spallwatch.dashboard.server import listen
+from spallwatch.errors import BadInput
+from spallwatch.settings import Settings
+from spallwatch.stack.redis import Redis
+from spallwatch.store.setup import prepare
+
+BEARER = {"Authorization": f"Bearer {TOKEN}"}
+
+
+@pytest.fixture(scope="module")
+def dashboards(new_settings, tmp_path_factory):
+    """One with no token, on a Redis of its own; and one with a token."""
+    with Redis(tmp_path_factory.mktemp("redis")) as redis, Commands(new_settings()) as commands:
+        prepare(commands.settings)  # The first one's empty Redis is then refilled from Kafka.
+        open_ = dashboard(commands, commands.settings.replace(redis=redis.url))
+        locked = dashboard(commands, commands.settings.replace(dashboard_token=TOKEN))
+        with open_ as first, locked as second:
+            first.redis = redis
+            yield first, second
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 200),
+        ({"Host": "localhost:9000"}, 200),  # through an SSH tunnel
+        ({"Host": "[::1]:9000", "Origin": "http://[::1]:9000"}, 200),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200),  # a link in a mail
+        ({"Host": "other.example"}, 403),
+        ({"Host": "127.0.0.1.other.example", "Sec-Fetch-Site": "same-origin"}, 403),
+        ({"Host": "[broken"}, 403),
+        ({"Origin": "http://other.example"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "script"}, 403),
+    ],
+)
+def test_loopback_refuses_other_hosts_and_origins(dashboards, headers, status):
+    answer = dashboards[0].get("/api/fleet", headers=headers)
+    assert answer.status_code == status
+    assert "default-src 'none'; script-src 'self';" in answer.headers["Content-Security-Policy"]
+    assert "unsafe-inline" not in answer.headers["Content-Security-Policy"]
+
+
+def test_other_addresses_need_a_long_token():
+    with pytest.raises(BadInput, match="SPALLWATCH_DASHBOARD_TOKEN"):
+        Access(Settings(dashboard_host="0.0.0.0"))
+    with pytest.raises(BadInput, match="16 characters"):
+        Access(Settings(dashboard_host="0.0.0.0", dashboard_token="short"))
+
+
+def test_token_guards_every_route_but_signing_in(dashboards):
+    http = dashboards[1]
+    paths = http.get("/openapi.json", headers=BEARER).json()["paths"]
+    routes = [(method, path) for path in paths for method in paths[path]]
+    routes += [("get", p) for p in ("/", "/asset", "/alerts", "/figures/window", "/openapi.json")]
+    for headers in ({}, {"Authorization": f"Bearer {TOKEN}x"}, {"Authorization": b"Bearer \xe9"}):
+        assert {http.request(*route, headers=headers).status_code for route in routes} == {401}
+    assert http.get("/api/fleet", headers=BEARER | {"Host": "plant.example"}).status_code == 200
+    assert http.get("/healthz").status_code == 200
+
+
+def test_session_must_be_signed_and_unexpired(dashboards):
+    def status(cookie):
+        return dashboards[1].get("/api/fleet", headers={"Cookie": f"{COOKIE}={cookie}"}).status_code
+
+    ours, other = (Access(Settings(dashboard_token=token)) for token in (TOKEN, TOKEN * 2))
+    assert status(ours.session()) == 200
+    expired = ours.session(str(int(time.time()) - 1))
+    assert {status(c) for c in (expired, f"9{expired}", other.session(), TOKEN, "")} == {401}
+
+
+@pytest.mark.browser
+def test_signing_in_and_out_and_the_api_page_in_a_browser(dashboards):
+    home = str(dashboards[1].base_url)
+    with chromium() as browser, tab(browser, home) as page:
+        page.goto(f"{home}docs")
+        for token in ("wrong", TOKEN):
+            page.get_by_label("Access token").fill(token)
+            page.get_by_role("button", name="Sign in").click()
+            if token != TOKEN:
+                expect(page.locator(".error")).to_have_text("That is not the token.")
+        page.get_by_text("/api/status").click()
+        page.get_by_role("button", name="Try it out").click()
+        page.get_by_role("button", name="Execute").click()
+        expect(page.locator(".live-responses-table")).to_contain_text('"state"')
+        assert TOKEN not in str(page.context.cookies())
+        page.get_by_role("link", name="Fleet", exact=True).first.click()
+        expect(page.locator("#assets")).to_contain_text("No assets yet")
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_label("Access token")).to_be_visible()
+
+
+def test_large_bodies_are_refused_with_or_without_a_length(dashboards):
+    for content in (b" " * 40_000, iter([b" " * 20_000] * 2)):
+        assert dashboards[0].post("/api/cases/resolve", content=content).status_code == 413
+
+
+def test_a_server_that_is_down_is_named_and_then_used_again(dashboards):
+    http = dashboards[0]
+    http.redis.stop()
+    for accept in ("application/json", "text/html"):
+        answer = http.get("/", headers={"Accept": accept})
+        assert (answer.status_code, answer.headers["Content-Type"].split(";")[0]) == (503, accept)
+        assert "Redis at 127.0.0.1" in answer.text
+        assert http.redis.url.split("@")[0].split(":")[-1] not in answer.text  # its password
+    http.redis.start()
+    wait_for(lambda: http.get("/").status_code == 200)
+
+
+def test_only_a_port_that_nobody_chose_gives_way():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with listen("127.0.0.1", port, chosen=False) as other:
+            assert other.getsockname()[1] != port
+        with pytest.raises(BadInput, match=f"Port {port} is taken"):
+            listen("127.0.0.1", port, chosen=True)
+
+
+def test_sigterm_ends_it_cleanly(dashboards):
+    assert dashboards[1].child.stop() == 0
+    assert "Traceback" not in dashboards[1].child.output

@@ -1,0 +1,155 @@
+import html
+import json
+import re
+import tracemalloc
+
+import numpy as np
+import pytest
+from dashboards import (
+    HOSTILE,
+    INTERVAL_US,
+    LENGTH,
+    assert_outer_race_evidence,
+    chromium,
+    drawn,
+    simulated,
+    tab,
+)
+from hypothesis import given
+from hypothesis import strategies as st
+from playwright.sync_api import expect
+
+from spallwatch.agents.chain import Chain
+from spallwatch.dashboard import report as reports
+from spallwatch.dashboard import words
+from spallwatch.dashboard.figures import peaks
+from spallwatch.dashboard.report import Report, write_report
+from spallwatch.dashboard.results import write_results
+from spallwatch.dashboard.signals import spectrum, waterfall_slice
+from spallwatch.dashboard.trends import COLUMNS, thinned
+from spallwatch.evaluation.results import Plot, Series, Table, Text
+from spallwatch.schemas.measurement import measurement
+
+START = 1_700_000_000_000_000
+
+
+@pytest.fixture(scope="module")
+def outcomes():
+    asset = simulated(HOSTILE[0], "outer")
+    chain = Chain(asset.facts)
+    return [chain.feed(asset.measurement(i, START + i * INTERVAL_US)) for i in range(LENGTH)]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+def fed(outcomes, **options):
+    report = Report(**options)
+    for outcome in outcomes:
+        report.feed(outcome)
+    return report
+
+
+def at(outcome, time, **features):
+    changed = {"head": outcome.rul["head"] | {"time": time}}
+    return outcome._replace(
+        rul=outcome.rul | changed | {"features": outcome.rul["features"] | features}
+    )
+
+
+@pytest.mark.browser
+def test_report_shows_verdict_and_evidence_with_no_network(browser, outcomes, tmp_path):
+    path = tmp_path / "report.html"
+    write_report(path, [fed(outcomes, source=HOSTILE[0])])
+    with tab(browser, path.as_uri(), offline=True) as page:
+        page.goto(path.as_uri())
+        expect(page.locator("h1")).to_have_text(f"{HOSTILE[0]} Danger")
+        expect(page.locator(".verdict")).to_contain_text("Outer race")
+        expect(page.locator(".steps")).to_contain_text("Inspect the bearing now")
+        assert {"Health indicator", "Baseline", "Warning", "Events"} <= set(drawn(page, "health"))
+        life = drawn(page, "rul")
+        assert life["Early end"]["y"][-1] < life["Estimate"]["y"][-1] < life["Late end"]["y"][-1]
+        assert set(drawn(page, "waveform")) == set(drawn(page, "spectrum")) == {"Raw", "Denoised"}
+        assert_outer_race_evidence(page)
+        assert len(drawn(page, "waterfall")[None]["x"]) == LENGTH
+        assert page.locator("main img").count() == 0
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.wait_for_function("() => document.documentElement.scrollWidth <= 390")
+
+
+@pytest.mark.browser
+def test_markup_in_results_stays_text_also_inside_plots(browser, tmp_path):
+    path, markup = tmp_path / "results.html", '<a href="x"><b>&amp;</b></a></script>'
+    series = [Series(markup, [markup, "b"], [1, None], style) for style in ("bars", "points")]
+    results = [Plot(markup, markup, "y", series), Table("t", [markup], [[0.123456]]), Text(markup)]
+    write_results(path, markup, {markup: results})
+    with tab(browser, path.as_uri(), offline=True) as page:
+        page.goto(path.as_uri())
+        drawn(page, "plot")
+        for where in ("h1", "th", ".prose", ".xtitle", ".legendtext", ".xtick"):
+            expect(page.locator(where).first).to_have_text(markup)
+        expect(page.locator("td")).to_have_text("0.1235")
+
+
+def test_long_recording_takes_bounded_memory_and_keeps_its_spike(outcomes, monkeypatch):
+    monkeypatch.setattr(reports, "TREND_POINTS", 100)
+    report, held = Report(), []
+    tracemalloc.start()
+    for index in range(4000):
+        report.feed(at(outcomes[30], START + index * INTERVAL_US, rms=99 if index == 777 else 1))
+        if index in (999, 3999):
+            held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert held[1] < 1.2 * held[0]
+    rms = report.contents()["trends"]["acceleration"]["data"][-1]["y"]
+    assert len(rms) <= 100 and rms.count(99) == 1
+
+
+def test_report_invents_no_dates(outcomes):
+    def axis(**options):
+        health = fed(outcomes, **options).contents()["trends"]["health"]
+        return health["layout"]["xaxis"]["title"]["text"], health["data"][0]["x"][-1]
+
+    assert axis() == ("UTC", "2023-11-15T14:43:20")
+    assert axis(dated=False) == ("hours from the start", 16.5)
+    assert axis(dated=False, timed=False) == ("measurement", LENGTH)
+
+
+def test_one_flat_window_with_no_facts_still_makes_a_report(outcomes, tmp_path):
+    flat = measurement("flat", START, np.zeros((2, 64)), rate_hz=1000, unit="g")
+    write_report(tmp_path / "r.html", [fed([Chain().feed(flat)]), Report(), fed(outcomes[:1])])
+    page = (tmp_path / "r.html").read_text()
+    assert "2 assets" in page and html.escape("<img") in page
+    assert len(list(map(json.loads, re.findall(r'application/json">(.*?)</script>', page)))) == 9
+
+
+def test_spectrum_and_waterfall_show_a_sine_at_its_frequency_and_height():
+    sine = 3 + 0.1 * np.sin(2 * np.pi * 1000 * np.arange(25_600) / 25_600)
+    frequencies_hz, amplitudes = spectrum(sine, 25_600)
+    assert (frequencies_hz[amplitudes.argmax()], amplitudes.max()) == pytest.approx((1000, 0.1))
+    _, frequencies_hz, levels_db = waterfall_slice(0, sine, 25_600)
+    assert frequencies_hz[levels_db.argmax()] == pytest.approx(1000, abs=25)
+    assert levels_db.max() == pytest.approx(-20)
+
+
+@given(st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=300), st.integers(2, 50))
+def test_thinning_keeps_the_extremes(values, limit):
+    values = np.array(values)
+    kept = values[peaks(values, limit)]
+    assert len(kept) <= limit and (kept.min(), kept.max()) == (values.min(), values.max())
+
+    trend = dict.fromkeys(COLUMNS, values) | {"time": np.arange(len(values)) ** 2}
+    trend["state"] = np.where(values == values.min(), "danger", "normal").astype(object)
+    thin = thinned(trend, limit)
+    assert len(thin["time"]) <= limit and thin["time"][-1] == trend["time"][-1]
+    assert thin["rms"].max() == values.max() and "danger" in thin["state"]
+
+
+def test_durations_read_naturally():
+    seconds = (0, 45, 600, 9000, 302_400, 1e7, 1e9)
+    spoken = ["0 s", "45 s", "10 min", "2.5 h", "3.5 days", "3.8 months", "32 years"]
+    assert list(map(words.duration, seconds)) == spoken
+    assert words.remaining({"seconds": 600, "low": 600, "high": 600}) == "10 min"
