@@ -6,6 +6,7 @@ arrays only, so opening one runs no code and needs no scikit-learn.
 
 import hashlib
 import pkgutil
+from collections.abc import Iterator
 from functools import cache, cached_property
 from importlib import resources
 from typing import Any, Literal
@@ -19,6 +20,10 @@ FORMAT = 1
 SUFFIX = ".swm"
 MAX_BYTES = 4_000_000  # ten times the largest shipped model, and half a Kafka record
 RATE_TOLERANCE = 1e-3  # a rate worked out from a time column is rarely exact
+
+STATES = ("normal", "abnormal", "danger")
+FAULTS = ("normal", "inner", "outer", "ball", "cage")
+SEVERITIES = ("incipient", "moderate", "heavy")
 
 Role = Literal["tree", "elm", "life", "vote"]
 MODEL_CLASSES: dict[Role, str] = {
@@ -47,6 +52,7 @@ class Artefact(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False):
     rate_hz: float | None = None
     samples: int | None = None
     inputs: tuple[str, ...] = ()  # feature names, in the order of the model's columns
+    paper_only: bool = False  # unless pinned, it serves only assets judged by the papers' methods
     data_digest: str = ""
     seed: int = 0
     scores: dict[str, float] = {}
@@ -96,6 +102,23 @@ class Artefact(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False):
             raise ValueError(f"a {self.role} model must state its sample rate and window")
         if len(self.inputs) != self.model.width:
             raise ValueError(f"it names {len(self.inputs)} inputs and takes {self.model.width}")
+        from spallwatch.models import inputs  # here, since it brings in Numba
+
+        if strange := set(self.inputs) - set(inputs.COLUMNS):
+            raise ValueError(f"it takes unknown features: {', '.join(sorted(strange))}")
+        for answers, allowed in self._answers():
+            if strange := set(answers) - set(allowed):
+                raise ValueError(
+                    f"it answers {min(strange)}, which is none of {', '.join(allowed)}"
+                )
+
+    def _answers(self) -> Iterator[tuple[list[str], tuple[str, ...]]]:
+        """Each set of classes in the model, with those that the records allow there."""
+        if self.role == "tree":
+            yield self.model.classes, STATES
+        if self.role == "vote":
+            yield self.model.faults.classes, FAULTS
+            yield from ((stage.classes, SEVERITIES) for stage in self.model.severities.values())
 
     def unsuitable(self, kind: str | None, rate_hz: float, samples: int) -> str | None:
         """Why this model must not be applied to such measurements, or None if it may."""
