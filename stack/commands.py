@@ -6,6 +6,12 @@ import sys
 from spallwatch.settings import Settings
 
 
+def connection_only(settings: Settings) -> Settings:
+    """The defaults, but for the cache and the way to the servers: no data, and no receivers."""
+    kept = [n for n in Settings.__struct_fields__ if n.startswith(("kafka", "redis", "cache"))]
+    return Settings(**{name: getattr(settings, name) for name in kept})
+
+
 def command_line(*arguments: object) -> list[str]:
     return [sys.executable, "-P", "-m", "spallwatch", *map(str, arguments)]
 

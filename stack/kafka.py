@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Self
 
 from spallwatch.errors import Unavailable
+from spallwatch.schemas.limits import MAX_TOPIC_BYTES
 from spallwatch.stack import install
 from spallwatch.stack.ports import LOOPBACK, free_port
 from spallwatch.stack.server import Certificate, Server, write_private
 
-MAX_MESSAGE_BYTES = 20 * 2**20  # a denoised record holds the largest raw one twice over
 LOG4J = Path(__file__).parent / "data" / "log4j2.properties"
 SCRAM_MECHANISMS = ("SCRAM-SHA-256", "SCRAM-SHA-512")
 
@@ -35,20 +35,14 @@ PROPERTIES: dict[str, object] = {
     "inter.broker.listener.name": "PLAINTEXT",
     "log.dirs": "data",
     "auto.create.topics.enable": "false",
-    "message.max.bytes": MAX_MESSAGE_BYTES,
-    "replica.fetch.max.bytes": MAX_MESSAGE_BYTES,
+    "message.max.bytes": MAX_TOPIC_BYTES,
+    "replica.fetch.max.bytes": MAX_TOPIC_BYTES,
     "group.initial.rebalance.delay.ms": 0,
     "offsets.topic.num.partitions": 1,
     "log.cleaner.dedupe.buffer.size": 16 * 2**20,
     # A broker that crashed is let back in only when its old session has run out.
     "broker.session.timeout.ms": 6000,
     "broker.heartbeat.interval.ms": 500,
-}
-
-# With no replica, the disk is the only copy: a power cut should cost about a second, as in Redis.
-SINGLE_BROKER: dict[str, object] = {
-    "log.flush.interval.ms": 1000,
-    "log.flush.scheduler.interval.ms": 1000,
 }
 
 
@@ -102,7 +96,7 @@ class Kafka(Server):
         clients = {"PLAINTEXT": self.address} | self.secure_addresses
         advertised = ",".join(f"{name}://{address}" for name, address in clients.items())
         replicas = len(self.quorum)
-        return (SINGLE_BROKER if replicas == 1 else {}) | {
+        return {
             "node.id": self.quorum.index(self),
             # A static quorum, because a dynamic one stores its ports with the data.
             "controller.quorum.voters": ",".join(

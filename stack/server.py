@@ -2,17 +2,15 @@
 
 import os
 import subprocess
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from spallwatch.errors import Unavailable
 from spallwatch.settings import load_settings
+from spallwatch.stack.logs import start_afresh, wait_for_line
 
-START_TIMEOUT_S = 300  # after a crash a server reads its data back before it answers
 STOP_TIMEOUT_S = 30
 
 
@@ -30,10 +28,6 @@ def write_private(path: Path, text: str) -> None:
     with open(draft, "w", encoding="utf-8", opener=lambda p, f: os.open(p, f, 0o600)) as file:
         file.write(text)
     draft.replace(path)
-
-
-def last_lines(log: Path, count: int = 15) -> str:
-    return "\n".join(log.read_text(errors="replace").splitlines()[-count:])
 
 
 class Server(ABC):
@@ -59,21 +53,11 @@ class Server(ABC):
 
     def prepare(self) -> list[str]:
         command = self.configure()
-        if self.log.exists():  # or the last run's ready line would be taken for this one's
-            self.log.replace(f"{self.log}.previous")
-        self.log.touch()
+        start_afresh(self.log)
         return command
 
     def wait_until_ready(self, exited: Callable[[], bool]) -> None:
-        # The log is asked, not the port, where another program might be the one that answers.
-        deadline = time.monotonic() + START_TIMEOUT_S
-        while self.ready_line not in self.log.read_text(errors="replace"):
-            if exited() or time.monotonic() > deadline:
-                raise Unavailable(
-                    f"The {self.name} server did not start. The end of {self.log}:\n"
-                    + last_lines(self.log)
-                )
-            time.sleep(0.05)
+        wait_for_line(self.log, self.ready_line, exited)
 
     def launch(self) -> None:
         """Starts the process without waiting for it."""

@@ -47,6 +47,7 @@ class Program:
     name: str
     command: Sequence[str]
     folder: str | None = None  # where it runs, inside the home; by default where we do
+    metrics_port: int | None = None  # in place of the settings' own
 
 
 class Supervisor:
@@ -69,6 +70,8 @@ class Supervisor:
             text += PROGRAM.format(name=program.name, command=command, stop_s=STOP_TIMEOUT_S)
             if program.folder:
                 text += f"directory=%(here)s/{program.folder}\n"
+            if program.metrics_port:
+                text += f'environment=SPALLWATCH_METRICS_PORT="{program.metrics_port}"\n'
         config = home.path / f"{name}.conf"
         config.write_text(text, encoding="utf-8")
         self._on_exit = on_exit

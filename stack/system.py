@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Self
 
 from spallwatch.errors import BadInput, Unavailable
@@ -11,9 +12,11 @@ from spallwatch.settings import Settings
 from spallwatch.stack.commands import child_environment, command_line
 from spallwatch.stack.home import Home
 from spallwatch.stack.kafka import Kafka
+from spallwatch.stack.logs import last_lines, start_afresh, wait_for_line
 from spallwatch.stack.redis import Redis
 from spallwatch.stack.server import Server
 from spallwatch.stack.supervisor import Program, Supervisor
+from spallwatch.store.setup import prepare
 
 USUAL_KAFKA_PORT = 9092
 USUAL_REDIS_PORT = 6379
@@ -30,7 +33,9 @@ class Stack:
         self._supervisors: list[Supervisor] = []
         self._running = ExitStack()
 
-    def start_servers(self, *, kafka_port: int | None = None, redis_port: int | None = None) -> None:
+    def start_servers(
+        self, *, kafka_port: int | None = None, redis_port: int | None = None
+    ) -> None:
         """Starts those that the settings do not name, and puts their addresses in."""
         home, settings = self.home, self.settings
         servers: list[Server] = []
@@ -58,21 +63,35 @@ class Stack:
             programs = [Program(server.name, server.prepare(), server.name) for server in servers]
             self._supervise("servers", programs)
         for server in servers:
-            server.wait_until_ready(self._lost_server)
+            server.wait_until_ready(partial(self._has_exited, server.name))
         self.settings = settings
         home.announce(kafka=settings.kafka, redis=settings.redis)
 
-    def start_services(self, *, workers: int = 1) -> None:
+    def start_services(self, *, workers: int = 1, workers_only: bool = False) -> None:
         """Starts the workers, the archive, the dashboard and, if it has receivers, the notifier."""
-        port = self.home.port("dashboard", None, self.settings.dashboard_port)
-        self.settings = self.settings.replace(dashboard_port=port)
-        commands = {f"worker-{number + 1}": ["worker"] for number in range(workers)}
-        commands |= {"archive": ["archive"], "dashboard": ["dashboard"]}
-        if self.settings.notify:
-            commands["notify"] = ["alerts", "notify"]
-        self._supervise(
-            "services", [Program(name, command_line(*words)) for name, words in commands.items()]
-        )
+        prepare(self.settings)  # here, so that a wrong setting ends in a message, not in restarts
+        first = self.settings.metrics_port
+        programs = [
+            Program(f"worker-{n + 1}", command_line("worker"), metrics_port=first and first + n)
+            for n in range(workers)
+        ]
+        if not workers_only:
+            port = self.home.port("dashboard", None, self.settings.dashboard_port)
+            self.settings = self.settings.replace(dashboard_port=port)
+            start_afresh(self.home.logs / "dashboard.log")
+            programs += [Program(name, command_line(name)) for name in ("archive", "dashboard")]
+            if self.settings.notify:
+                programs.append(Program("notify", command_line("alerts", "notify")))
+        self._supervise("services", programs)
+
+    def wait_for_dashboard(self) -> str:
+        """Its address, once it listens."""
+        log = self.home.logs / "dashboard.log"
+        return wait_for_line(log, "Dashboard: ", lambda: self._has_exited("dashboard"))
+
+    def after_services(self, action: Callable[[], None]) -> None:
+        """Runs the action when services started from now on have stopped, but not the servers."""
+        self._running.callback(action)
 
     def check(self) -> None:
         """Raises if a supervisor has gone, since nothing would be restarted any more."""
@@ -85,9 +104,9 @@ class Stack:
             self.check()
             time.sleep(1)
 
-    def _lost_server(self) -> bool:
+    def _has_exited(self, name: str) -> bool:
         self.check()
-        return bool(self.exits)
+        return name in self.exits
 
     def _supervise(self, name: str, programs: list[Program]) -> None:
         environment = child_environment(self.settings)
@@ -96,7 +115,10 @@ class Stack:
 
     def _on_exit(self, name: str, how: str) -> None:
         self.exits[name] += 1
-        self.say(f"{name} ended ({how}) and is started again. Log: {self.home.logs / name}.log")
+        log = self.home.logs / f"{name}.log"
+        self.say(f"{name} ended ({how}) and is started again. Its log is {log}")
+        if (last := last_lines(log, 1)).startswith("Error: "):  # a message meant for the user
+            self.say(f"  {last}")
 
     def __enter__(self) -> Self:
         return self

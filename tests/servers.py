@@ -8,13 +8,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from spallwatch.settings import Settings, load_settings
-from spallwatch.stack.commands import child_environment, command_line
+from spallwatch.settings import load_settings
+from spallwatch.stack.commands import child_environment, command_line, connection_only
 from spallwatch.stack.kafka import Kafka
+from spallwatch.stack.logs import last_lines
 from spallwatch.stack.redis import Redis
-from spallwatch.stack.server import last_lines
-
-CONNECTION = [name for name in Settings.__struct_fields__ if name.startswith(("kafka", "redis"))]
 
 
 def wait_for(condition, timeout=90, what=None):
@@ -34,7 +32,7 @@ def servers(tmp_path_factory):
     # An empty home and file, so that a developer's own stack and receivers are left alone.
     (folder / "empty.toml").touch()
     given = load_settings(folder / "empty.toml", home=str(folder))
-    settings = Settings(cache=given.cache, **{name: getattr(given, name) for name in CONNECTION})
+    settings = connection_only(given)
     with ExitStack() as running:
         if not given.redis:
             settings = settings.replace(redis=running.enter_context(Redis(folder / "redis")).url)

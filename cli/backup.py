@@ -1,0 +1,32 @@
+"""`spallwatch backup`: the register, models and state as one file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from spallwatch.cli.options import with_settings
+from spallwatch.errors import BadInput
+
+if TYPE_CHECKING:
+    from spallwatch.settings import Settings
+
+
+@click.command("backup")
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@with_settings
+def command(settings: "Settings", file: Path, force: bool) -> None:
+    """Write the register, the models and every asset's baseline, trend and cases to FILE.
+
+    The workers may keep running. Past measurements are not included: they are in the archive.
+    """
+    from spallwatch.store.backup import take
+
+    if file.exists() and not force:
+        raise BadInput(f"{file} exists. Give another name, or --force to replace it.")
+    if not file.parent.is_dir():
+        raise BadInput(f"There is no folder {file.parent}.")
+    backup = take(settings)
+    backup.write(file)
+    click.echo(f"Wrote {backup.summary} to {file}.")

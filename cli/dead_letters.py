@@ -1,0 +1,94 @@
+"""`spallwatch dead-letters`: see what the agents refused, and send it again once it is mended."""
+
+import heapq
+import json
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from spallwatch.cli.options import with_settings
+from spallwatch.errors import BadInput
+
+if TYPE_CHECKING:
+    from spallwatch.schemas.codec import Record
+    from spallwatch.settings import Settings
+
+
+@click.group("dead-letters")
+def command() -> None:
+    """List refused records, or send them again."""
+
+
+def _filters(function: Callable[..., Any]) -> Callable[..., Any]:
+    function = click.option("--cause", metavar="TEXT", help="Only if the cause holds it.")(function)
+    return click.option("--asset", metavar="NAME", help="Only this asset's.")(function)
+
+
+def _matching(
+    letters: Iterable["Record"], asset: str | None, cause: str | None
+) -> Iterator["Record"]:
+    for letter in letters:
+        if asset in (None, letter["asset"]) and (cause or "").lower() in letter["cause"].lower():
+            yield letter
+
+
+@command.command("list")
+@_filters
+@click.option("--last", type=click.IntRange(1), default=100, show_default=True, help="At most.")
+@click.option("--json", "as_json", is_flag=True, help="One JSON line each.")
+@with_settings
+def list_letters(
+    settings: "Settings", asset: str | None, cause: str | None, last: int, as_json: bool
+) -> None:
+    """Show the latest refused records with their causes, oldest first."""
+    from spallwatch.schemas.measurement import iso
+    from spallwatch.services.alerts import plain
+    from spallwatch.store.dead_letters import DeadLetters
+
+    shown = ("id", "time", "agent", "asset", "cause", "resent", "topic", "partition", "offset")
+    rows = (
+        {name: letter[name] for name in shown} | {"bytes": len(letter["value"] or b"")}
+        for letter in _matching(DeadLetters(settings), asset, cause)
+    )
+    latest = heapq.nlargest(last + 1, rows, key=lambda row: (row["time"], row["offset"]))
+    for row in reversed(latest[:last]):
+        row["time"] = iso(row["time"])
+        line = "{time}  {id}  {asset}: {cause}".format_map(row) + "  (resent)" * row["resent"]
+        click.echo(json.dumps(row) if as_json else plain(line))
+    if len(latest) > last:
+        click.echo("There are older ones: raise --last.", err=True)
+    elif not latest:
+        click.echo("No dead letters.", err=True)
+
+
+@command.command()
+@click.argument("ids", nargs=-1)
+@_filters
+@click.option("--all", "everything", is_flag=True, help="Every one not resent before.")
+@with_settings
+def resend(
+    settings: "Settings",
+    ids: tuple[str, ...],
+    asset: str | None,
+    cause: str | None,
+    everything: bool,
+) -> None:
+    """Send refused records again, unchanged, once their cause is mended.
+
+    Only naming its id sends a record a second time. One that is refused again becomes a new
+    dead letter. A measurement older than its asset's latest is refused as late.
+    """
+    from spallwatch.store.dead_letters import DeadLetters
+
+    if not (ids or asset or cause or everything):
+        raise click.UsageError("Give ids, --asset, --cause or --all.")
+    letters, wanted = DeadLetters(settings), set(ids)
+    if wanted and (missing := wanted - {letter["id"] for letter in letters}):
+        raise BadInput(f"There is no dead letter {min(missing)}, so nothing was sent.")
+    chosen = (
+        letter
+        for letter in _matching(letters, asset, cause)
+        if (letter["id"] in wanted if wanted else not letter["resent"])
+    )
+    click.echo(f"Sent {letters.resend(chosen)} again.")

@@ -1,0 +1,29 @@
+"""`spallwatch restore`: a backup into a prefix that has not been used."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from spallwatch.cli.options import with_settings
+
+if TYPE_CHECKING:
+    from spallwatch.settings import Settings
+
+
+@click.command("restore")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@with_settings
+def command(settings: "Settings", file: Path) -> None:
+    """Read a backup into new servers or a new prefix, before any worker runs there.
+
+    It overwrites nothing. The number of partitions may differ from the backup's.
+    """
+    from spallwatch.agents.alert import AGENT
+    from spallwatch.schemas.measurement import iso
+    from spallwatch.store.backup import Backup, restore
+
+    backup = Backup.read(file)
+    watches = {asset: AGENT.unpack(slot.state) for asset, slot in backup.slots["alert"].items()}
+    restore(settings, backup, {asset: AGENT.row(watch) for asset, watch in watches.items()})
+    click.echo(f"Prefix {settings.prefix} has {backup.summary}, as of {iso(backup.time)}.")

@@ -1,0 +1,111 @@
+"""The demo's run: a simulated fleet sent through a stack, and what comes out of it."""
+
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from spallwatch.client import Client
+from spallwatch.errors import Unavailable
+from spallwatch.schemas import codec
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.measurement import measurement_id
+from spallwatch.settings import Settings, load_settings
+from spallwatch.simulator.fleet import Fleet
+from spallwatch.simulator.pacing import paced
+from spallwatch.stack.commands import connection_only
+from spallwatch.stack.home import Home
+from spallwatch.stack.logs import last_lines
+from spallwatch.stack.ports import free_port
+from spallwatch.stack.system import Stack
+from spallwatch.store.fleet import Fleet as FleetView
+from spallwatch.store.kafka import Reader
+from spallwatch.store.setup import remove
+
+STALLED_S = 240  # the first run compiles the kernels, which takes a small machine over a minute
+MAX_RESTARTS = 3
+
+
+@contextmanager
+def throwaway_stack(say: Callable[[str], None]) -> Iterator[Stack]:
+    """Running servers, with a home and topics that no real data shares and that go at the end."""
+    with ExitStack() as exits:
+        enter = exits.enter_context
+        folder = enter(tempfile.TemporaryDirectory(prefix="spallwatch-demo-"))
+        settings = connection_only(load_settings(home=folder)).replace(home=Path(folder))
+        if borrowed := settings.kafka or settings.redis:
+            settings = settings.replace(prefix=f"demo-{uuid.uuid4().hex[:6]}")
+        stack = enter(Stack(enter(Home(settings.home)), settings, say))
+        # Not the usual ports, where a real gateway may be trying to deliver.
+        stack.start_servers(kafka_port=free_port(), redis_port=free_port())
+        if borrowed:
+            stack.after_services(lambda: remove(stack.settings))
+        yield stack
+
+
+def play(stack: Stack, fleet: Fleet, speed: float) -> Iterator[tuple[list[Record], list[Record]]]:
+    """Send the fleet. A few times a second, yield the new alerts and the assets' latest rows."""
+    settings, view, stop = stack.settings, FleetView(stack.settings), threading.Event()
+    seen: set[str] = set()
+    done, moved = 0, time.monotonic()
+    with Reader(settings, "alerts") as reader, ThreadPoolExecutor(1) as pool:
+        sending = pool.submit(_send, settings, fleet, speed, stop)
+        try:
+            while done < fleet.size * fleet.length:
+                # The rows first, since the agent sends an alert before it stores the row.
+                rows = [row for name in fleet.facts if (row := view.row(name))]
+                records = (codec.decode(message.value) for message in reader.to_end())
+                new = {alert["id"]: alert for alert in records if alert["id"] not in seen}
+                seen.update(new)
+                yield list(new.values()), rows
+                if (now := sum(row["number"] for row in rows)) > done:
+                    done, moved = now, time.monotonic()
+                if sending.done():
+                    sending.result()
+                _check(stack, time.monotonic() - moved)
+                time.sleep(0.25)
+        finally:
+            stop.set()
+
+
+def _send(settings: Settings, fleet: Fleet, speed: float, stop: threading.Event) -> None:
+    with Client(settings) as client:
+        client.register(fleet.facts)
+        for record in paced(fleet.measurements(fleet.start(speed)), speed):
+            if stop.is_set():
+                return
+            client.send_record(record)
+
+
+def _check(stack: Stack, idle_s: float) -> None:
+    stack.check()
+    if idle_s > STALLED_S or stack.exits["worker-1"] > MAX_RESTARTS:
+        log = last_lines(stack.home.logs / "worker-1.log", 30)
+        raise Unavailable(f"The pipeline has stalled. The end of the worker's log:\n{log}")
+
+
+def count_records(settings: Settings) -> dict[str, int]:
+    """Per topic, without duplicates and without the ticks on `raw`."""
+    ids: dict[str, set[str]] = {settings.topic(name): set() for name in codec.TOPIC_TYPES}
+    with Reader(settings, *codec.TOPIC_TYPES) as reader:
+        for message in reader.to_end():
+            record = codec.decode(message.value)
+            if record["type"] == "Measurement":
+                ids[message.topic].add(measurement_id(record))
+            elif record["type"] != "Tick":
+                ids[message.topic].add(record.get("head", record)["id"])
+    return {name: len(ids[settings.topic(name)]) for name in codec.TOPIC_TYPES}
+
+
+def wrong_counts(counts: dict[str, int], sent: int) -> list[str]:
+    """Each measurement should be once on every topic of the chain, and some should alert."""
+    expected = dict.fromkeys(counts, sent) | {"dead-letters": 0}
+    del expected["alerts"]
+    wrong = [
+        f"{name} has {counts[name]}, not {n}" for name, n in expected.items() if counts[name] != n
+    ]
+    return wrong if counts["alerts"] else [*wrong, "there is no alert"]
