@@ -10,6 +10,7 @@ from spallwatch.models.defect_family import FAULTS
 from spallwatch.models.evidence import Evidence
 from spallwatch.models.poll import Poll
 from spallwatch.schemas.codec import Record
+from spallwatch.schemas.limits import check_rate
 from spallwatch.schemas.measurement import speed_rpm
 
 IDLE = {"stopped": "The machine is stopped.", "sensor_fault": "The sensor is at fault."}
@@ -32,11 +33,15 @@ def step(state: State, record: Record, models: Models) -> list[Record]:
     missing = None if vote else _missing(head)
     if missing:
         state.latest = found = None
-    elif idle := IDLE.get(health["state"]) or (head["rpm"] == 0 and IDLE["stopped"]):
-        found = state.latest or diagnosis.unknown(idle)
+    elif health["state"] == "stopped" and not (state.latest or vote):
+        found = _if_turning(state.evidence, record)
+    elif health["state"] in IDLE:
+        found = state.latest or diagnosis.unknown(IDLE[health["state"]])
     elif vote:
         state.latest = found = _by_vote(state.poll, vote, record["features"])
     else:
+        if state.latest is None:
+            state.evidence = Evidence()  # what was gathered while it seemed to stand still
         state.latest = found = _by_envelope(state.evidence, record)
     carried = {"head": head, "features": record["features"], "health": health}
     return [{"type": "Diagnoses", "diagnosis": found, "no_diagnosis": missing, **carried}]
@@ -49,15 +54,16 @@ def _missing(head: Record) -> str | None:
             "window length."
         )
     needs = ["the shaft speed"] * (speed_rpm(head) is None)
-    needs += ["the bearing's type or defect orders"] * (not head["facts"]["orders"])
+    needs += ["the bearing's type or defect orders"] * (len(head["facts"]["orders"] or ()) != 4)
     return f"A diagnosis needs {' and '.join(needs)}." if needs else None
 
 
 def _by_envelope(evidence: Evidence, record: Record) -> Record:
     head, health = record["head"], record["health"]
     rpm, orders = speed_rpm(head) or 0.0, head["facts"]["orders"]
+    check_rate(head["rate_hz"])
     seconds = head["samples"] / head["rate_hz"]
-    if record["envelope"] is None:
+    if record["envelope"] is None or not rpm:
         return diagnosis.unknown(IDLE["stopped"])
     if reason := diagnosis.unresolvable(head["rate_hz"], seconds, rpm, orders):
         return diagnosis.unknown(reason)
@@ -66,6 +72,13 @@ def _by_envelope(evidence: Evidence, record: Record) -> Record:
     if found["fault"] in FAULTS:
         found["severity"] = diagnosis.severity(health)
     return found
+
+
+def _if_turning(evidence: Evidence, record: Record) -> Record:
+    """An asset that was always too quiet to count as running may only be scaled wrongly."""
+    found = _by_envelope(evidence, record)
+    # A speed comes only from shaft harmonics or defect lines, and either shows that it turns.
+    return found if found["rpm"] else diagnosis.unknown(IDLE["stopped"])
 
 
 def _by_vote(poll: Poll, vote: Artefact, features: dict[str, float]) -> Record:

@@ -15,7 +15,8 @@ from numba import njit
 from scipy import fft
 
 from spallwatch.dsp.envelope_peaks import local_floor
-from spallwatch.dsp.shaft import speed_fit
+from spallwatch.dsp.shaft import TRIALS, speed_fit
+from spallwatch.errors import BadInput
 from spallwatch.schemas.codec import Record
 
 # Narrower bands find the faint defect lines that healthy bearings have too (HIT-SM, 1-2 kHz).
@@ -24,14 +25,14 @@ LOWEST_HZ = 500.0  # below this lie the shaft's own harmonics
 FLOOR_BLOCK_HZ = 100.0  # wider than a tone, narrower than a resonance
 WHITENED_TONE = 4.0  # tones are cut to this many times the floor's power in a whitened band,
 PLAIN_TONE = 30.0  # and in the plain one, which keeps the impacts of a bearing that barely slips
-QUIET = 0.1
+QUIET = 0.1  # of the loud parts' power: the plain band fades out below it, as a Wiener filter would
 WHITENING_RANGE = 1e-4  # a band 40 dB under the loud ones is the filter's stop band: leave it down
 TAPER = 0.1  # share of the window at each end; whitening would make an impact of a cut edge
 HARMONICS = 4  # of the highest defect frequency
 MAX_CELLS_PER_ORDER = 48  # parts a 6203's BPFO (3.053) from the third shaft harmonic
 MAX_CELLS = 1536  # per band, which bounds the record's size
 WHITENED = 1  # the band that is the whole range, whitened
-PLOT_HZ = 1000.0
+PLOT_HZ = 1000.0  # holds several harmonics of most bearings' defects
 
 _STEP_DB, _LOWEST_DB = 0.5, -100.0
 _POWERS = 10 ** ((np.arange(256) * _STEP_DB + _LOWEST_DB) / 10)
@@ -63,12 +64,11 @@ def envelope_evidence(
     while per_order * top > MAX_CELLS or per_order > max(3 * revolutions, 3):
         per_order /= 2
     cells = int(per_order * min(top, rate_hz / 4 / shaft_hz)) + 1
-    bands, shares, power = _modulation(raw, rate_hz, shaft_hz / per_order, cells)
+    bands, power = _modulation(raw, rate_hz, shaft_hz / per_order, cells)
     fit = speed_fit(spectrum, revolutions, shaft_hz, power, per_order, *map(float, orders[:2]))
     return {
         "cells_per_order": per_order,
         "bands_hz": bands.ravel().tolist(),
-        "shares": shares.tolist(),
         "spectra": _to_bytes(power).tobytes(),
         "speeds": fit.tobytes(),
     }
@@ -76,8 +76,19 @@ def envelope_evidence(
 
 def unpack_spectra(envelope: Record) -> np.ndarray:
     """The record's squared modulation depths, as (bands, cells)."""
-    codes = np.frombuffer(envelope["spectra"], np.uint8)
-    return _POWERS.take(codes).reshape(len(envelope["shares"]), -1)
+    codes, edges = np.frombuffer(envelope["spectra"], np.uint8), envelope["bands_hz"]
+    bands = len(edges) // 2
+    # The kernels that take these check no bounds.
+    if not (
+        WHITENED < bands <= 2 + len(BANDS_HZ)
+        and all(0 <= edges[2 * band] < edges[2 * band + 1] < math.inf for band in range(bands))
+        and 0 < codes.size <= bands * (MAX_CELLS + 1)
+        and codes.size % bands == 0
+        and len(envelope["speeds"]) == TRIALS
+        and 1e-6 < envelope["cells_per_order"] <= MAX_CELLS_PER_ORDER
+    ):
+        raise BadInput("the envelope spectra are damaged")
+    return _POWERS.take(codes).reshape(bands, -1)
 
 
 def envelope_spectrum(signal: np.ndarray, rate_hz: float) -> EnvelopeSpectrum:
@@ -85,7 +96,7 @@ def envelope_spectrum(signal: np.ndarray, rate_hz: float) -> EnvelopeSpectrum:
     top_hz = min(PLOT_HZ, rate_hz / 4)
     step_hz = max(rate_hz / len(signal) / 2, top_hz / 4000)
     cells = int(top_hz / step_hz) + 1
-    bands, _, power = _modulation(np.asarray(signal, np.float32)[None], rate_hz, step_hz, cells)
+    bands, power = _modulation(np.asarray(signal, np.float32)[None], rate_hz, step_hz, cells)
     block = max(24, round(FLOOR_BLOCK_HZ / step_hz))
     best = np.argmax([np.sort(row / local_floor(row, block))[-12:].prod() for row in power])
     low, high = bands[best].tolist()
@@ -94,23 +105,22 @@ def envelope_spectrum(signal: np.ndarray, rate_hz: float) -> EnvelopeSpectrum:
 
 def _modulation(
     raw: np.ndarray, rate_hz: float, step_hz: float, cells: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The bands, their shares of the power, and their squared depths at multiples of `step_hz`."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The bands, and their squared depths at multiples of `step_hz`."""
     samples = raw.shape[1]
     size = fft.next_fast_len(samples, real=True)
     bin_hz = rate_hz / size
     bands, bins = _bands(rate_hz, size)
-    spectrum = fft.rfft(_tapered(np.require(raw, np.float32, "CW"), size), overwrite_x=True)
+    spectrum = fft.rfft(_tapered(np.require(raw, np.float32, ["C", "W"]), size), overwrite_x=True)
     length = fft.next_fast_len(size // 2)
     # Summing runs of the envelope leaves it just fast enough for the highest cell.
     run = max(1, min(int(length * bin_hz / (3 * cells * step_hz)), length // 32))
     padded = fft.next_fast_len(3 * (length // run), real=True)
     block = max(16, round(FLOOR_BLOCK_HZ / bin_hz))
-    shifted, shares = _band_spectra(spectrum, bins, block, length)
-    analytic = fft.ifft(shifted, overwrite_x=True)
+    analytic = fft.ifft(_band_spectra(spectrum, bins, block, length), overwrite_x=True)
     depth = fft.rfft(_envelopes(analytic, run, samples / size * length / run, padded))
     depth_hz = length * bin_hz / run / padded
-    return bands, shares, _cells(depth, step_hz / depth_hz, cells)
+    return bands, _cells(depth, step_hz / depth_hz, cells)
 
 
 @lru_cache(maxsize=64)
@@ -152,13 +162,10 @@ def _tapered(raw: np.ndarray, size: int) -> np.ndarray:
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def _band_spectra(
-    spectrum: np.ndarray, bins: np.ndarray, block: int, length: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each band's bins with the tones cut down, moved to zero frequency; and the bands' shares."""
+def _band_spectra(spectrum: np.ndarray, bins: np.ndarray, block: int, length: int) -> np.ndarray:
+    """Each band's bins with the tones cut down, moved to zero frequency."""
     channels, size = spectrum.shape
     out = np.zeros((channels, len(bins), length), np.complex64)
-    shares = np.zeros(len(bins))
     power, white = np.empty(size, np.float32), np.empty(size, np.complex64)
     for channel in range(channels):
         row = spectrum[channel]
@@ -170,22 +177,18 @@ def _band_spectra(
         for index in range(first, last):
             total += floor[index]
             squares += np.float64(floor[index]) ** 2
-        lowest = np.float32(WHITENING_RANGE * squares / total)
-        quiet = np.float32(QUIET * squares / total)
+        loud = squares / total  # a mean weighted by power, which empty bands do not move
+        lowest, quiet = np.float32(WHITENING_RANGE * loud), np.float32(QUIET * loud)
         for index in range(first, last):
             level, own = floor[index], power[index]
             plain = np.sqrt(min(np.float32(1), np.float32(PLAIN_TONE) * level / own))
             cut = min(np.float32(1), np.float32(WHITENED_TONE) * level / own)
             out[channel, 0, index - first] = row[index] * (plain * level / (level + quiet))
             white[index] = row[index] * np.sqrt(cut / (level + lowest))
-        shares[0] = 1.0
         for band in range(1, len(bins)):
-            share = 0.0
             for index in range(bins[band, 0], bins[band, 1]):
                 out[channel, band, index - bins[band, 0]] = white[index]
-                share += floor[index]
-            shares[band] = max(shares[band], share / total)
-    return out, shares
+    return out
 
 
 @njit(cache=True, fastmath=True)
@@ -205,10 +208,10 @@ def _broadband(power: np.ndarray, block: int) -> np.ndarray:
     floor = np.full(power.size, levels[-1], np.float32)
     floor[: block // 2] = levels[0]
     for number in range(count - 1):
-        part = floor[number * block + block // 2 :]
+        ramp = floor[number * block + block // 2 :]
         slope = (levels[number + 1] - levels[number]) / np.float32(block)
         for index in range(block):
-            part[index] = levels[number] + slope * np.float32(index)
+            ramp[index] = levels[number] + slope * np.float32(index)
     return floor
 
 
@@ -230,7 +233,7 @@ def _envelopes(analytic: np.ndarray, run: int, span: float, padded: int) -> np.n
                 for within in range(part.size):
                     power += part[within] * part[within]
                 row[index] = power
-                total += power
+                total += float(power)
             if total > 0:
                 for index in range(count):
                     row[index] = 2 * (row[index] / total - shape[index] / area)

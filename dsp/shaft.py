@@ -52,8 +52,8 @@ def speed_fit(
                     if not (hum or _shared(order, bpfo) or _shared(order, bpfi)):
                         _vote(fit, order, height, PLACING / revolutions, 1 / len(spectrum))
     # A load that turns with the shaft modulates the noise, even where it leaves no tone.
-    size = min(modulation.shape[1], int(3 * per_order))
-    for band in range(2):
+    size = min(modulation.shape[1], int(3 * per_order) + 1)
+    for band in range(2):  # the whole range, plain and whitened
         power = modulation[band, :size]
         floor = local_floor(power, size)
         for cell in range(1, min(size - 1, int(2.2 * per_order))):

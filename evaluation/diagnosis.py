@@ -36,7 +36,8 @@ TRIALS = (
     Trial("speed given 3% high", speed=1.03),
     Trial("speed given 3% low", speed=0.97),
     Trial("white noise at 0 dB", noise=1.0),
-    Trial("scaled by 10", gain=10.0),
+    Trial("scaled by 1000", gain=1000.0),
+    Trial("scaled by 0.001", gain=0.001),
     Trial("resampled to twice the rate", faster=2),
 )
 
@@ -96,7 +97,7 @@ def run(data: Path, options: Options) -> list[Result]:
                 for e, faults in base
                 if faults[-1] != e.fault
             ],
-            note="Diagnosable is the grade that Smith and Randall (2015) reached by hand.",
+            note="Diagnosable: Smith and Randall's (2015) grade, from a transcription.",
         ),
     ]
     return results + (_runs(bearings(data, options)) if datasets.runs(data) else [])

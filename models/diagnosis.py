@@ -27,15 +27,15 @@ from spallwatch.schemas.codec import Record
 
 # The summed modulation depth that names each of FAULTS. Healthy bearings have these lines too, so
 # the bars are set on depth, which no amount of averaging raises. The healthy recordings of CWRU,
-# HIT-SM, IMS and PRONOSTIA reach 0.32, 0.13, 0.19 and 0.27. A ball's bar is low because its defect
-# misses the raceways much of the time; the cage's is high because no real one was at hand.
+# HIT-SM, IMS and PRONOSTIA reach three quarters of the outer race's and the ball's. A ball's defect
+# often misses the raceways, so its bar is low; the cage's is high for want of a real one to test.
 BARS = (0.4, 0.44, 0.26, 1.0)
 FIRST_WINDOW = 0.25  # the bars are this much higher for a lone window, whose lines vary by as much
 RISEN_BAR = 0.8  # of the bars, once the levels have left the baseline and a fault is likely
 DOUBT = 0.7  # of a bar: nearer to it than this, the bearing is not called normal
 DEEP_LINE = 0.45  # nor with a line this deep, whatever its source; healthy IMS reaches 0.37
 UNREST = 0.3  # nor with irregular knocks; healthy IMS reaches 0.24, damaged CWRU balls 0.44
-LEAST_PURITY = 0.3  # two equal defects keep 0.35 each; chance picks from another's family less
+LEAST_PURITY = 0.3  # below it, a family is mostly picked from another's lines
 CLEAR_LEAD = 1.5  # how much more evidence decides between two faults that claim one line
 MIN_REVOLUTIONS = 2.0  # with fewer, a line is as wide as the gap between shaft harmonics
 

@@ -8,6 +8,7 @@ from numba import njit
 
 from spallwatch.dsp.envelope import unpack_spectra
 from spallwatch.dsp.shaft import SPEEDS
+from spallwatch.errors import BadInput
 from spallwatch.models.envelope_lines import HUM_HZ
 from spallwatch.schemas.codec import Record
 
@@ -36,6 +37,8 @@ class Evidence(msgspec.Struct):
     fit: np.ndarray = msgspec.field(default_factory=_nothing)
 
     def add(self, envelope: Record, rpm: float, seconds: float, orders: list[float]) -> None:
+        if len(orders) != 4 or not all(0 < x < 1e9 for x in (rpm, seconds, *orders)):
+            raise BadInput("the speed, the window's length and four orders must be above zero")
         spectra, per_order = unpack_spectra(envelope), envelope["cells_per_order"]
         fit = np.frombuffer(envelope["speeds"], np.uint8).astype(np.float32)
         setting = (orders, envelope["bands_hz"], per_order, spectra.shape)
@@ -101,7 +104,7 @@ def _erase_hum(weighted: np.ndarray, cells_per_hz: float, width: float) -> None:
     """Cut off the mains' lines, which at another speed would no longer be known for them."""
     reach, cells = math.ceil(1.5 * width), weighted.shape[1]
     for base in HUM_HZ:
-        for harmonic in range(1, int(cells / (base * cells_per_hz)) + 1):
+        for harmonic in range(1, int(min(cells, cells / (base * cells_per_hz))) + 1):
             centre = round(harmonic * base * cells_per_hz)
             low, high = max(centre - reach, 0), min(centre + reach, cells - 1)
             for row in weighted:

@@ -1,0 +1,272 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from scipy import signal
+
+from spallwatch.agents import diagnose
+from spallwatch.agents.chain import Chain
+from spallwatch.evaluation import diagnosis as protocol
+from spallwatch.models import vote
+from spallwatch.models.artefact import Artefact
+from spallwatch.models.bearings import orders_for, orders_from_geometry
+from spallwatch.schemas import codec
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import measurement
+from spallwatch.schemas.packing import pack, unpack
+from spallwatch.simulator.machine import FAULTS, Machine
+
+MOTOR = Machine(rpm=1475, samples=25_600)
+TIME = np.arange(MOTOR.samples) / MOTOR.rate_hz
+
+
+class Asset:
+    """One asset's windows, through all the stages."""
+
+    def __init__(self, machine=MOTOR, artefacts=(), **facts):
+        self.machine, self.rng, self.time = machine, np.random.default_rng(0), 0
+        self.chain = Chain(
+            Facts(**{"rpm": machine.rpm, "orders": machine.orders} | facts), artefacts
+        )
+
+    def feed(self, samples, rpm=None, rate_hz=None):
+        self.time += 600_000_000
+        rate_hz = rate_hz or self.machine.rate_hz
+        record = measurement("pump", self.time, samples, rate_hz=rate_hz, unit="g", rpm=rpm)
+        self.last = self.chain.feed(record).diagnoses
+        return self.last["diagnosis"]
+
+    def run(self, count, fault=None, strength=1.0, rpm=None):
+        windows = (self.machine.window(self.rng, fault, strength, rpm) for _ in range(count))
+        return [self.feed(window, rpm) for window in windows]
+
+
+def faults(diagnoses):
+    return [one["fault"] for one in diagnoses]
+
+
+def ringing(strikes):
+    return signal.lfilter([1], [1, -1.2, 0.88], strikes)
+
+
+def strikes(hz):
+    return ringing(np.diff(np.floor(TIME * hz + 0.5), prepend=0) * np.sqrt(MOTOR.rate_hz / hz) / 3)
+
+
+@pytest.mark.parametrize("fault", [*FAULTS, None])
+@pytest.mark.parametrize(
+    ("machine", "error"),
+    [
+        (MOTOR, 1.03),
+        (
+            Machine(
+                orders=orders_for("6203"), rpm=1750, rate_hz=12_000, samples=12_000, resonance=0.28
+            ),
+            1,
+        ),
+        (Machine(orders=orders_for("UER204"), rpm=2250, rate_hz=51_200, samples=51_200), 0.97),
+        (Machine(orders=orders_from_geometry(22, 20, 160, 10), rpm=300, samples=102_400), 1),
+        (
+            Machine(
+                orders=orders_for("PRONOSTIA"),
+                rpm=9100,
+                rate_hz=200_000,
+                samples=40_000,
+                channels=2,
+            ),
+            1.02,
+        ),
+    ],
+)
+def test_each_fault_is_named_on_other_machines_from_a_rough_speed(machine, error, fault):
+    found = Asset(machine, rpm=machine.rpm * error).run(3, fault)[-1]
+    assert found["fault"] == (fault or "normal")
+    assert found["rpm"] == pytest.approx(machine.rpm, rel=0.01)
+
+
+def test_the_verdict_lists_its_lines_and_survives_both_encodings():
+    asset = Asset()
+    found = asset.run(3, "inner")[-1]
+    shaft_hz, bpfi = MOTOR.rpm / 60, MOTOR.orders[1]
+    lines = {line["name"]: line["frequency_hz"] for line in found["lines"]}
+    assert lines["1 x BPFI"] == pytest.approx(bpfi * shaft_hz, rel=0.005)
+    assert lines["upper shaft sideband"] == pytest.approx((bpfi + 1) * shaft_hz, rel=0.005)
+    assert found["band_hz"][0] < MOTOR.resonance * MOTOR.rate_hz < found["band_hz"][1]
+    assert found["confidence"] > 0.9
+    assert found["severity"] is None  # there is no baseline yet
+    assert codec.decode(codec.encode(asset.last))["diagnosis"] == found
+
+    window, states = MOTOR.window(asset.rng, "inner"), asset.chain.states
+    restored = Asset()
+    restored.time = asset.time
+    restored.chain.states = {k: unpack(pack(state), type(state)) for k, state in states.items()}
+    assert restored.feed(window) == asset.feed(window)
+
+
+@pytest.mark.parametrize("fault", [*FAULTS, None])
+@pytest.mark.parametrize(("gain", "up", "down"), [(1e-4, 1, 1), (1e3, 1, 1), (1, 15, 4), (1, 1, 2)])
+def test_scaling_and_resampling_change_nothing(fault, gain, up, down):
+    window = MOTOR.window(np.random.default_rng(1), fault)
+    changed = gain * signal.resample_poly(window, up, down, axis=1)
+    before, after = Asset().feed(window), Asset().feed(changed, rate_hz=MOTOR.rate_hz * up / down)
+    assert after["fault"] == before["fault"] == (fault or "normal")
+    if up == down:
+        assert after["scores"] == pytest.approx(before["scores"], rel=0.02)
+
+
+def nuisance(name, shaft_hz, rng):
+    turn, noise = 2 * np.pi * shaft_hz * TIME, rng.standard_normal(TIME.size)
+    if name == "gear mesh":
+        wobble = 1 + sum(0.5 / k * np.cos(k * turn + k) for k in range(1, 7))
+        return wobble * sum(5 / k * np.sin(31 * k * turn) for k in range(1, 5))
+    if name == "inverter":
+        supply_hz = 2 * 1.02 * shaft_hz
+        tones = [
+            (c * 4000 + k * supply_hz, k) for c in (1, 2) for k in range(-9, 10) if (c + k) % 2
+        ]
+        return sum(3 / (1 + abs(k)) * np.sin(2 * np.pi * hz * TIME + k**2) for hz, k in tones)
+    return {
+        "chipped tooth": strikes(shaft_hz),
+        "five vanes": 2 * noise * np.cos(2.5 * turn) ** 8,
+        "seven vanes": 2 * noise * np.cos(3.5 * turn) ** 8,
+        "mains at 50 Hz": strikes(100),
+        "mains at 60 Hz": strikes(120),
+        "random knocks": ringing(30 * noise * (rng.random(TIME.size) < 1e-3)),
+    }[name]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "gear mesh",
+        "inverter",
+        "chipped tooth",
+        "five vanes",
+        "seven vanes",
+        "mains at 50 Hz",
+        "mains at 60 Hz",
+        "random knocks",
+    ],
+)
+@pytest.mark.parametrize(
+    ("bearing", "rpm"),  # each has a defect line within a speed error of one of the nuisances'
+    [("6205", 1690), ("6205", 1340), ("6203", 1475), ("ZA-2115", 985)],
+)
+def test_other_parts_of_a_healthy_machine_are_no_bearing_fault(name, bearing, rpm):
+    machine = dataclasses.replace(MOTOR, orders=orders_for(bearing), rpm=rpm)
+    asset = Asset(machine, rpm=1.02 * rpm)
+    for _ in range(3):
+        window = machine.window(asset.rng) + machine.noise_g * nuisance(name, rpm / 60, asset.rng)
+        assert asset.feed(window)["fault"] in ("normal", "unknown")
+
+
+def test_a_fault_is_named_under_a_loud_gear_mesh():
+    rng = np.random.default_rng(0)
+    window = MOTOR.window(rng, "outer") + MOTOR.noise_g * nuisance("gear mesh", MOTOR.rpm / 60, rng)
+    assert Asset().feed(window)["fault"] == "outer"
+
+
+def test_of_two_faults_one_is_named_and_both_score():
+    rng = np.random.default_rng(0)
+    found = Asset().feed(MOTOR.window(rng, "outer", 2) + MOTOR.window(rng, "inner", 2))
+    assert found["fault"] in ("outer", "inner")
+    assert min(found["scores"]["outer"], found["scores"]["inner"]) > 1
+
+
+def test_short_faint_windows_add_up():
+    asset = Asset(Machine(samples=2560, rpm=1750))
+    said = faults(asset.run(30, "outer", 0.3))
+    assert said[0] != "outer" and said[-1] == "outer"
+
+
+def test_natural_lines_never_add_up_and_a_late_fault_is_named_promptly():
+    asset = Asset(Machine(samples=8192))
+    healthy = asset.run(300, "outer", 0.18)
+    assert healthy[-1]["scores"]["outer"] > 0.1  # the faint lines are seen
+    assert set(faults(healthy)) == {"normal"}
+    late = asset.run(12, "inner", 5.0)
+    assert late[5]["fault"] == "inner"
+    assert late[-1]["severity"] in ("incipient", "moderate", "heavy")
+
+
+def test_evidence_follows_a_measured_speed():
+    asset = Asset()
+    said = [asset.run(1, "inner", rpm=rpm)[0] for rpm in (1475, 1620, 1390, 1710)]
+    assert faults(said) == ["inner"] * 4
+    assert said[-1]["windows"] == 4
+    assert said[-1]["lines"][0]["frequency_hz"] == pytest.approx(1710 / 60 * 5.415, rel=0.005)
+
+
+def test_mains_lines_from_an_earlier_speed_are_no_fault():
+    asset, bpfo_at_100_hz = Asset(), 6000 / MOTOR.orders[0]
+    for rpm in [bpfo_at_100_hz] * 5 + [1475] * 2:
+        found = asset.feed(MOTOR.window(asset.rng, rpm=rpm) + 0.1 * strikes(100), rpm)
+        assert found["fault"] in ("normal", "unknown")
+    assert found["windows"] == 7
+
+
+def test_a_new_rate_or_an_unmeasured_new_speed_starts_afresh():
+    asset = Asset()
+    asset.run(3, "outer")
+    found = asset.feed(MOTOR.window(asset.rng, "outer", rpm=1440))
+    assert (found["fault"], found["windows"]) == ("outer", 1)
+    asset.run(2, "outer")
+    slower = Machine(rpm=1475, rate_hz=12_800, samples=12_800)
+    assert asset.feed(slower.window(asset.rng, "outer"), rate_hz=12_800)["windows"] == 1
+
+
+def test_a_stop_adds_nothing_and_a_replacement_forgets():
+    asset = Asset()
+    before = asset.run(3, "outer")[-1]
+    assert asset.feed(1e-3 * asset.rng.standard_normal(TIME.size), rpm=0) == before
+    assert asset.feed(np.zeros(TIME.size)) == before
+    notice = {"type": "Notice", "action": "replace"}
+    assert asset.chain.run("diagnose", notice) == [notice]
+    assert pack(asset.chain.states["diagnose"]) == pack(diagnose.State())
+
+
+def test_a_machine_that_never_ran_is_not_called_normal():
+    found = Asset().feed(1e-3 * np.random.default_rng(0).standard_normal(TIME.size))
+    assert (found["fault"], found["reason"]) == ("unknown", "The machine is stopped.")
+
+
+@pytest.mark.parametrize(
+    ("facts", "missing"),
+    [({"rpm": None}, "speed"), ({"orders": None}, "bearing's type"), ({"method": "paper"}, "vote")],
+)
+def test_it_says_what_is_missing(facts, missing):
+    asset = Asset(**facts)
+    assert asset.run(1, "outer") == [None]
+    assert missing in asset.last["no_diagnosis"]
+
+
+@pytest.mark.parametrize(
+    ("machine", "cause"), [(Machine(samples=1024), "too short"), (Machine(rate_hz=1000), "too low")]
+)
+def test_it_says_when_windows_cannot_show_the_lines(machine, cause):
+    (found,) = Asset(machine).run(1, "outer")
+    assert found["fault"] == "unknown" and cause in found["reason"]
+
+
+def test_a_users_vote_serves_its_own_kind_of_machine():
+    machine, rng = Machine(samples=4096), np.random.default_rng(0)
+    labels = [("normal", None, 0), ("outer", "incipient", 2), ("outer", "heavy", 6)] * 20
+    windows = [machine.window(rng, "outer", strength) for *_, strength in labels]
+    x = np.array([[window.std(), window.max()] for window in windows], float)
+    model = vote.fit(x, [label[0] for label in labels], [label[1] for label in labels])
+    artefact = Artefact(
+        role="vote", model=model, kind="pump", rate_hz=25_600.0, samples=4096, inputs=("std", "max")
+    )
+    found = Asset(machine, [artefact], kind="pump", orders=None).run(3, "outer", 6)[-1]
+    assert (found["method"], found["fault"], found["severity"]) == ("vote", "outer", "heavy")
+    assert found["votes"] == {"ann": ["outer"], "anfis": ["outer"], "svm": ["outer"]}
+    assert Asset(machine, [artefact], kind="fan").run(1)[0]["method"] == "envelope"
+
+
+def test_the_public_rigs_are_diagnosed(data):
+    answers = [protocol.answer(example) for example in protocol.labelled(data)]
+    rows = {name: counts for name, *counts in protocol.tally(answers)}
+    assert rows["CWRU, diagnosable faults"][1] >= 42
+    assert rows["CWRU, all faults"][2] <= 2
+    assert rows["HIT-SM faults"][:3] == [18, 18, 0]
+    assert rows["Healthy, both rigs"][:3] == [5, 5, 0]

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import fft, signal
+
+from spallwatch.dsp.envelope import envelope_evidence, envelope_spectrum, unpack_spectra
+from spallwatch.dsp.envelope_peaks import local_floor
+from spallwatch.dsp.shaft import SPEEDS
+from spallwatch.errors import BadInput
+from spallwatch.models.bearings import orders_for
+from spallwatch.models.diagnosis import diagnose, unresolvable
+from spallwatch.models.evidence import Evidence
+
+ORDERS = orders_for("6205")
+RATE_HZ = 25_600
+
+
+def evidence(samples, rate_hz=RATE_HZ, rpm=1800.0, orders=ORDERS):
+    raw = np.atleast_2d(samples).astype(np.float32)
+    return envelope_evidence(raw, fft.rfft(raw), rate_hz, rpm, orders)
+
+
+def modulated(seconds, hz, depth):
+    """Noise whose power is 1 + depth cos(2 pi hz t)."""
+    t = np.arange(round(seconds * RATE_HZ)) / RATE_HZ
+    noise = np.random.default_rng(0).standard_normal(t.size)
+    return noise * np.sqrt(1 + depth * np.cos(2 * np.pi * hz * t))
+
+
+@pytest.mark.parametrize("seconds", [0.5, 1, 1.0003, 8])
+def test_a_line_has_its_order_and_depth_at_any_window_length(seconds):
+    record = evidence(modulated(seconds, 135, 0.6))
+    plain = unpack_spectra(record)[0]
+    assert plain.argmax() / record["cells_per_order"] == pytest.approx(135 / 30, abs=0.03)
+    assert np.sqrt(plain.max()) == pytest.approx(0.6, rel=0.2)
+
+
+def test_the_plotted_spectrum_finds_the_modulated_band():
+    def band(samples, kind):
+        return signal.sosfilt(signal.butter(8, 6000, kind, fs=RATE_HZ, output="sos"), samples)
+
+    steady = np.random.default_rng(1).standard_normal(RATE_HZ)
+    spectrum = envelope_spectrum(
+        band(modulated(1, 87, 0.9), "high") + 5 * band(steady, "low"), RATE_HZ
+    )
+    assert spectrum.band_hz == (6000, RATE_HZ / 2)
+    assert spectrum.frequencies_hz[spectrum.amplitudes.argmax()] == pytest.approx(87, abs=0.5)
+
+
+@pytest.mark.parametrize("speed", [0.96, 0.985, 1.03])
+def test_the_speed_comes_from_shaft_harmonics_and_not_from_mains_ones(speed):
+    t = np.arange(RATE_HZ) / RATE_HZ
+    shaft = sum(0.2 * np.sin(2 * np.pi * 30 * speed * k * t) for k in (1, 2, 3))
+    mains = sum(np.sin(2 * np.pi * 60 * k * t) for k in range(2, 8))
+    record = evidence(modulated(1, 1, 0) + shaft + mains)
+    fit = np.frombuffer(record["speeds"], np.uint8)
+    assert SPEEDS[fit.argmax()] == pytest.approx(speed, abs=0.003)
+
+
+def test_the_floor_is_the_median_and_ignores_lines():
+    power = np.random.default_rng(0).exponential(size=301)
+    power[::50] = 1e6
+    assert local_floor(power, 301) == pytest.approx(np.median(power))
+
+
+@pytest.mark.parametrize(("rpm", "orders"), [(None, ORDERS), (0.0, ORDERS), (1800.0, None)])
+def test_there_is_no_evidence_without_speed_and_orders(rpm, orders):
+    assert evidence(np.ones(100), rpm=rpm, orders=orders) is None
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"speeds": b"1"}, {"spectra": b""}, {"bands_hz": [1.0, 2.0]}, {"cells_per_order": np.nan}],
+)
+def test_a_damaged_record_is_refused_and_leaves_no_trace(damage):
+    gathered = Evidence()
+    with pytest.raises(BadInput, match="damaged"):
+        gathered.add(evidence(modulated(1, 135, 0.5)) | damage, 1800.0, 1.0, list(ORDERS))
+    assert gathered.windows == 0
+
+
+def test_the_record_stays_small_for_a_long_window():
+    assert len(evidence(modulated(40, 135, 0.5), rate_hz=200_000)["spectra"]) < 10_000
+
+
+@given(
+    samples=st.integers(64, 5000),
+    channels=st.integers(1, 3),
+    rate_hz=st.floats(2, 6.3).map(lambda power: 10**power),
+    rpm=st.floats(-2, 5.69).map(lambda power: 10**power),
+    orders=st.tuples(*[st.floats(-3, 4).map(lambda power: 10**power)] * 4) | st.just(ORDERS),
+    shape=st.sampled_from(["zero", "flat", "noise", "tone", "spike", "tiny", "huge"]),
+)
+def test_any_window_gives_finite_results(samples, channels, rate_hz, rpm, orders, shape):
+    noise = np.random.default_rng(samples).standard_normal((channels, samples))
+    raw = {
+        "zero": 0 * noise,
+        "flat": 0 * noise + 9.81,
+        "noise": noise,
+        "tone": 0 * noise + np.sin(np.arange(samples) * np.pi / 4),
+        "spike": 1.0 * (noise == noise.max()),
+        "tiny": 1e-30 * noise,
+        "huge": 2e5 * noise,
+    }[shape]
+    record = evidence(raw, rate_hz, rpm, orders)
+    assert np.isfinite(envelope_spectrum(raw[0], rate_hz).amplitudes).all()
+    assert 0 < len(record["spectra"]) < 10_000
+    if not unresolvable(rate_hz, samples / rate_hz, rpm, orders):
+        gathered = Evidence()
+        gathered.add(record, rpm, samples / rate_hz, list(orders))
+        found = diagnose(gathered, rpm)
+        assert found["fault"] in ("normal", "unknown")
+        assert 0 <= found["confidence"] <= 1
