@@ -15,7 +15,7 @@ from spallwatch.settings import Settings
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.fleet import Fleet
 
-RELOAD_EVERY_S = 60  # an emptied or restored Redis lists no changes for the rows that it lost
+RELOAD_EVERY_S = 300  # an emptied or restored Redis lists no changes for the rows that it lost
 TREND_DB = 2.0  # a third of the way to a warning, and more than a steady bearing's medians wander
 TREND_POINTS = 5  # at each end of a row's recent levels
 REASSURING = ("normal", "learning", "stopped")

@@ -28,6 +28,7 @@ from spallwatch.schemas.measurement import now_us
 
 MAX_PLACES = 30  # sites, or machines of a site, beside the list; the worst are shown
 WATERFALL_WINDOWS = 48
+WATERFALL_SAMPLES = 2**24  # in all, which are read at once
 # Plotly adds its maps' style sheet, against the policy, unless an element has that sheet's id.
 _UNUSED_STYLES = re.findall(r'getElementById\("([0-9a-f]{64})"', PLOTLY.read_text(encoding="utf-8"))
 
@@ -73,6 +74,7 @@ def fleet(request: Request, plant: ThePlant, query: Annotated[FleetQuery, Query(
         counts=state_counts(placed),
         sites=_places(sites, query.site),
         machines=_places(machines, query.machine) if query.site is not None else {},
+        more_places=max(len(sites), len(machines) * (query.site is not None)) > MAX_PLACES,
         total=len(listed),
         entries=query.page(listed),
         **_frame(plant, everything),
@@ -158,9 +160,12 @@ def window(plant: ThePlant, query: Annotated[shapes.WindowQuery, Query()]) -> Re
 
 @router.get("/figures/waterfall")
 def waterfall(plant: ThePlant, query: Annotated[shapes.WaterfallQuery, Query()]) -> Response:
+    row = plant.asset(query.name).row
+    fitting = WATERFALL_SAMPLES // (row["samples"] * len(row["channels"])) if row else 0
+    count = min(max(fitting, 2), WATERFALL_WINDOWS)
     slices = [
         waterfall_slice(w["head"]["time"], channel_of(w, query.channel), w["head"]["rate_hz"])
-        for w in plant.history.windows(query.name, WATERFALL_WINDOWS, **query.bounds())
+        for w in plant.history.windows(query.name, count, **query.bounds())
     ]
     return _json(figures={"waterfall": waterfall_figure(slices, LOCAL)})
 

@@ -14,7 +14,7 @@ from spallwatch.store.lag import lags
 CHECK_EVERY_S = 4
 MAX_LAG_S = 60  # through the whole chain; well above a restart's or a rebalance's pause
 OVERDUE_S = 30  # a check that hangs on a server must not leave the last good news standing
-FIRST_CHECK_S = 2  # how long a request waits for it
+FIRST_CHECK_S = 2  # requests wait so long after the start for it
 
 
 class AgentLag(BaseModel):
@@ -38,7 +38,7 @@ class Pipeline:
         self._checked = threading.Event()
 
     def status(self) -> Status:
-        self._checked.wait(FIRST_CHECK_S)
+        self._checked.wait(self._checked_at + FIRST_CHECK_S - time.monotonic())
         overdue = time.monotonic() - self._checked_at > OVERDUE_S
         return self._unanswered if overdue else self._status
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -17,8 +17,11 @@ PAGE_SIZE, MAX_PAGE_SIZE = 50, 1000
 T = TypeVar("T")
 Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-State = Literal[tuple(words.STATES)]  # type: ignore[valid-type]
-Fault = Literal[tuple(words.FAULTS)]  # type: ignore[valid-type]
+if TYPE_CHECKING:
+    State = str
+    Fault = str
+else:
+    State, Fault = Literal[tuple(words.STATES)], Literal[tuple(words.FAULTS)]
 
 
 class Search(BaseModel):

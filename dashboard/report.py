@@ -54,7 +54,7 @@ class Report:
     def feed(self, outcome: Outcome) -> None:
         count, head = self.states.total(), outcome.rul["head"]
         time = head["time"] if self.timed else count + 1
-        row = trend_row(outcome.rul) | {"time": time}
+        row: Record = trend_row(outcome.rul) | {"time": time}
         if count == 0:
             self._began = time
         self._latest, self._ended = outcome.rul, time

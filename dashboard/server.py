@@ -1,6 +1,7 @@
 """Listening."""
 
 import errno
+import gc
 import socket
 from collections.abc import Callable
 
@@ -28,6 +29,7 @@ def serve(settings: Settings, port: int | None, say: Callable[[str], None]) -> N
             ws="none",
             timeout_graceful_shutdown=SHUTDOWN_S,
         )
+        gc.freeze()  # The collector need not walk the imported libraries during a request.
         say(f"Dashboard: http://{shown}:{listener.getsockname()[1]}/")
         uvicorn.Server(config).run([listener])
 

@@ -141,6 +141,7 @@ def waterfall_figure(slices: Sequence[Slice], clock: Clock) -> Figure | None:
         "z": [numbers(row, 3) for row in levels.T],
         "zmin": max(top_db - WATERFALL_RANGE_DB, float(np.nanpercentile(levels, 2))),
         "zmax": top_db,
+        "zsmooth": "fast",  # Plotly's sharp way sets a style that the dashboard's policy forbids.
         "colorscale": "Viridis",
         "colorbar": {"thickness": 10, "outlinewidth": 0, "ticksuffix": " dB"},
         "hovertemplate": "%{x}<br>%{y:,.0f} Hz: %{z} dB re 1 g<extra></extra>",

@@ -9,6 +9,7 @@ from servers import Commands, wait_for
 from spallwatch.dashboard.access import COOKIE, Access
 from spallwatch.dashboard.server import listen
 from spallwatch.errors import BadInput
+from spallwatch.schemas.facts import Facts
 from spallwatch.settings import Settings
 from spallwatch.stack.redis import Redis
 from spallwatch.store.setup import prepare
@@ -115,6 +116,18 @@ def test_a_server_that_is_down_is_named_and_then_used_again(dashboards):
         assert http.redis.url.split("@")[0].split(":")[-1] not in answer.text  # its password
     http.redis.start()
     wait_for(lambda: http.get("/").status_code == 200)
+
+
+def test_without_kafka_the_fleet_is_shown_with_a_warning_and_commands_are_refused(commands):
+    prepare(commands.settings).update_register({"pump-7": Facts()})
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        settings = commands.settings.replace(kafka=f"127.0.0.1:{deaf.getsockname()[1]}")
+        with dashboard(commands, settings) as http:
+            page = http.get("/").raise_for_status().text
+            assert "The pipeline is unavailable" in page and "pump-7" in page
+            answer = http.post("/api/asset/replace", json={"asset": "pump-7", "failed": True})
+            assert answer.status_code == 503 and "Kafka" in answer.json()["detail"]
 
 
 def test_only_a_port_that_nobody_chose_gives_way():

@@ -12,6 +12,23 @@
   let days = "", zoom = null, at = query.get("at"), view = 0;
   let drawn = null, movedAt = Date.now(), loading = 0;
 
+  // On a first visit the chart library takes a second to start. Until then: the same lines, plain.
+  function sketch(card, figure) {
+    if (!figure) return;
+    const lines = figure.data.filter((trace) => trace.line), { x } = lines[0];
+    const levels = lines.flatMap((trace) => trace.y), top = Math.ceil(Math.max(...levels)), bottom = Math.min(...levels);
+    const box = byId("sketch").content.firstElementChild.cloneNode(true), blank = box.querySelector("path");
+    for (const { y, line } of lines) {
+      const step = (level, i) => `${y[i - 1] == null ? "M" : "L"}${(x[i] - x[0]) / (x.at(-1) - x[0] || 1)},${(top - level) / (top - bottom || 1)}`;
+      const path = blank.parentNode.appendChild(blank.cloneNode());
+      path.setAttribute("d", y.map((level, i) => (level === null ? "" : step(level, i))).join(""));
+      path.setAttribute("stroke", line.color);
+    }
+    const labels = [`${top} dB`, live.moments.format(x[0]), live.moments.format(x.at(-1))];
+    box.querySelectorAll("span").forEach((span, index) => (span.textContent = labels[index]));
+    card.append(box);
+  }
+
   async function load(kind, parameters) {
     const given = Object.entries({ name: summary.asset, ...parameters }).filter(([, value]) => value);
     const url = (asked[kind] = `/figures/${kind}?${new URLSearchParams(given)}`);
@@ -21,6 +38,7 @@
       const response = await fetch(url);
       const answer = await response.json();
       if (!response.ok) throw new Error(answer.detail);
+      if (kind === "trends" && !window.Plotly) sketch(cards[0], answer.figures.health);
       await ready;
       if (url !== asked[kind]) return null;
       for (const card of cards) {
