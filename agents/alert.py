@@ -7,16 +7,17 @@ import msgspec
 from spallwatch.agents.stage import Agent, Models, identity
 from spallwatch.models.cases import Cases, Change, Level
 from spallwatch.schemas.codec import Record
-from spallwatch.schemas.measurement import digest
+from spallwatch.schemas.measurement import SECOND_US, digest
 
 LEVELS: dict[str, Level] = {"abnormal": "warning", "danger": "danger"}
 TREND_POINTS = 30
+TREND_US = 14 * 86_400 * SECOND_US  # long enough to show a bearing that worsens over weeks
 
 
 class Watch(msgspec.Struct):
     cases: Cases = msgspec.field(default_factory=Cases)
     latest: dict[str, Any] | None = None  # the last Prognosis
-    trend_db: list[float] = []
+    trend: list[tuple[int, float]] = []  # time and level in dB
     silent: bool = False  # even once its case is resolved
     born_faulty: bool = False  # diagnosed before there was a baseline to compare with
 
@@ -34,7 +35,7 @@ def _judge(state: Watch, record: Record) -> list[Change]:
     condition, reason = health["state"], health["reason"]
     state.latest, state.silent = record, False
     if health["level_db"] is not None:
-        state.trend_db = [*state.trend_db[1 - TREND_POINTS :], round(health["level_db"], 1)]
+        _extend(state.trend, head["time"], round(health["level_db"], 1))
 
     def report(kind: str, level: Level, why: str) -> list[Change]:
         return cases.report(kind, level, why, head["time"], digest(head["id"], kind))
@@ -59,13 +60,21 @@ def _judge(state: Watch, record: Record) -> list[Change]:
     return changes
 
 
+def _extend(trend: list[tuple[int, float]], time: int, level_db: float) -> None:
+    """Keep a few points, spread about evenly, and always the newest three."""
+    trend.append((time, level_db))
+    if len(trend) > TREND_POINTS:
+        gaps = [after[0] - before[0] for before, after in zip(trend, trend[2:-2], strict=False)]
+        del trend[0 if trend[0][0] < time - TREND_US else 1 + gaps.index(min(gaps))]
+
+
 def _obey(state: Watch, notice: Record) -> list[Change]:
     action, cause, cases = notice["action"], notice["cause"], state.cases
     if action == "silence":
         state.silent = True
         return cases.report("silence", "warning", cause, notice["time"], notice["id"])
     if action == "replace":
-        state.trend_db, state.born_faulty = [], False
+        state.trend, state.born_faulty = [], False
         if state.latest:  # What was known of the old bearing says nothing of the new one.
             health = dict.fromkeys(state.latest["health"])
             health |= {"state": "learning", "condition": "normal", "running_s": 0.0}
@@ -115,7 +124,11 @@ def view(state: Watch) -> Record | None:
         return None
     shown = ("features", "health", "diagnosis", "no_diagnosis", "rul", "no_rul")
     row = latest["head"] | {name: latest[name] for name in shown}
-    return row | {"trend_db": state.trend_db, "cases": state.cases.open, "silent": state.silent}
+    return row | {
+        "trend_db": [level for _, level in state.trend],
+        "cases": state.cases.open,
+        "silent": state.silent,
+    }
 
 
 AGENT = Agent("alert", source="rul", step=step, sink="alerts", state=Watch, view=view)

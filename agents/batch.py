@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from aiokafka import ConsumerRecord
 
+from spallwatch.agents import relay
 from spallwatch.agents.stage import Agent, Models, identity
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas import codec, limits
@@ -38,6 +39,7 @@ class Batch:
         self.refused = 0
         self._models = Models(catalog.serving)
         self._offset = start.offset
+        self._known: relay.Encoded | None = None  # the message in hand, if this process made it
         self._slots: dict[str, Slot] = {}
         self._states: dict[str, Any] = {}
         self._applied: dict[str, list[Record]] = defaultdict(list)
@@ -66,7 +68,8 @@ class Batch:
             slot.number = source["number"]
 
     def decode(self, message: ConsumerRecord) -> Record:
-        record = self.catalog.decode(message.value)
+        self._known = relay.recall(message.value)
+        record = self._known.record if self._known else self.catalog.decode(message.value)
         if record["type"] not in codec.TOPIC_TYPES[self.agent.source]:
             raise BadInput(f"a {record['type']} record does not belong on {message.topic}")
         return record
@@ -96,7 +99,7 @@ class Batch:
     def apply(self, asset: str, record: Record, offset: int) -> None:
         try:
             results = self.agent.step(self.state(asset), record, self._models)
-            values = [codec.encode(result) for result in results]
+            values = [relay.encode(result, self._known) for result in results]
         except (BadInput, Unavailable):
             raise  # A step refuses before it changes anything; an outage discards the batch.
         except Exception:

@@ -8,6 +8,7 @@ consumer group, the rebalances and the agent's life. It never commits an offset.
 import asyncio
 import logging
 import time
+import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ logging.getLogger(__name__).setLevel(logging.WARNING)  # Faust narrates through 
 FETCH_BYTES = 4 * 2**20  # A larger record still comes, alone.
 PARTITION_FETCH_BYTES = 2**20
 SEND_BYTES = 4 * 2**20
+_WORKER = f"spallwatch-{uuid.uuid4().hex[:8]}"
 _IDLE_S = 1.0
 _ANSWER_S = 5.0
 
@@ -45,7 +47,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
         settings: Settings = self.transport.settings  # type: ignore[attr-defined]
         session_ms = int(settings.session_timeout_s * 1000)
         return AIOKafkaConsumer(
-            **connection(settings),
+            # Members are sorted by this id, so a worker gets the same partitions in every group.
+            **connection(settings) | {"client_id": _WORKER},
             group_id=self.app.conf.id,
             partition_assignment_strategy=[RoundRobinPartitionAssignor],
             enable_auto_commit=False,

@@ -46,7 +46,11 @@ def _warm_up() -> None:
     chain = Chain(Facts(rpm=1800, orders=(3.6, 5.4, 2.4, 0.4)))
     for number, window in enumerate(np.random.default_rng(0).normal(size=(3, 2, 4096))):
         chain.feed(measurement("warm-up", number, window, rate_hz=12_000, unit="g"))
+    # Once glibc has freed a block this large, it keeps a batch's memory for the next batch. It
+    # would otherwise hand it back each time, at some thirty page faults a measurement.
+    np.empty(30 * 2**20, np.uint8)
     gc.freeze()  # The collector need not walk Numba and Faust again.
+    gc.set_threshold(50_000)  # A batch's records live briefly, and hold no cycles.
 
 
 async def _serve(catalog: Catalog, names: Sequence[str], scratch: Path) -> int:

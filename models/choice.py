@@ -17,7 +17,8 @@ def choose_models(
 
     A model made for another kind, rate or window is passed over, pinned or not.
     """
-    candidates = [load(version) for version in active]
+    paper = facts.method == "paper"
+    candidates = [model for model in map(load, active) if paper or not model.paper_only]
     generic = [model for model in candidates if model.kind is None]
     own = [model for model in candidates if facts.kind and model.kind == facts.kind]
     return {

@@ -14,7 +14,11 @@ from fastavro.schema import to_parsing_canonical_form
 from spallwatch.errors import BadInput
 
 Record = dict[str, Any]
-"""The fields of an .avsc file, and "type", its name. Times are microseconds since 1970 UTC."""
+"""The fields of an .avsc file, and "type", its name.
+
+Times are plain longs, in microseconds since 1970 UTC. With the logical type, Apache's Python
+library would compute another fingerprint than the specification and the other libraries do.
+"""
 
 NAMESPACE = "spallwatch."
 TOPIC_TYPES = {
@@ -37,6 +41,15 @@ SchemaLookup = Callable[[bytes], bytes | None]
 
 def schema(name: str) -> Record:
     """A schema with every type that it names written out in it."""
+    return _expanded(NAMESPACE + name)
+
+
+def _source(full_name: str) -> Record | None:
+    file = files("spallwatch.schemas") / f"{full_name}.avsc"
+    return json.loads(file.read_bytes()) if file.is_file() else None
+
+
+def _expanded(root: str | Record) -> Record:
     seen = set()
 
     def expand(part: Any) -> Any:
@@ -47,12 +60,11 @@ def schema(name: str) -> Record:
             return {key: expand(value) if key in nested else value for key, value in part.items()}
         if part.startswith(NAMESPACE) and part not in seen:
             seen.add(part)
-            source = files("spallwatch.schemas") / f"{part}.avsc"
-            if source.is_file():  # Otherwise it was defined in place.
-                return expand(json.loads(source.read_bytes()))
+            if source := _source(part):  # Otherwise it was defined in place.
+                return expand(source)
         return part
 
-    expanded: Record = expand(NAMESPACE + name)
+    expanded: Record = expand(root)
     return expanded
 
 
@@ -61,7 +73,7 @@ def fingerprint(writer: Record) -> bytes:
 
 
 def _parse(writer: Record) -> Any:
-    # The canonical form has no logical types, so times stay integers.
+    # The canonical form drops a producer's logical types, so times stay integers.
     return fastavro.parse_schema(json.loads(to_parsing_canonical_form(writer)))
 
 
@@ -79,13 +91,25 @@ def _own_by_header() -> dict[bytes, tuple[str, Any]]:
 def _foreign(text: bytes) -> tuple[str, Any, Any]:
     writer = json.loads(text)
     name = writer["name"].rpartition(".")[2]
-    # Unlike the canonical form, a reader's schema keeps its defaults.
-    reader = json.loads(json.dumps(schema(name)).replace('"logicalType"', '"unit"'))
-    return name, _parse(writer), fastavro.parse_schema(reader)
+    return name, _parse(writer), fastavro.parse_schema(schema(name))  # with its defaults
 
 
 def encode(record: Record) -> bytes:
     header, parsed = _own(record["type"])
+    return _write(header, parsed, record)
+
+
+@functools.cache
+def field_writers(name: str) -> tuple[bytes, dict[str, Callable[[Record], bytes]]]:
+    """A record's bytes are this header, then what each field's writer makes of the record."""
+    source = _source(NAMESPACE + name)
+    assert source is not None
+    alone = {field["name"]: source | {"fields": [field]} for field in source["fields"]}
+    writers = {n: functools.partial(_write, b"", _parse(_expanded(s))) for n, s in alone.items()}
+    return _own(name)[0], dict(writers)
+
+
+def _write(header: bytes, parsed: Any, record: Record) -> bytes:
     buffer = io.BytesIO()
     buffer.write(header)
     fastavro.schemaless_writer(buffer, parsed, record)

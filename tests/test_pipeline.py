@@ -166,7 +166,7 @@ def test_a_plain_consumer_reads_alerts_with_the_avsc_files_alone(client):
     consumer.close()
     alert = fastavro.schemaless_reader(io.BytesIO(value[10:]), schema)
     assert value[:10] == header
-    assert (alert["id"], alert["kind"], alert["time"].year) == (ours["id"], "sensor", 2001)
+    assert alert | {"type": "Alert"} == ours
 
 
 def test_a_newer_compatible_schema_is_read_once_it_is_added(client, tmp_path):

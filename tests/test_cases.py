@@ -1,0 +1,144 @@
+"""Admission and the life of a case, through the stages in memory."""
+
+import numpy as np
+import pytest
+
+from spallwatch import BadInput, Facts
+from spallwatch.agents import alert, denoise
+from spallwatch.agents.chain import Chain
+from spallwatch.agents.stage import Models
+from spallwatch.schemas.measurement import SECOND_US, measurement
+
+HOUR = 3600 * SECOND_US
+NOISE = np.random.default_rng(0).normal(0, 0.1, 1024)
+
+
+def window(time):
+    return measurement("pump", time, np.roll(NOISE, time % 997), rate_hz=10_000, unit="g")
+
+
+def command(action, **fields):
+    blank = dict.fromkeys(("case", "until", "cause", "user"))
+    named = {"type": "Command", "id": action, "asset": "pump", "time": 0, "failed": False}
+    return blank | named | {"action": action} | fields
+
+
+class Pump:
+    """Feeds the alert stage an hourly measurement whose state is dictated."""
+
+    def __init__(self):
+        self.chain, self.time = Chain(), 0
+
+    def _prognosis(self, record):
+        record = record | {"context": denoise.Context(Facts())}
+        for stage in ("denoise", "features", "health", "diagnose", "rul"):
+            (record,) = self.chain.run(stage, record)
+        return record
+
+    def measure(self, *states, fault=None):
+        alerts = []
+        for state in states:
+            self.time += HOUR
+            record = self._prognosis(window(self.time))
+            record["health"] |= {"state": state, "sensor": "flat" if "sensor" in state else None}
+            record["diagnosis"] = fault and {"fault": fault, "reason": f"lines of {fault}"}
+            alerts += self.chain.run("alert", record)
+        return [(a["kind"], a["event"], a["level"]) for a in alerts]
+
+    def command(self, action, **fields):
+        return self.chain.feed(command(action, **fields)).alerts
+
+    @property
+    def row(self):
+        return alert.view(self.chain.states["alert"])
+
+
+def test_one_case_is_raised_escalated_and_cleared():
+    assert Pump().measure("normal", "abnormal", "abnormal", "danger", "abnormal", "normal") == [
+        ("bearing", "raised", "warning"),
+        ("bearing", "escalated", "danger"),
+        ("bearing", "cleared", "danger"),
+    ]
+
+
+def test_a_stop_a_sensor_fault_or_a_new_speed_leaves_the_bearing_case_open():
+    pump = Pump()
+    pump.measure("danger")
+    assert pump.measure("stopped", "sensor_fault", "stopped", "learning") == [
+        ("sensor", "raised", "warning"),
+        ("sensor", "cleared", "warning"),
+    ]
+    assert list(pump.row["cases"]) == ["bearing"]
+
+
+def test_danger_ends_a_mute_and_an_acknowledgement():
+    pump = Pump()
+    pump.measure("abnormal")
+    pump.command("acknowledge", case="bearing")
+    (muted,) = pump.command("mute", case="bearing", until=100 * HOUR)
+    assert muted["muted_until"] == 100 * HOUR
+    pump.measure("danger")
+    case = pump.row["cases"]["bearing"]
+    assert (case.acknowledged, case.muted_until) == (False, None)
+
+
+def test_a_mute_runs_out():
+    pump = Pump()
+    pump.measure("abnormal")
+    pump.command("mute", case="bearing", until=3 * HOUR)
+    assert pump.measure("abnormal") == []
+    assert pump.measure("abnormal") == [("bearing", "unmuted", "warning")]
+
+
+def test_a_resolved_condition_is_raised_again_if_it_lasts_a_day_or_worsens():
+    lasting, worsening = Pump(), Pump()
+    for pump in (lasting, worsening):
+        pump.measure("abnormal")
+        (resolved,) = pump.command("resolve", case="bearing", cause="regreased")
+        assert (resolved["event"], resolved["reason"]) == ("resolved", "regreased")
+    assert lasting.measure(*["abnormal"] * 23) == []
+    assert lasting.measure("abnormal") == [("bearing", "raised", "warning")]
+    assert worsening.measure("danger") == [("bearing", "raised", "danger")]
+
+
+def test_a_fault_named_before_there_is_a_baseline_keeps_a_case_open():
+    pump = Pump()
+    assert pump.measure("learning", "normal", fault="outer") == [("bearing", "raised", "warning")]
+    assert pump.measure("normal", fault="normal") == [("bearing", "cleared", "warning")]
+
+
+def test_a_replacement_resolves_the_case_and_retiring_removes_the_row():
+    pump = Pump()
+    pump.measure("danger")
+    assert [a["event"] for a in pump.command("replace", failed=True)] == ["resolved"]
+    assert pump.row["health"]["state"] == "learning"
+    pump.command("retire")
+    assert pump.row is None
+
+
+def test_a_command_sent_twice_counts_once_and_one_for_a_closed_case_does_nothing():
+    pump = Pump()
+    assert pump.command("acknowledge", case="gone") == []
+    assert pump.chain.feed(command("acknowledge", case="gone")) is None
+
+
+def test_a_repeat_is_dropped_and_a_late_window_is_refused_without_a_trace():
+    chain = Chain()
+    chain.feed(window(2 * HOUR))
+    assert chain.feed(window(2 * HOUR)) is None
+    with pytest.raises(BadInput, match="late"):
+        chain.feed(window(HOUR))
+    assert chain.feed(window(3 * HOUR)).rul["head"]["number"] == 2
+
+
+@pytest.mark.parametrize(
+    ("upload_every", "patient_minutes", "silent_minutes"), [(1, 25, 35), (6, 130, 190)]
+)
+def test_silence_follows_the_pace_of_arrival(upload_every, patient_minutes, silent_minutes):
+    state, minute = denoise.Admission(), 60 * SECOND_US
+    for number in range(1, 37):  # a window every 10 minutes, uploaded singly or by the hour
+        arrived = -(-number // upload_every) * upload_every * 10 * minute
+        context = denoise.Context(Facts(), arrived=arrived)
+        denoise.step(state, window(number * 10 * minute) | {"context": context}, Models({}.get))
+    assert not denoise.is_silent(state, Facts(), arrived + patient_minutes * minute, 300)
+    assert denoise.is_silent(state, Facts(), arrived + silent_minutes * minute, 300)

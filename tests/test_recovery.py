@@ -1,0 +1,109 @@
+"""What the runner does when Redis forgets, or a record breaks a stage."""
+
+import sys
+
+import pytest
+from servers import wait_for
+from streams import by_id, drain, offline, read
+
+from spallwatch import Client, Unavailable
+from spallwatch.simulator.fleet import Fleet
+from spallwatch.store import redis
+from spallwatch.store.checkpoints import Checkpoint, Checkpoints
+from spallwatch.store.fleet import Fleet as FleetView
+from spallwatch.store.kafka import Reader, admin
+from spallwatch.store.lag import SOURCES
+from spallwatch.store.setup import prepare
+from spallwatch.store.topics import delete_topics
+
+# A worker whose health stage fails half way through one window and dies on another.
+BROKEN_WORKER = """
+import os
+from spallwatch.cli.main import main
+from spallwatch.models.running import RunningTime
+
+update = RunningTime.update
+def broken(self, time, *rest):
+    update(self, time, *rest)
+    if time == {fails}:
+        self.seconds += 1e6
+        raise ZeroDivisionError
+    if time == {dies}:
+        os._exit(9)
+RunningTime.update = broken
+main()
+"""
+
+
+def send(client, records):
+    for record in records:
+        client.send_record(record)
+    client.flush()
+
+
+def test_an_emptied_redis_is_refilled_though_the_log_has_expired(new_settings, commands):
+    settings = new_settings(snapshot_s=0.5)
+    fleet = Fleet(size=2, length=120, failing=1, samples=4096)
+    records = list(fleet.measurements())
+    with Client(settings) as client:
+        client.register(fleet.facts)
+        worker = commands.start("worker", settings=settings)
+        send(client, records[:180])
+        drain(settings)
+        for checkpoints in (Checkpoints(settings, agent) for agent in list(SOURCES)[1:]):
+            wait_for(lambda c=checkpoints: sum(at or 0 for at in c.copied((0, 1)).values()) == 180)
+        with Reader(settings, "features") as reader, admin(settings) as kafka:
+            kafka.delete_records(reader.ends())
+        server = redis.connect(settings)
+        server.delete(*server.keys(settings.key("*")))
+        send(client, records[180:])
+        drain(settings)
+    assert "refilling" in worker.output
+    expected = offline(records, fleet.facts, client.catalog.configuration().register)
+    for topic in ("rul", "alerts"):
+        assert by_id(read(client.catalog, topic)) == expected[topic]
+    assert {row["number"] for row in FleetView(settings).rows().values()} == {120}
+
+
+def test_a_record_that_breaks_a_stage_or_ends_the_process_is_set_aside(
+    settings, commands, monkeypatch
+):
+    records = list(Fleet(size=1, length=8, failing=0).measurements())
+    code = BROKEN_WORKER.format(fails=records[2]["time"], dies=records[4]["time"])
+    with Client(settings) as client:
+        send(client, records)
+    first = commands.start("worker", "--agents", "denoise,features")
+    drain(settings, ("denoise", "features"))
+    first.stop()
+    checkpoints = Checkpoints(settings, "health")
+    for partition in range(settings.partitions):  # as if it had died twice already
+        checkpoints.commit(partition, None, Checkpoint(0))
+        checkpoints.count(partition, "starts")
+        checkpoints.count(partition, "starts")
+    monkeypatch.setattr("servers.command_line", lambda *words: [sys.executable, "-c", code, *words])
+    quick = settings.replace(session_timeout_s=6)
+    for _ in range(2):
+        assert commands.start("worker", "--agents", "health", settings=quick).wait(120) == 9
+    commands.start("worker", "--agents", "health", settings=quick)
+    drain(settings, ("health",))
+    failed, died = (letter["cause"] for letter in read(client.catalog, "dead-letters"))
+    assert "ZeroDivisionError" in failed
+    assert "died" in died
+    states = read(client.catalog, "states")
+    assert [state["head"]["number"] for state in states] == [1, 2, 4, 6, 7, 8]
+    assert states[-1]["health"]["running_s"] < 1e4
+
+
+def test_a_former_owner_cannot_store_its_batch(settings):
+    checkpoints = Checkpoints(settings, "health")
+    assert checkpoints.commit(0, None, Checkpoint(0))
+    assert checkpoints.commit(0, 0, Checkpoint(20, b"new owner"))
+    assert not checkpoints.commit(0, 0, Checkpoint(30, b"former owner"))
+    assert checkpoints.load(0) == Checkpoint(20, b"new owner")
+
+
+def test_a_redis_that_belongs_to_other_topics_is_refused(settings):
+    prepare(settings)
+    delete_topics(settings)
+    with pytest.raises(Unavailable, match="did not make"):
+        prepare(settings)
