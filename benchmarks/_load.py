@@ -1,0 +1,133 @@
+"""A fleet of real PRONOSTIA windows on real servers, for the benchmarks of the stream."""
+
+import subprocess
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from pathlib import Path
+
+import psutil
+
+from spallwatch import Client, Facts, readers
+from spallwatch.agents.chain import AGENTS, Chain
+from spallwatch.models.artefact import shipped
+from spallwatch.models.bearings import orders_for
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.packing import pack
+from spallwatch.settings import Settings, load_settings
+from spallwatch.stack.commands import child_environment, command_line, connection_only
+from spallwatch.stack.kafka import Kafka
+from spallwatch.stack.redis import Redis
+from spallwatch.store.checkpoints import Checkpoint, Checkpoints, Slot
+from spallwatch.store.kafka import home_partition
+from spallwatch.store.lag import lags
+from spallwatch.store.setup import remove
+
+FACTS = Facts(site="rig", kind="pronostia", rpm=1800, orders=orders_for("pronostia"))
+# Assets start at these windows of Bearing1_1: three in four are healthy, one has a trend.
+AGES = (200, 300, 400, 1600)
+
+
+class Load:
+    """Assets that have lived a while, and the windows that follow for each."""
+
+    def __init__(self, data: Path) -> None:
+        self.windows = list(readers.read(data / "pronostia" / "Bearing1_1", readers.Options()))
+        chain, self.states = Chain(FACTS, shipped()), {}
+        for age, record in enumerate(self.windows[: max(AGES) + 1]):
+            if age in AGES:
+                self.states[age] = {name: pack(state) for name, state in chain.states.items()}
+            chain.feed(record)
+
+    def records(self, assets: int) -> Iterator[Record]:
+        for step in range(len(self.windows) - max(AGES)):
+            for asset in range(assets):
+                yield self.windows[_age(asset) + step] | {"asset": f"asset-{asset}"}
+
+    def chains(self, assets: int) -> dict[str, Chain]:
+        chains = {f"asset-{asset}": Chain(FACTS, shipped()) for asset in range(assets)}
+        for asset, chain in enumerate(chains.values()):
+            chain.states = {a.name: a.unpack(self.states[_age(asset)][a.name]) for a in AGENTS}
+        return chains
+
+    @contextmanager
+    def prefix(self, servers: Settings, assets: int) -> Iterator[Client]:
+        """A new prefix whose agents hold those assets' states."""
+        settings = servers.replace(prefix=f"bench-{uuid.uuid4().hex[:8]}")
+        with ExitStack() as stack:
+            stack.callback(remove, settings)
+            client = stack.enter_context(Client(settings))
+            client.register({f"asset-{asset}": FACTS for asset in range(assets)})
+            for agent in AGENTS:
+                starts = [Checkpoint(0) for _ in range(settings.partitions)]
+                for asset in range(assets):
+                    name, state = f"asset-{asset}", self.states[_age(asset)][agent.name]
+                    starts[home_partition(name.encode(), len(starts))].slots[name] = Slot(
+                        state=state
+                    )
+                for partition, start in enumerate(starts):
+                    Checkpoints(settings, agent.name).commit(partition, None, start)
+            yield client
+
+
+def _age(asset: int) -> int:
+    return AGES[asset % len(AGES)]
+
+
+@contextmanager
+def servers() -> Iterator[Settings]:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
+        settings = connection_only(load_settings(home=folder))
+        yield settings.replace(
+            kafka=settings.kafka or running.enter_context(Kafka(Path(folder, "kafka"))).address,
+            redis=settings.redis or running.enter_context(Redis(Path(folder, "redis"))).url,
+        )
+
+
+@contextmanager
+def process(arguments: Sequence[str], settings: Settings) -> Iterator[psutil.Popen]:
+    child = psutil.Popen(arguments, env=child_environment(settings), stderr=subprocess.DEVNULL)
+    try:
+        yield child
+    finally:
+        child.resume()
+        child.terminate()
+        child.wait()
+
+
+@contextmanager
+def workers(settings: Settings, count: int = 1) -> Iterator[list[psutil.Popen]]:
+    with ExitStack() as running:
+        started = [
+            running.enter_context(process(command_line("worker"), settings)) for _ in range(count)
+        ]
+        wait(lambda: all(lag.seconds is not None for lag in lags(settings).values()))
+        time.sleep(6 * (count - 1))  # The groups may still be rebalancing.
+        yield started
+
+
+def cpu_s(child: psutil.Process) -> float:
+    return sum(child.cpu_times()[:2])
+
+
+def wait(condition: Callable[[], object], timeout_s: float = 900) -> None:
+    deadline = time.monotonic() + timeout_s
+    while not condition():
+        if time.monotonic() > deadline:
+            raise SystemExit("the pipeline did not finish")
+        time.sleep(0.05)
+
+
+def send(client: Client, records: Iterator[Record], count: int) -> None:
+    for record in islice(records, count):
+        client.send_record(record)
+    client.flush()
+
+
+def finished(client: Client) -> Callable[[], int]:
+    """Counts the measurements that the last agent has taken in."""
+    checkpoints, partitions = Checkpoints(client.settings, "alert"), client.settings.partitions
+    return lambda: sum(at or 0 for at in checkpoints.offsets(range(partitions)).values())
