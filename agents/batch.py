@@ -12,12 +12,14 @@ from spallwatch.agents.stage import Agent, Models, identity
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas import codec, limits
 from spallwatch.schemas.codec import Record
+from spallwatch.schemas.measurement import check_head
 from spallwatch.schemas.packing import pack
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import Checkpoint, Slot
 
 log = logging.getLogger(__name__)
 _KEPT_BYTES = limits.MAX_TOPIC_BYTES - 100_000  # leaves a dead letter room for its own fields
+_LARGEST_STEP = 2**32  # A damaged number would make all later records look like duplicates.
 
 
 class Outgoing(NamedTuple):
@@ -62,6 +64,10 @@ class Batch:
         source = identity(record)
         asset = self.keyed(source, message)
         slot = self.slot(asset)
+        if "head" in record and not self._known:
+            check_head(source)  # The kernels do not check their bounds.
+        if source["number"] - slot.number > _LARGEST_STEP:
+            raise BadInput(f"corrupt record: number {source['number']} follows {slot.number}")
         # A restarted agent upstream sends again, at new offsets.
         if message.offset > slot.offset and source["number"] > slot.number:
             self.apply(asset, record, message.offset)

@@ -6,6 +6,7 @@ from spallwatch.agents.stage import Agent, Models, NoState
 from spallwatch.dsp.envelope import envelope_evidence
 from spallwatch.dsp.levels import levels
 from spallwatch.dsp.statistics import features
+from spallwatch.errors import BadInput
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import signals, speed_rpm
 
@@ -16,6 +17,8 @@ def step(_: NoState, record: Record, __: Models) -> list[Record]:
     head = record["head"]
     rate_hz, rpm = head["rate_hz"], speed_rpm(head)
     raw = signals(record["raw"], head["channels"]).copy()  # Numba compiles apart for read-only.
+    if raw.shape[1] != head["samples"] or len(record["denoised"]) != len(record["raw"]):
+        raise BadInput("corrupt record: its signals do not have the stated length")
     spectrum = scipy.fft.rfft(raw)
     of_raw, of_denoised = features(raw, signals(record["denoised"], head["channels"]))
     return [

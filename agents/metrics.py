@@ -49,7 +49,7 @@ def serve(host: str, port: int, agents: list[str]) -> int:
 
     def answer(environ: dict[str, Any], respond: Callable[..., Any]) -> Iterable[bytes]:
         if environ["PATH_INFO"] != "/health":
-            return prometheus(environ, respond)  # type: ignore[no-any-return]
+            return prometheus(environ, respond)
         limit = time.monotonic() - STALLED_S
         stalled = [agent for agent in agents if _alive_at.get(agent, limit) <= limit]
         status = "503 Service Unavailable" if stalled else "200 OK"

@@ -20,7 +20,7 @@ class Models:
     def choose(self, role: str, head: Record) -> Artefact | None:
         """The model that the first stage found suitable for this measurement, if any."""
         version = head["models"].get(role)
-        return version and self.load(version)  # type: ignore[no-any-return]
+        return version and self.load(version)
 
 
 class NoState(msgspec.Struct):
@@ -58,4 +58,4 @@ class Agent:
 
 def identity(record: Record) -> Record:
     """The part of a record after the first stage that holds its id, asset, number and time."""
-    return record.get("head", record)  # type: ignore[no-any-return]
+    return record.get("head", record)

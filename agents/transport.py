@@ -136,11 +136,11 @@ class Partitions:
 
     async def first(self, partition: int) -> int:
         """The oldest offset that retention has left."""
-        return await self._call(self._first, partition)  # type: ignore[no-any-return]
+        return await self._call(self._first, partition)
 
     async def align(self, offsets: dict[int, int]) -> dict[int, int]:
         """Stand at these offsets, and publish them as the group's. Returns each partition's lag."""
-        return await self._call(self._align, offsets)  # type: ignore[no-any-return]
+        return await self._call(self._align, offsets)
 
     async def _call(self, method: Any, *args: Any) -> Any:
         thread: Any = self._consumer._thread

@@ -26,5 +26,5 @@ def with_settings(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(*args, settings=load_settings(**flags), **options)
 
     for name, (metavar, text) in reversed(_FLAGS.items()):
-        command = click.option(f"--{name}", metavar=metavar, help=text)(command)  # type: ignore[assignment]
+        command = click.option(f"--{name}", metavar=metavar, help=text)(command)
     return command

@@ -138,4 +138,4 @@ def decode(data: bytes | None, lookup: SchemaLookup | None = None) -> Record:
     if buffer.tell() != len(data):
         raise BadInput(f"corrupt record: {len(data) - buffer.tell()} bytes follow the {name}")
     record["type"] = name
-    return record  # type: ignore[no-any-return]
+    return record

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from spallwatch.errors import BadInput
 from spallwatch.schemas import limits
 from spallwatch.schemas.codec import Record
+from spallwatch.schemas.facts import Facts
 
 SECOND_US = 1_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -122,3 +123,13 @@ def check_measurement(record: Record) -> float:
     if not peak < np.inf:
         raise BadInput("the window holds NaN or infinite samples")
     return peak
+
+
+def check_head(head: Record) -> None:
+    """Raise BadInput unless the first stage could have written this."""
+    check_time(head["time"])
+    limits.check_rate(head["rate_hz"])
+    limits.check_rpm(head["rpm"] or 0)
+    if head["samples"] < limits.MIN_SAMPLES:
+        raise BadInput(f"corrupt record: its window has {head['samples']} samples")
+    Facts(rpm=head["facts"]["rpm"], orders=head["facts"]["orders"])

@@ -18,7 +18,7 @@ class Fleet:
     def row(self, asset: str) -> Record | None:
         with redis.reaching(self._settings):
             row = self._redis.hget(self._rows, asset)
-        return row and msgspec.json.decode(row)  # type: ignore[no-any-return]
+        return row and msgspec.json.decode(row)
 
     def rows(self) -> dict[str, Record]:
         return {asset: row for asset, row in self.changes(0)[1].items() if row}
