@@ -9,9 +9,11 @@ from datetime import datetime
 from typing import Any, Literal, Self
 
 from kafka import TopicPartition
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from spallwatch.errors import BadInput
+from spallwatch.models.bearings import orders_for
 from spallwatch.schemas import codec
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.command import Action, check_command
@@ -51,9 +53,19 @@ class Client:
         return Writer(self.settings)
 
     def register(self, assets: Mapping[str, Facts]) -> None:
-        """Add or replace entries. They hold for every measurement sent from now on."""
+        """Add or replace entries. They hold for every measurement sent from now on.
+
+        A bearing that comes without orders is looked up in the catalogue.
+        """
+        look_up = functools.cache(lambda name: orders_for(name, self.settings.bearings))
+        entries = {
+            asset: replace(facts, orders=look_up(facts.bearing))
+            if facts.bearing and not facts.orders
+            else facts
+            for asset, facts in assets.items()
+        }
         self.flush()
-        self.catalog.update_register(assets)
+        self.catalog.update_register(entries)
 
     def send(
         self,

@@ -126,12 +126,13 @@ def test_an_asset_stays_in_one_place_whichever_hash_its_gateway_uses(client):
 
 def test_a_change_of_register_holds_from_the_next_measurement(client):
     client.send_record(window("moved", 1))
-    client.register({"moved": Facts(site="north", unit="m/s2")})
+    client.register({"moved": Facts(site="north", unit="m/s2", bearing="6205")})
     client.send_record(window("moved", 2, unit=None))
     client.flush()
     before, after = results(client, "moved")
     assert (before["head"]["facts"]["site"], after["head"]["facts"]["site"]) == (None, "north")
     assert client.catalog.register(after["head"]["register"])["moved"].site == "north"
+    assert after["head"]["facts"]["orders"][0] == pytest.approx(3.585, abs=0.001)
     assert after["features"]["rms"] == pytest.approx(0.1 / 9.80665, rel=0.05)
 
 
