@@ -61,6 +61,9 @@ def command(
     for output in filter(None, (report, export)):
         _check_output(output, paths)
     models = analysis.load_models(model_files)
+    reading = dataclasses.replace(
+        reading, window_s=reading.window_s or analysis.model_window_s(models)
+    )
     pages, failed = [], 0
     with table_file(export, verdict.COLUMNS) if export else nullcontext() as write:
         for path, asset in zip(paths, _names(paths, reading.asset), strict=True):

@@ -74,7 +74,10 @@ def with_reading(function: Command) -> Command:
                 raise BadInput(f"--start: {error}") from None
         return function(*args, reading=Options(**flags), **options)
 
-    return functools.reduce(lambda inner, add: add(inner), reversed(_READING.values()), command)
+    decorated: Command = command
+    for add in reversed(_READING.values()):
+        decorated = add(decorated)
+    return decorated
 
 
 def text_flags(flags: dict[str, tuple[str, str]]) -> Callable[[Command], Command]:
@@ -99,7 +102,7 @@ def with_facts(function: Command) -> Command:
         words = {name: text for name in FACT_FLAGS if (text := options.pop(name)) is not None}
         facts = Facts(rpm=options["reading"].rpm if "reading" in options else None)
         settings = options.get("settings") or (load_settings() if "bearing" in words else None)
-        facts = from_words(facts, words, settings and settings.bearings)
+        facts = from_words(facts, words, settings.bearings if settings else None)
         return function(*args, facts=facts, **options)
 
     return text_flags(FACT_FLAGS)(command)

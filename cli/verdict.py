@@ -68,16 +68,17 @@ class Verdict:
         level = f"{last.features['rms']:.3g} g RMS"
         if last.velocity_mm_s is not None:
             level += f", {last.velocity_mm_s:.3g} mm/s RMS"
+        no_diagnosis = words.sentence(last.no_diagnosis or "")
         earlier = self._alert_count - len(self._alerts)
         lines = {
             "State": [f"{words.STATES[last.state]}. {words.reason(self._prognosis['health'])}"],
             "Fault": [
                 f"{words.fault(diagnosis)}. {diagnosis['reason']}"
                 if diagnosis
-                else f"Not diagnosed. {_sentence(last.no_diagnosis)}{self._missing_flags()}"
+                else f"Not diagnosed. {no_diagnosis}{self._missing_flags()}"
             ],
             "Life left": [
-                words.remaining(rul) if rul else f"No estimate. {_sentence(last.no_rul)}"
+                words.remaining(rul) if rul else f"No estimate. {words.sentence(last.no_rul or '')}"
             ],
             "Vibration": [level + (f", ISO zone {last.iso_zone}" if last.iso_zone else "")],
             "Alerts": [f"{earlier:,} earlier, then"] * bool(earlier) + list(self._alerts),
@@ -114,10 +115,6 @@ class Verdict:
             self._prognosis["head"]["facts"]["orders"] is None
         )
         return f" Give {' and '.join(missing)}." if missing else ""
-
-
-def _sentence(text: str | None) -> str:
-    return f"{text[0].upper()}{text[1:].rstrip('.')}." if text else ""
 
 
 def _labelled(lines: dict[str, list[str]]) -> Iterator[str]:

@@ -32,11 +32,28 @@ class Rul(msgspec.Struct, frozen=True):
     basis: str
 
 
+class Line(msgspec.Struct, frozen=True):
+    name: str
+    frequency_hz: float
+    depth: float
+    height_db: float
+
+
 class Diagnosis(msgspec.Struct, frozen=True):
+    """As spallwatch.Diagnosis.avsc describes it."""
+
     fault: str
     severity: str | None
     confidence: float
     reason: str
+    method: str
+    rpm: float | None
+    windows: int
+    scores: dict[str, float]
+    lines: list[Line]
+    band_hz: list[float] | None
+    votes: dict[str, list[str]]
+    severity_votes: dict[str, list[str]]
 
 
 class Alert(msgspec.Struct, frozen=True):
@@ -113,12 +130,17 @@ def load_models(files: Iterable[Path | str]) -> list[Artefact]:
     return models
 
 
+def model_window_s(models: Sequence[Artefact]) -> float | None:
+    """The window that the user's models were trained on, which is then the default."""
+    return next((m.samples / m.rate_hz for m in models if m.samples and m.rate_hz), None)
+
+
 def _chain(facts: Facts, models: Sequence[Artefact], rate_hz: float, samples: int) -> Chain:
     """A model that the user names must be used: passing it over in silence would mislead."""
     kind = facts.kind or next((model.kind for model in models if model.kind), None)
     for model in models:
         if why := model.unsuitable(kind, rate_hz, samples):
-            raise BadInput(f"the {model.role} model {model.version} cannot be used: {why}")
+            raise BadInput(f"the {why}")
     facts = msgspec.structs.replace(facts, kind=kind, pins=tuple(m.version for m in models))
     # Without a kind none of them could serve, and reading them takes time.
     return Chain(facts, [*(shipped() if kind else ()), *models])
@@ -177,12 +199,14 @@ def analyze(
     described = {"bearing": bearing, "iso_class": iso_class, "kind": kind, "method": method}
     described["orders"] = None if orders is None else " ".join(map(str, orders))
     facts = from_words(Facts(rpm=rpm), {name: text for name, text in described.items() if text})
+    artefacts = load_models(models)
+    window_s = model_window_s(artefacts) if window_s is None else window_s
     options = Options(rate_hz=rate_hz, unit=unit, sensitivity=sensitivity, window_s=window_s)
     waveform = Waveform(array_source(np.asarray(samples)), options, Options())
     chain, results = None, []
     for window in waveform.windows(window_s, whole=False):
         record = waveform.measurement(asset, to_us(start) if start else ORIGIN, window)
-        chain = chain or _chain(facts, load_models(models), rate_hz, window.samples.shape[1])
+        chain = chain or _chain(facts, artefacts, rate_hz, window.samples.shape[1])
         if outcome := chain.feed(record):
             results.append(result(outcome))
     return results

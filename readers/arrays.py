@@ -12,6 +12,7 @@ from spallwatch.readers import labels
 from spallwatch.readers.options import Options
 from spallwatch.readers.source import (
     BLOCK_SAMPLES,
+    MOST_COLUMNS,
     Block,
     Channel,
     Source,
@@ -21,8 +22,6 @@ from spallwatch.readers.source import (
     spans,
 )
 from spallwatch.schemas.limits import MAX_CHANNELS
-
-MOST_COLUMNS = 4096
 
 
 def array_source(samples: NDArray[Any]) -> Source:
@@ -64,7 +63,7 @@ def open_npy(path: Path, options: Options) -> Source:
         name, unit = labels.split_label(label)
         channels.append(Channel(name, i + 1, unit, length, handle=label))
     if not fields and len(channels) > 1:
-        channels[0].is_time = counts_up(matrix_column(array, 0, slice(0, 4096)))
+        channels[0].is_time = counts_up(matrix_column(array, 0, next(spans(length))))
 
     def blocks(chosen: Sequence[Channel]) -> Iterator[Block]:
         for span in spans(length):

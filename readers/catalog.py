@@ -8,6 +8,7 @@ from spallwatch.errors import BadInput
 from spallwatch.readers import cells
 from spallwatch.readers.options import Options
 from spallwatch.readers.table import Row, read_table
+from spallwatch.schemas.limits import MIN_RATE_HZ
 from spallwatch.schemas.units import unit_name
 
 SIDECARS = ("catalog.csv", "manifest.csv", "manifest.xlsx")
@@ -32,7 +33,7 @@ def options(row: Row, default: Options) -> Options:
     """How to read the row's recording."""
     try:
         return Options(
-            rate_hz=row.positive("rate_hz", "hz") or default.rate_hz,
+            rate_hz=row.positive("rate_hz", "hz", MIN_RATE_HZ) or default.rate_hz,
             unit=unit(row) or default.unit,
             sensitivity=row.positive("sensitivity", "mv/g") or default.sensitivity,
             rpm=row.positive("rpm", "rpm") or default.rpm,

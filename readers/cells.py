@@ -51,9 +51,14 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
     return {mark[1] for text in texts if (mark := _FRACTION.search(text)) and not either_way(text)}
 
 
-def number(text: str, mark: str | None = None) -> float:
-    """A typed number, whose thousands may be grouped. `mark` is its decimal mark, if known."""
+def number(text: str, mark: str | None = None, least: float = 0) -> float:
+    """A typed number, whose thousands may be grouped.
+
+    What 1,234 means follows from the decimal `mark`, or from the `least` that it can be.
+    """
     text = plain(text)
+    if either_way(text) and 0 < float(text.replace(",", ".")) < least:
+        return float(re.sub("[.,]", "", text))
     if either_way(text) and not (mark and mark in text):
         whole = re.sub("[.,]", "", text)
         if mark:

@@ -16,7 +16,7 @@ _TIME = re.compile(
 )
 _OTHER = re.compile(
     r"(sample|row)?(index|idx|no|nr|number|id)|n|i|unnamed0|indexlevel0|date|label|class|load"
-    r"|(.*temp(erature)?|.*rpm|.*speed|tach(o|ometer)?|torque|current|pressure)\d*"
+    r"|(.*temp(erature)?|.*rpm|.*speed|tach(o|ometer)?|torque|force|current|pressure)[\dac]*"
 )
 _ACCELERATION = re.compile(r"acc|vib")
 

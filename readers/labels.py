@@ -9,8 +9,11 @@ from typing import Any
 
 from spallwatch.errors import BadInput
 from spallwatch.readers import cells
+from spallwatch.schemas.limits import MIN_RATE_HZ
 from spallwatch.schemas.units import unit_name
 
+# Rates this close are the same rate, rounded; fault lines are searched more widely than that.
+RATE_TOLERANCE = 0.005
 SECONDS_PER_UNIT = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
@@ -21,7 +24,7 @@ RPM_UNITS = frozenset({"rpm", "1/min", "r/min", "u/min", "min-1", "cpm"})
 HZ_PER_UNIT = {"hz": 1.0, "s/s": 1.0, "sps": 1.0, "samples/s": 1.0, "khz": 1e3, "ks/s": 1e3}
 # Quantities recorded beside acceleration, which must never be taken for it.
 _MOTION = "mm/s mm/sec m/s in/s in/sec ips \u03bcm um mm mil mils m deg deg/s rad/s"
-_PROCESS = "°c °f degc c n kn nm pa kpa bar psi a kw % db"
+_PROCESS = "°c °f degc n kn nm pa kpa bar psi kw % db"
 OTHER_UNITS = {*_MOTION.split(), *_PROCESS.split(), *SECONDS_PER_UNIT, *RPM_UNITS, *HZ_PER_UNIT}
 
 _BRACKETS = re.compile(r"(.*?)[\s_]*[(\[{]\s*(?:in )?([^()\[\]{}]*?)\s*[)\]}]")
@@ -76,35 +79,42 @@ class Stated:
 def stated(properties: Iterable[tuple[str, Any]]) -> Stated:
     """Read a file's named properties. One that is unclear states nothing."""
     found = Stated()
-    parts: dict[str, str] = {}
+    texts: dict[str, str] = {}
+    rates: set[float] = set()
     for label, value in properties:
         name, unit = split_label(label)
         name, text = cells.key(name), cells.plain(str(value))
-        parts[name] = text
+        texts[name] = text
+        if _UNIT.fullmatch(name) and is_unit(text) and text.lower() not in SECONDS_PER_UNIT:
+            found.unit = text
+        elif quantity := _QUANTITY.fullmatch(text):
+            digits, unit = quantity[1], (quantity[2] or unit or "").lower()
+            mark = None if isinstance(value, str) else "."
+            with suppress(ValueError):
+                if _SPEED.fullmatch(name) and ("rpm" in name or unit in RPM_UNITS or unit == "hz"):
+                    found.rpm = (60 if unit == "hz" else 1) * cells.number(digits, mark)
+                # A "rate" of 25 is the shaft's.
+                elif (rate := _rate(name, digits, unit, mark)) and rate >= MIN_RATE_HZ:
+                    rates.add(rate)
+    if rates and max(rates) / min(rates) < 1 + RATE_TOLERANCE:
+        found.rate_hz = min(rates, key=lambda rate: len(str(rate)))
+    starts = [text for name, text in texts.items() if _START.fullmatch(name)]
+    if "date" in texts and "time" in texts:
+        starts.insert(0, f"{texts['date']} {texts['time']}")
+    for text in filter(None, starts):
         with suppress(ValueError):
-            if _UNIT.fullmatch(name) and is_unit(text):
-                found.unit = text
-            elif _START.fullmatch(name):
-                found.start = cells.instant(text)
-            elif quantity := _QUANTITY.fullmatch(text):
-                unit = (quantity[2] or unit or "").lower()
-                _quantity(found, name, quantity[1], unit, None if isinstance(value, str) else ".")
-    if found.start is None and "date" in parts and "time" in parts:
-        with suppress(ValueError):
-            found.start = cells.instant(f"{parts['date']} {parts['time']}")
+            found.start = max(cells.instant(text), 0) or None
     return found
 
 
-def _quantity(found: Stated, name: str, digits: str, unit: str, mark: str | None) -> None:
+def _rate(name: str, digits: str, unit: str, mark: str | None) -> float | None:
     if _RATE.fullmatch(name) and (scale := HZ_PER_UNIT.get(unit or "hz")):
-        found.rate_hz = scale * cells.number(
-            digits, "." if scale > 1 and "," not in digits else mark
-        )
-    elif _STEP.fullmatch(name) and (scale := SECONDS_PER_UNIT.get(unit or "s")):
-        if (step := cells.decimal(digits)) and step > 0:
-            found.rate_hz = rate_of_step(step * scale, digits)
-    elif _SPEED.fullmatch(name) and ("rpm" in name or unit in RPM_UNITS or unit == "hz"):
-        found.rpm = (60 if unit == "hz" else 1) * cells.number(digits, mark)
+        in_khz = scale > 1 and cells.decimal(digits)  # 25,600 kHz has a decimal comma
+        return scale * (in_khz or cells.number(digits, mark, MIN_RATE_HZ))
+    if _STEP.fullmatch(name) and (scale := SECONDS_PER_UNIT.get(unit or "s")):
+        step = cells.decimal(digits)
+        return rate_of_step(step * scale, digits) if step and step > 0 else None
+    return None
 
 
 def roundest(value: float, tolerance: float) -> float:

@@ -48,7 +48,7 @@ def pronostia(path: Path) -> Source | None:
 def recognise_ims(path: Path, source: Source) -> None:
     """Bare columns of 20,480 samples in a file named after its time."""
     bare = all(channel.name == str(channel.number) for channel in source.channels)
-    likely = bare and IMS_NAME.fullmatch(path.name) and path.stat().st_size < 100 * IMS_SAMPLES
+    likely = bare and IMS_NAME.match(path.name) and path.stat().st_size < 100 * IMS_SAMPLES
     if likely and newlines(path.read_bytes().strip()) + 1 == IMS_SAMPLES:
         source.layout, source.published = "IMS", Stated(rate_hz=IMS_RATE_HZ, unit="g")
 

@@ -1,5 +1,6 @@
 """MAT files of every version, with signals in vectors, matrices, structs and cells."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,9 @@ import numpy as np
 from spallwatch.readers import choice, labels, layouts, mat5
 from spallwatch.readers.options import Options
 from spallwatch.readers.source import (
+    MOST_COLUMNS,
     Block,
+    counts_up,
     Channel,
     Source,
     matrix_column,
@@ -26,47 +29,58 @@ Variables = Iterator[tuple[str, Any]]  # a dotted name with a scalar, a text or 
 def open_mat(path: Path, options: Options) -> Source:
     with path.open("rb") as file:
         hdf5 = file.read(516)[512:] == b"\x89HDF"
-    channels: list[Channel] = []
-    scalars: dict[str, object] = {}
+    arrays: dict[str, Any] = {}
+    structs: dict[str, dict[str, object]] = defaultdict(dict)  # the scalars; "" is the top level
     for name, value in _version_73(path) if hdf5 else _earlier(path):
+        struct, _, field = name.rpartition(".")
         if not hasattr(value, "shape"):
-            scalars[name] = value
+            structs[struct][field] = value
         elif (size := matrix_columns(value.shape)) and size[1] >= MIN_SAMPLES:
-            base, unit = labels.split_label(name)
-            for column in range(size[0]):
-                channels.append(
-                    Channel(
-                        f"{name}[{column + 1}]" if size[0] > 1 else base,
-                        len(channels) + 1,
-                        unit,
-                        length=size[1],
-                        group=name.rpartition(".")[0],
-                        handle=(value, column),
-                    )
-                )
-
-    def stated_in(group: str) -> labels.Stated:
-        fields = (name.rpartition(".") for name in scalars)
-        return labels.stated(
-            (own, scalars[f"{at}{dot}{own}"]) for at, dot, own in fields if at == group
-        )
-
+            arrays[name] = value
+    channels: list[Channel] = []
+    for name, array in arrays.items():
+        struct = name.rpartition(".")[0]
+        fields = structs[struct] if struct else {}
+        channels += list(_channels(name, array, fields, len(channels) + 1))
     # A struct's own fields describe its signals. Those of one with no signal describe the file.
-    groups = {group: stated_in(group) for group in {channel.group for channel in channels} - {""}}
-    for channel in channels:
-        if own := groups.get(channel.group):
-            channel.rate_hz, channel.rpm, channel.start = own.rate_hz, own.rpm, own.start
-            if not choice.is_time(channel) and not choice.is_speed(channel):
-                channel.unit = channel.unit or own.unit
-    general = [name.rpartition(".") for name in scalars]
-    stated = labels.stated((n, scalars[at + dot + n]) for at, dot, n in general if at not in groups)
+    own = {name.rpartition(".")[0] for name in arrays} - {""}
+    general = (
+        pair for name, fields in structs.items() if name not in own for pair in fields.items()
+    )
 
     def blocks(chosen: Sequence[Channel]) -> Iterator[Block]:
         return side_by_side(_pieces(*channel.handle) for channel in chosen)
 
-    source = Source("MAT", channels, blocks, stated)
-    layouts.recognise_cwru(source, scalars)
+    source = Source("MAT", channels, blocks, labels.stated(general))
+    layouts.recognise_cwru(source, structs[""])
     return source
+
+
+def _channels(name: str, array: Any, fields: dict[str, object], number: int) -> Iterator[Channel]:
+    count, length = matrix_columns(array.shape) or (0, 0)
+    struct, _, field = name.rpartition(".")
+    title = fields.get("Name", fields.get("name"))
+    if isinstance(title, str) and field.lower() in ("data", "values"):  # as recorders list channels
+        name = f"{struct}.{title}"
+    bare, unit = labels.split_label(name)
+    own = labels.stated(fields.items())
+    for column in range(min(count, MOST_COLUMNS)):
+        channel = Channel(
+            f"{bare}[{column + 1}]" if count > 1 else bare,
+            number + column,
+            unit,
+            length,
+            own.rate_hz,
+            own.rpm,
+            own.start,
+            group=struct,
+            handle=(array, column),
+        )
+        if not choice.is_time(channel) and not choice.is_speed(channel):
+            channel.unit = unit or own.unit
+        if count > 1 and column == 0:
+            channel.is_time = counts_up(next(_pieces(array, 0)))
+        yield channel
 
 
 def _pieces(array: Any, column: int) -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """What the names in a folder give: which files are recordings, their order and their times."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ from spallwatch.errors import BadInput
 from spallwatch.readers.catalog import SIDECARS
 from spallwatch.readers.cells import microseconds
 from spallwatch.readers.formats import suffix
+
+log = logging.getLogger("spallwatch.readers")
 
 _CLOCK = r"(?:[T _.-]{0,3}(\d\d)[-_.:h]?(\d\d)(?:[-_.:m]?(\d\d))?)?(?!\d)"
 _YEAR_FIRST = re.compile(r"(?<!\d)((?:19[7-9]|20\d)\d)[-_.]?(\d\d)[-_.]?(\d\d)" + _CLOCK)
@@ -25,11 +28,25 @@ def is_recording(path: Path) -> bool:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """The recordings in the folder's most common format, with 2.csv before 10.csv."""
+    """The recordings of a folder, with 2.csv before 10.csv. Strays are reported and left out."""
     files = [path for path in folder.iterdir() if is_recording(path) and path.is_file()]
     files.sort(key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.name.lower()))
-    usual = Counter(map(suffix, files)).most_common(1)
-    return [path for path in files if suffix(path) == usual[0][0]]
+    kept = files
+    if len(counts := Counter(map(suffix, files))) > 1:
+        # The size breaks a tie: a collector may put a small text file beside each recording.
+        sizes = {kind: sum(p.stat().st_size for p in files if suffix(p) == kind) for kind in counts}
+        usual = max(counts, key=lambda kind: (counts[kind], sizes[kind]))
+        kept = [path for path in files if suffix(path) == usual]
+    dated = [p for p in kept if any(x.search(p.name) for x in (_YEAR_FIRST, _YEAR_LAST, _UNIX))]
+    if 2 * len(dated) > len(kept):
+        kept = dated
+    if strays := sorted(set(files) - set(kept)):
+        log.warning("Left out %s%s: unlike the other files.", strays[0], _others(len(strays) - 1))
+    return kept
+
+
+def _others(count: int) -> str:
+    return f" and {count:,} more" if count else ""
 
 
 def stem(path: Path) -> str:

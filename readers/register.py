@@ -15,7 +15,7 @@ from spallwatch.models.iso import ZONE_LIMITS_MM_S
 from spallwatch.readers import catalog, cells
 from spallwatch.readers.table import Row, Table, read_table
 from spallwatch.schemas.facts import Facts
-from spallwatch.schemas.limits import check_name
+from spallwatch.schemas.limits import MIN_RATE_HZ, check_name
 
 ORDER_COLUMNS = ("bpfo", "bpfi", "bsf", "ftf")
 COLUMNS = {
@@ -81,8 +81,8 @@ def _spell_alike(rows: list[Row], column: str) -> None:
     for text, _ in Counter(row.values.get(column, "") for row in rows).most_common():
         usual.setdefault(_loosely(text), text)
     for row in rows:
-        if text := row.values.get(column):
-            row.values[column] = usual[_loosely(text)]
+        if column in row.values:
+            row.values[column] = usual[_loosely(row.values[column])]
 
 
 def _loosely(text: str) -> str:
@@ -97,7 +97,7 @@ def updated(old: Facts, row: Row, lookup: Lookup) -> Facts:
         "iso_class": row.choice("iso_class", ISO_CLASSES),
         "kind": kind(row),
         "unit": catalog.unit(row),
-        "rate_hz": row.positive("rate_hz", "hz"),
+        "rate_hz": row.positive("rate_hz", "hz", MIN_RATE_HZ),
         "sensitivity": row.positive("sensitivity", "mv/g"),
         "interval_s": row.positive("interval_s", "s"),
         "method": row.choice("method", METHODS) or "default",

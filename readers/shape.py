@@ -104,9 +104,12 @@ class Shape:
         return last == sorted(last) and counts_up(values(rows))
 
     def check_labelled_columns(self) -> None:
-        """Refuse to pass over a column of acceleration because its numbers are oddly written."""
+        """Refuse to pass over acceleration or time because its numbers are oddly written."""
         for i, label in self.labels.items():
-            if i not in self.kinds and labels.sensor_unit(labels.split_label(label)[1]):
+            unit = labels.split_label(label)[1]
+            if i not in self.kinds and (
+                labels.sensor_unit(unit) or unit in labels.SECONDS_PER_UNIT
+            ):
                 texts = (row[i] for row in self.sample if i < len(row) and re.search(r"\d", row[i]))
                 if odd := next((text for text in texts if kind_of(text) != "number"), None):
                     raise BadInput(f"column {label!r} holds {odd[:40]!r}, which is no plain number")

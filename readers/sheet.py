@@ -1,6 +1,7 @@
 """The rows of a delimited text file or of a workbook, as text."""
 
 import csv
+import gc
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -89,7 +90,7 @@ def is_total(row: Cells) -> bool:
 def sheets(path: Path, name: str | None = None) -> Iterator[Sheet]:
     """The named sheet of a workbook, else every visible one; or the table in a text file."""
     if path.suffix.lower() in WORKBOOKS:
-        yield from _workbook(path, name)
+        yield from list(_workbook(path, name))
         return
     separator = find_separator(head(path))
     try:
@@ -110,6 +111,8 @@ def _workbook(path: Path, name: str | None) -> Iterator[Sheet]:
             return str(value).removesuffix(".0")
         return value.value if isinstance(value, calamine.CellError) else str(value).strip()
 
+    collecting = gc.isenabled()
+    gc.disable()  # A list for each row and no garbage: collecting would double the time.
     try:
         with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
             if name is not None and name not in book.sheet_names:
@@ -127,3 +130,6 @@ def _workbook(path: Path, name: str | None) -> Iterator[Sheet]:
                     yield Sheet(about.name, filled(enumerate(rows, 1)))
     except calamine.CalamineError as error:
         raise BadInput(f"{path} is not a readable workbook: {error}.") from None
+    finally:
+        if collecting:
+            gc.enable()

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from spallwatch.readers.labels import Stated
 
 BLOCK_SAMPLES = 2**18  # 2 MB a channel
+MOST_COLUMNS = 4096
 Block = NDArray[np.float64]  # (channels, samples)
 
 
@@ -63,7 +64,7 @@ def side_by_side(streams: Iterable[Iterable[NDArray[Any]]]) -> Iterator[Block]:
 
 def counts_up(values: ArrayLike) -> bool:
     """Whether an unlabelled column rises along a straight line, as times and row numbers do."""
-    column = np.asarray(values, np.float64)
+    column = np.asarray(values, np.float64)[:4096]
     if len(column) < 16 or not (np.diff(column) >= 0).all():
         return False
     line = np.linspace(column[0], column[-1], len(column))

@@ -49,14 +49,15 @@ class Row:
             self.problems.append(f"{column}: {error}")
             return None
 
-    def positive(self, column: str, unit: str = "") -> float | None:
+    def positive(self, column: str, unit: str = "", least: float = 0) -> float | None:
         """A number above zero, which may have its unit typed after it."""
 
         def parse(text: str) -> float:
             bare = cells.plain(text)
             if unit and bare.lower().endswith(unit):
                 bare = bare[: -len(unit)].rstrip()
-            value = cells.number(bare, self._marks(column) if cells.either_way(bare) else None)
+            mark = self._marks(column) if cells.either_way(bare) else None
+            value = cells.number(bare, mark, least)
             if value <= 0:
                 raise ValueError(f"{text!r} is not above zero")
             return value
@@ -95,7 +96,7 @@ def read_table(
     if path.stat().st_size > LARGEST_TABLE_BYTES:
         raise BadInput(f"{path} is too large for a table (over {LARGEST_TABLE_BYTES:,} bytes).")
     spellings = _spellings(columns)
-    found, seen = [], []
+    found, seen = [], list[str]()
     for sheet in sheets(path, sheet_name):
         names = [[_name(cell, spellings) for cell in row] for _, row in sheet.rows[:TITLE_ROWS]]
         if names:
@@ -136,7 +137,7 @@ def _table(path: Path, sheet: Sheet, at: int, names: list[str | None]) -> Table:
         return "." if sheet.separator in (",", None) and not any("," in t for t in texts) else None
 
     for line, row in sheet.rows[at + 1 :]:
-        if row == header or (not rows and all(map(labels.is_unit, filter(None, row)))):
+        if row == header or all(c in BLANKS or (not rows and labels.is_unit(c)) for c in row):
             continue
         typed = map(_unescaped, row) if sheet.separator else row
         values = dict.fromkeys(known, "")

@@ -10,6 +10,7 @@ import numpy as np
 from spallwatch.errors import BadInput
 from spallwatch.readers import cells, choice, labels
 from spallwatch.readers.clock import Clock, breaks, read_clock, resolution
+from spallwatch.readers.labels import RATE_TOLERANCE
 from spallwatch.readers.options import Options
 from spallwatch.readers.source import Block, Channel, Source
 from spallwatch.schemas import limits
@@ -18,8 +19,6 @@ from spallwatch.schemas.measurement import SECOND_US, check_measurement, measure
 from spallwatch.schemas.units import G_PER_UNIT, g_per_unit, unit_name
 
 WINDOW_S = 1.0  # resolves 1 Hz, and holds ten turns of a 600 rpm shaft
-# Rates this close are the same rate, rounded; fault lines are searched more widely than that.
-RATE_TOLERANCE = 0.005
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from click.testing import CliRunner
 
 from spallwatch import BadInput, analyze
 from spallwatch.cli.main import main
+from spallwatch.models import c45, life
+from spallwatch.models.artefact import Artefact
 from spallwatch.simulator.machine import Machine
 
 
@@ -79,6 +81,32 @@ def test_the_verdict_names_a_fault_and_the_report_holds_it(tmp_path):
     assert text.startswith("fan: bearing fault (outer race")
     assert "Outer race" in (tmp_path / "fan.html").read_text()
     assert "--rpm and --bearing" in " ".join(run(path, *flags[:4]).stdout.split())
+
+
+def test_a_named_model_sets_the_window_and_is_used_or_refused(wave, tmp_path):
+    model = c45.fit(np.array([[0.0], [0.01], [0.05], [1.0]]), ["normal"] * 2 + ["danger"] * 2)
+    tree = Artefact(
+        role="tree", model=model, kind="fan", rate_hz=6400.0, samples=3200, inputs=("rms",)
+    )
+    (file := tmp_path / "tree.swm").write_bytes(tree.to_bytes())
+    found = lines(wave, "--model", file, "--method", "paper")
+    assert [(line["state"], line["models"]) for line in found] == [
+        ("danger", {"tree": tree.version})
+    ] * 6
+    assert "kind 'fan'" in run(wave, "--model", file, "--kind", "pump", status=1).stderr
+    assert "3200 samples" in run(wave, "--model", file, "--window", 1, status=1).stderr
+
+
+def test_no_life_is_estimated_from_files_without_times(tmp_path):
+    (folder := tmp_path / "fan").mkdir()
+    for number in range(3):
+        np.save(folder / str(number), saved.signal(0.5, seed=number))
+    lives = Artefact(role="life", model=life.fit_lives([(9e5, True), (7e5, True)]), kind="fan")
+    (file := tmp_path / "life.swm").write_bytes(lives.to_bytes())
+    last = lines(folder, *saved.BARE, "--model", file)[-1]
+    assert last["rul"] is None
+    assert "--interval" in last["no_rul"]
+    assert lines(folder, *saved.BARE, "--model", file, "--interval", 600)[-1]["rul"]["seconds"] > 0
 
 
 def test_exports_hold_the_results_and_keep_names_as_text(wave, tmp_path):

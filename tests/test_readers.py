@@ -100,6 +100,17 @@ def test_a_uff_file_offers_only_its_time_responses(tmp_path):
     assert np.array_equal(samples(recording), [-x])
 
 
+def test_a_struct_names_and_describes_its_own_signals(tmp_path):
+    x = saved.signal(1)
+    listed = [{"Name": "force", "Data": 2 * x}, {"Name": "vibration_1", "Data": x}]
+    scipy.io.savemat(path := tmp_path / "a.mat", {"run": {"Y": listed}})
+    assert np.array_equal(samples(read(path, Options(**BARE))), [x])
+    scipy.io.savemat(path, {"bearing": {"gs": x, "sr": saved.RATE, "rate": 25}})
+    assert read(path, Options(unit="g")).rate_hz == saved.RATE
+    scipy.io.savemat(path, {"data": np.column_stack([saved.times(x), x])})
+    assert read(path, Options(unit="g")).rate_hz == saved.RATE
+
+
 def test_a_mat_file_cannot_point_at_another_file(tmp_path):
     saved.mat_73(tmp_path / "other.mat", saved.signal())
     with h5py.File(tmp_path / "a.mat", "w", userblock_size=512) as file:
@@ -150,6 +161,12 @@ def test_names_give_a_folder_its_order_and_times(tmp_path, names):
     recording = read(fill(tmp_path, names), Options(**BARE))
     assert [iso(m["time"]) for m in recording] == ["2023-12-31T23:50:00Z", "2024-01-01T00:00:00Z"]
     assert list(samples(recording)[0, ::640]) == [0, 1]
+
+
+def test_a_stray_file_does_not_cost_a_folder_its_dates(tmp_path, caplog):
+    recording = read(fill(tmp_path, ["2024-01-01", "2024-01-02", "summary"]), Options(**BARE))
+    assert [iso(m["time"])[:10] for m in recording] == ["2024-01-01", "2024-01-02"]
+    assert "summary.npy: unlike the other files" in caplog.text
 
 
 def test_names_that_leave_the_order_open_are_refused(tmp_path):

@@ -69,7 +69,7 @@ def test_every_bad_row_is_reported(tmp_path):
 
 
 def test_other_cells_settle_what_a_mark_means(tmp_path):
-    found = entries(tmp_path, 'asset,rpm,bearing\n,[rpm],\na,"2,950","6,205"\nb,"1,780.5",\n')
+    found = entries(tmp_path, 'asset,rpm,bearing\n,[rpm],-\na,"2,950","6,205"\nb,"1,780.5",\n')
     assert [(f.rpm, f.bearing) for f in found.values()] == [(2950, "6205"), (1780.5, None)]
 
 
@@ -151,7 +151,8 @@ def test_a_manifest_gives_recordings_with_their_labels(tmp_path):
         np.save(tmp_path / "runs" / name, np.ones(100))
     (path := tmp_path / "labels.csv").write_text(
         "File;Bearing ID;Label;Failure time;Rate\n"
-        "runs\\a.npy;B1;Outer race;31.01.2024;12000\nruns/b.npy;b1;healthy;;\nruns/c.npy;B2;;end;\n"
+        "runs\\a.npy;B1;Outer race;31.01.2024;12.000\nruns/b.npy;b1;healthy;;\n"
+        "runs/c.npy;B2;;end;\n"
     )
     a, b, c = read_manifest(path, Options(rate_hz=1000, unit="g"))
     assert (a.fault, iso(a.failure_time), a.read().rate_hz) == (

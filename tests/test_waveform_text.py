@@ -47,6 +47,7 @@ SAME = {
     "other columns": "n,Temp (°C),accel_g,note,t,Load\n" + rows("{i},40,{x},ok,{t},7"),
     "numpy header": "# time_s acc_g\n" + rows("{t:.6e} {x:.6e}"),
     "settings": "Device,VX 2\nSample rate (kHz),2\nUnit,g\nCount,1200\n" + rows("{x}"),
+    "a grouped rate": "Sampling frequency: 2,000 Hz\nAmplitude (g)\n" + rows("{x}"),
     "remarks": "# fs=2000, unit=g\n" + rows("{x}"),
     "a step": "dt: 0.5 ms\nChannel 1 [g]\n" + rows("{x}"),
     "one column of decimal commas": "fs=2000\nacc (g)\n" + rows("{x}").replace(".", ","),
