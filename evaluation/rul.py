@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from spallwatch.evaluation.health import DEVELOPMENT
 from spallwatch.evaluation.health_runs import Bearing, bearings, forecast, judge, moved
+from spallwatch.evaluation.public import PAPER_RUN
 from spallwatch.evaluation.results import Cell, MissingData, Options, Plot, Result, Series, Table
 from spallwatch.models import elm, life, rul_scores
 from spallwatch.models.artefact import Artefact, shipped
 from spallwatch.models.rul import DEFAULT, Tuning
 from spallwatch.schemas.codec import Record
 
-PAPER_RUN = "Bearing1_1"  # what the paper's ELM, and the shipped one, is trained on
 ELM_NEURONS, ELM_RIDGE = 30, 1e-2  # a good mean of 30 to 300 neurons and ridges of 1e-4 to 0.1
 CUTS = (0.6, 0.95)  # the share of a life within which the stand-in for the challenge stops it
 
@@ -153,7 +153,7 @@ def compare(cases: list[LeftOut], options: Options, note: str) -> Table:
     if len(cases) > 1:
         estimates = [_elm_on_indicators(case, cases, options.seed) for case in cases]
         methods["ELM on its indicators"] = cases, estimates
-    papers = [one for one in shipped() if one.role == "elm" and one.kind == kind][-1:]
+    papers = [one for one in shipped() if one.role == "elm" and one.kind == kind == "pronostia"]
     if papers and (unseen := [case for case in cases if case.bearing.name != PAPER_RUN]):
         runs = [forecast(judge(c.bearing.features, "paper", papers), papers) for c in unseen]
         estimates = [rul_scores.quantiles(record["rul"] for record in run) for run in runs]

@@ -4,14 +4,29 @@ import math
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
-from spallwatch.dsp.levels import BANDS, CLIPPED, ENVELOPE, HUM, IMPULSIVENESS, OVERALL, RMS, STUCK
+from spallwatch.dsp.levels import (
+    BAND_EDGES,
+    BANDS,
+    CLIPPED,
+    ENVELOPE,
+    HUM,
+    IMPULSIVENESS,
+    OVERALL,
+    RMS,
+    STUCK,
+)
 from spallwatch.models.baseline import SEEDS, Baseline
 
 STOPPED_RPM = 1.0
 STOPPED_SHARE = 0.03  # of the nameplate speed: a tachometer at rest rarely reads exactly zero
 STILL_G = 0.003  # twice what the IMS sensors read once the rig has stopped
 STILL_RPM = 300.0  # a slower machine can run more quietly than that
+# So can one whose spectrum has a hump this high: a sensor's own noise is level or falls with
+# frequency. The stopped IMS rig shows 4 dB, and the healthy HIT-SM one 12 dB at 0.0003 g.
+RESONANCE_DB = 8.0
+FIRST_STEADY_BAND = 3  # narrower ones scatter too much in a short window
 # A channel is quiet this far below its baseline, or already at the smaller drop if it then reads
 # no more than neighbouring machines shake it (the PRONOSTIA rig's pauses read 0.04 g).
 SILENT_DROP_DB = 20.0
@@ -116,7 +131,7 @@ def _fault(
     if row[RMS] == 0:
         return "is flat"
     drop_db = -min(change.middle, change.overall) - change.slower
-    still = row[RMS] < STILL_G and (rpm is None or rpm > STILL_RPM)
+    still = row[RMS] < STILL_G and (rpm is None or rpm > STILL_RPM) and not _resonates(row)
     if still or drop_db >= (QUIET_DROP_DB if row[RMS] < QUIET_G else SILENT_DROP_DB):
         return "reads only mains hum, as if unplugged" if row[HUM] > HUM_SHARE else _QUIET
     if row[STUCK] >= STUCK_SHARE:
@@ -131,6 +146,11 @@ def _fault(
 
 def _middle(levels: list[float]) -> float:
     return sorted(levels[:BANDS])[BANDS // 2]
+
+
+def _resonates(row: list[float]) -> bool:
+    density = (row[:BANDS] - 10 * np.log10(np.diff(BAND_EDGES)))[FIRST_STEADY_BAND:]
+    return bool(np.max(density - np.minimum.accumulate(density)) >= RESONANCE_DB)
 
 
 def _impacts(row: list[float], change: _Change) -> bool:

@@ -153,6 +153,11 @@ def test_a_machine_first_seen_at_rest_may_start(rest_g):
     assert rig.run(3, WORN)[-1] == "abnormal"
 
 
+def test_a_very_quiet_machine_with_a_resonance_is_running():
+    rig = learned(tachometer=False, noise_g=0.0005, shaft_mm_s=0.005, damping=0.02, resonance=0.11)
+    assert rig.run(3, WORN)[-1] == "abnormal"
+
+
 def hum(rig):
     return 0.3 * np.sin(2 * np.pi * 50 * np.arange(SAMPLES) / RATE_HZ) + rig.noise(0.001)
 
