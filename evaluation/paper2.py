@@ -1,33 +1,23 @@
 """The combined decision algorithm on CWRU by its own protocol: a random half of all windows."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from spallwatch.evaluation import scores
 from spallwatch.evaluation.corpus import Convert, Track, read_examples, resampled
-from spallwatch.evaluation.public import CWRU_RATE_HZ, examples_of
+from spallwatch.evaluation.public import CWRU_RATE_HZ, examples_of, misread
 from spallwatch.evaluation.results import Cell, MissingData, Options, Plot, Result, Series, Table
 from spallwatch.evaluation.training import vote_table
 from spallwatch.models import vote
-from spallwatch.schemas.codec import Record
-from spallwatch.schemas.measurement import SECOND_US, signals
 
 HEALTHY_RECORDS, FAULT_RECORDS = 4, 36  # in the paper
 
 
-def _misread(record: Record) -> Iterator[Record]:
-    """As the paper reads the healthy records: each second at 48 kHz as four at 12 kHz."""
-    parts = round(record["rate_hz"] / CWRU_RATE_HZ)
-    for number, part in enumerate(np.hsplit(signals(record["samples"], record["channels"]), parts)):
-        time = record["time"] + number * SECOND_US // parts
-        yield record | {"rate_hz": CWRU_RATE_HZ, "time": time, "samples": part.tobytes()}
-
-
 READINGS: dict[str, Convert] = {
-    "read as 12 kHz, as in the paper": _misread,
+    "read as 12 kHz, as in the paper": misread,
     "at their true rate, resampled": resampled(CWRU_RATE_HZ),
 }
 

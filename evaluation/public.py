@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
 from spallwatch.evaluation.corpus import Track, read_examples, resampled
@@ -11,6 +12,8 @@ from spallwatch.evaluation.training import Plan, train
 from spallwatch.models.artefact import Artefact
 from spallwatch.readers import datasets
 from spallwatch.readers.example import Example
+from spallwatch.schemas.codec import Record
+from spallwatch.schemas.measurement import SECOND_US, signals
 
 PAPER_RUN = "Bearing1_1"
 CWRU_RATE_HZ = 12_000.0  # of its fault records; the healthy ones have 48 kHz
@@ -30,10 +33,25 @@ def examples_of(data: Path, rig: str) -> list[Example]:
     return examples
 
 
+def misread(record: Record) -> Iterator[Record]:
+    """As the paper reads the healthy records: each second at 48 kHz as four at 12 kHz."""
+    parts = round(record["rate_hz"] / CWRU_RATE_HZ)
+    for number, part in enumerate(np.hsplit(signals(record["samples"], record["channels"]), parts)):
+        time = record["time"] + number * SECOND_US // parts
+        yield record | {"rate_hz": CWRU_RATE_HZ, "time": time, "samples": part.tobytes()}
+
+
+def _both_ways(record: Record) -> Iterator[Record]:
+    """No CWRU file states its rate, so a model meets the healthy ones read rightly and wrongly."""
+    yield from resampled(CWRU_RATE_HZ)(record)
+    if record["rate_hz"] != CWRU_RATE_HZ:
+        yield from misread(record | {"time": record["time"] + 1})
+
+
 def read_rig(examples: Sequence[Example], progress: Callable[[str], None]) -> list[Track]:
     """Read one rig's examples, all at one sample rate."""
     if examples[0].kind == "cwru":
-        return read_examples(examples, progress, resampled(CWRU_RATE_HZ))
+        return read_examples(examples, progress, _both_ways)
     return read_examples(examples, progress)
 
 
