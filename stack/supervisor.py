@@ -115,6 +115,7 @@ class Supervisor:
 def _stop_with_parent() -> None:
     """The parent holds standard input open, so this returns even if it ends by SIGKILL."""
     os.read(0, 1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # A log line into the broken pipe would end it.
     os.kill(os.getpid(), signal.SIGTERM)
 
 
