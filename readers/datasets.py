@@ -9,11 +9,12 @@ from pathlib import Path
 from spallwatch.models.bearings import orders_for
 from spallwatch.readers import catalog, layouts
 from spallwatch.readers.example import Example
-from spallwatch.readers.formats import open_source
+from spallwatch.readers.formats import blamed_on, open_source
 from spallwatch.readers.names import files_in
 from spallwatch.readers.options import Options
 from spallwatch.readers.table import read_table
 
+DEEPEST_FOLDER = 4  # as in data/pronostia/Learning_set/Bearing1_1
 PRONOSTIA_RPM = {"1": 1800.0, "2": 1650.0, "3": 1500.0}  # by operating condition
 IMS_RPM = 2000.0
 # By test, the bearings that failed, and where.
@@ -27,75 +28,83 @@ HIT_SM_SEVERITIES = {"2": "incipient", "5": "moderate", "8": "heavy"}  # degrees
 
 def runs(data: Path) -> list[Example]:
     """Each bearing of the run-to-failure tests, also those that survived."""
-    return _pronostia(data / "pronostia") + _ims(data / "ims")
+    return under(data / "pronostia") + under(data / "ims")
 
 
 def records(data: Path, kind: str | None = None) -> list[Example]:
     """The short recordings of seeded faults, of one rig or of both."""
-    rigs = {"cwru": _cwru, "hit-sm": _hit_sm}
-    return [one for rig, find in rigs.items() if kind in (None, rig) for one in find(data / rig)]
+    return [one for rig in ("cwru", "hit-sm") if kind in (None, rig) for one in under(data / rig)]
 
 
-def _pronostia(folder: Path) -> list[Example]:
-    # The challenge's Test_set holds runs cut short; Full_Test_Set has the same ones whole.
-    found = [*folder.glob("Bearing[123]_[1-9]"), *folder.glob("*/Bearing[123]_[1-9]")]
-    whole = {path.name: path for path in found if path.parent.name.lower() != "test_set"}
-    return [
-        Example(
-            name=name,
-            path=path,
-            options=Options(),
-            bearing_id=name,
-            kind="pronostia",
-            rpm=PRONOSTIA_RPM[name[-3]],
-            bearing_type="pronostia",
-            orders=orders_for("pronostia"),
-            failed=True,
-        )
-        for name, path in sorted(whole.items())
-    ]
+def under(path: Path) -> list[Example]:
+    """The public recordings at or below a folder, under the names that their publishers gave."""
+    level, folders = [path if path.name else path.resolve()] if path.is_dir() else [], []
+    for _ in range(DEEPEST_FOLDER):
+        folders += level
+        level = sorted(inner for folder in level for inner in folder.glob("[!.]*/"))
+    found = (one for find in (_pronostia, _ims, _cwru, _hit_sm) for f in folders for one in find(f))
+    # The challenge publishes some runs twice.
+    return list({(one.kind, one.name): one for one in found}.values())
 
 
-def _ims(folder: Path) -> list[Example]:
-    examples = []
-    for path in sorted(folder.glob("*/")):
-        test = re.fullmatch(r"test([123])|([123])(?:st|nd|rd)_test", path.name)
-        path = next(path.glob("4th_test/txt"), path)  # where the third test is published
-        if not test or not (files := files_in(path)):
-            continue
-        number = test[1] or test[2]
+def _pronostia(path: Path) -> list[Example]:
+    # Test_set holds runs cut short of their failure; Full_Test_Set has the same ones whole.
+    if not re.fullmatch(r"Bearing[123]_[1-9]", path.name) or path.parent.name.lower() == "test_set":
+        return []
+    example = Example(
+        name=path.name,
+        path=path,
+        options=Options(),
+        bearing_id=path.name,
+        kind="pronostia",
+        rpm=PRONOSTIA_RPM[path.name[-3]],
+        bearing_type="pronostia",
+        orders=orders_for("pronostia"),
+        failed=True,
+    )
+    return [example]
+
+
+def _ims(path: Path) -> list[Example]:
+    if not (test := re.fullmatch(r"test([123])|([123])(?:st|nd|rd)_test", path.name)):
+        return []
+    path = next(path.glob("4th_test/txt"), path)  # where the third test is published
+    if not (files := files_in(path)) or not layouts.IMS_NAME.match(files[0].name):
+        return []
+    number = test[1] or test[2]
+    with blamed_on(files[0]):
         width = len(open_source(files[0], Options()).channels)
-        # A copy with two columns keeps bearings 1 and 3.
-        bearings = {2: (1, 3), 4: (1, 2, 3, 4), 8: (1, 1, 2, 2, 3, 3, 4, 4)}.get(width, ())
-        for bearing in sorted(set(bearings)):
-            name = f"test{number}-bearing{bearing}"
-            columns = tuple(str(i) for i, owner in enumerate(bearings, 1) if owner == bearing)
-            fault = IMS_FAULTS[number].get(bearing)
-            examples.append(
-                Example(
-                    name=name,
-                    path=path,
-                    options=Options(
-                        columns=columns, asset=name, rate_hz=layouts.IMS_RATE_HZ, unit="g"
-                    ),
-                    bearing_id=name,
-                    kind="ims",
-                    rpm=IMS_RPM,
-                    bearing_type="ZA-2115",
-                    orders=orders_for("ZA-2115"),
-                    fault=fault,
-                    failed=fault is not None,
-                )
+    # A copy with two columns keeps bearings 1 and 3.
+    bearings = {2: (1, 3), 4: (1, 2, 3, 4), 8: (1, 1, 2, 2, 3, 3, 4, 4)}.get(width, ())
+    examples = []
+    for bearing in sorted(set(bearings)):
+        name = f"test{number}-bearing{bearing}"
+        columns = tuple(str(i) for i, owner in enumerate(bearings, 1) if owner == bearing)
+        fault = IMS_FAULTS[number].get(bearing)
+        examples.append(
+            Example(
+                name=name,
+                path=path,
+                options=Options(columns=columns, asset=name, rate_hz=layouts.IMS_RATE_HZ, unit="g"),
+                bearing_id=name,
+                kind="ims",
+                rpm=IMS_RPM,
+                bearing_type="ZA-2115",
+                orders=orders_for("ZA-2115"),
+                fault=fault,
+                failed=fault is not None,
             )
+        )
     return examples
 
 
 def _cwru(folder: Path) -> list[Example]:
-    if not (folder / "catalog.csv").is_file():
+    listing = folder / "catalog.csv"
+    if not listing.is_file() or b"diameter_in" not in listing.read_bytes():  # else a user's own
         return []
     details = ("diameter_in", "clock_position", "load_hp")
     columns = catalog.COLUMNS | dict.fromkeys(("fault", "bearing", "diagnosable", *details), ())
-    table = read_table(folder / "catalog.csv", columns, required=["file", "fault", "bearing"])
+    table = read_table(listing, columns, required=["file", "fault", "bearing"])
     examples = [
         Example(
             name=path.stem,

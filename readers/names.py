@@ -27,10 +27,15 @@ def is_recording(path: Path) -> bool:
     return not aside and name not in SIDECARS and suffix(path) is not None
 
 
+def in_order(name: str) -> str:
+    """The sort key that puts 2.csv before 10.csv."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name.lower())
+
+
 def files_in(folder: Path) -> list[Path]:
-    """The recordings of a folder, with 2.csv before 10.csv. Strays are reported and left out."""
+    """The recordings of a folder, in order. Strays are reported and left out."""
     files = [path for path in folder.iterdir() if is_recording(path) and path.is_file()]
-    files.sort(key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.name.lower()))
+    files.sort(key=lambda path: in_order(path.name))
     kept = files
     if len(counts := Counter(map(suffix, files))) > 1:
         # The size breaks a tie: a collector may put a small text file beside each recording.

@@ -249,3 +249,5 @@ def test_the_public_data_is_listed_with_its_labels(data):
     assert (found["97"].read().rate_hz, found["105"].read().rate_hz) == (48_000, 12_000)
     assert found["130"].bearing_id == found["144"].bearing_id != found["197"].bearing_id
     assert (found["OR8_900"].fault, found["OR8_900"].rpm) == ("outer", 900)
+    assert {example.name for example in datasets.under(data)} == set(found)
+    assert datasets.under(data / "pronostia/Bearing2_1") == [found["Bearing2_1"]]
