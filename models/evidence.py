@@ -15,6 +15,7 @@ from spallwatch.schemas.codec import Record
 # Each window weighs at least 1/16, so that a new fault shows within a few whatever the asset's age.
 MEMORY_WINDOWS = 16
 SPEED_CHANGE = 0.005  # moves the fourth harmonic of a defect by more than its width
+ALIKE = 1.5  # lines of more unlike widths than this would not add up to their true depth
 CLEAR_FIT_DB = 15.0  # one loud shaft harmonic's worth
 
 
@@ -41,20 +42,25 @@ class Evidence(msgspec.Struct):
             raise BadInput("the speed, the window's length and four orders must be above zero")
         spectra, per_order = unpack_spectra(envelope), envelope["cells_per_order"]
         fit = np.frombuffer(envelope["speeds"], np.uint8).astype(np.float32)
-        setting = (orders, envelope["bands_hz"], per_order, spectra.shape)
-        same = setting == (self.orders, self.bands_hz, self.per_order, self.weighted.shape)
-        if not same or _moved(self.fit, fit):
-            self.orders, self.bands_hz, self.per_order, _ = setting
+        revolutions = rpm / 60 * seconds
+        resolution = 1 / min(revolutions, per_order)
+        alike = (orders, envelope["bands_hz"]) == (self.orders, self.bands_hz)
+        alike = alike and 1 / ALIKE < resolution / self.resolution < ALIKE
+        if not alike or _moved(self.fit, fit):
+            self.orders, self.bands_hz = orders, envelope["bands_hz"]
             self.windows, self.rpm = 0, rpm
             self.weighted = np.zeros(spectra.shape, np.float32)
             self.weights = np.zeros(len(spectra), np.float32)
             self.fit = np.zeros_like(fit)
-        elif abs(rpm / self.rpm - 1) > SPEED_CHANGE:
-            _erase_hum(self.weighted, per_order * 60 / self.rpm, per_order * self.resolution)
+        elif (per_order, spectra.shape) != (self.per_order, self.weighted.shape):
+            # A speed that hovers where the grid halves must not throw the evidence away.
+            old = np.arange(self.weighted.shape[1]) / self.per_order
+            new = np.arange(spectra.shape[1]) / per_order
+            self.weighted = np.array([np.interp(new, old, row) for row in self.weighted], "f4")
+        if abs(rpm / self.rpm - 1) > SPEED_CHANGE:
+            _erase_hum(self.weighted, per_order * 60 / self.rpm, per_order * resolution)
             self.rpm = rpm
-        self.windows += 1
-        revolutions = rpm / 60 * seconds
-        self.resolution = 1 / min(revolutions, per_order)
+        self.windows, self.per_order, self.resolution = self.windows + 1, per_order, resolution
         share = 1 / min(self.windows, MEMORY_WINDOWS)
         pooled = revolutions * self.resolution  # a long window's bins in one cell
         self.averages = 1 / ((1 - share) ** 2 / self.averages + share**2 / pooled)

@@ -197,6 +197,12 @@ def test_evidence_follows_a_measured_speed():
     assert said[-1]["lines"][0]["frequency_hz"] == pytest.approx(1710 / 60 * 5.415, rel=0.005)
 
 
+def test_a_speed_that_hovers_at_a_change_of_grid_keeps_its_evidence():
+    asset = Asset(Machine(rpm=960, samples=25_600))
+    said = [asset.run(1, "outer", rpm=rpm)[0] for rpm in (958, 962, 957, 963)]
+    assert (faults(said), said[-1]["windows"]) == (["outer"] * 4, 4)
+
+
 def test_mains_lines_from_an_earlier_speed_are_no_fault():
     asset, bpfo_at_100_hz = Asset(), 6000 / MOTOR.orders[0]
     for rpm in [bpfo_at_100_hz] * 5 + [1475] * 2:
