@@ -34,7 +34,7 @@ class Entry(msgspec.Struct, gc=False):
 
 
 def entry(asset: str, row: Record | None, facts: Record) -> Entry:
-    states = _states(row) if row else ("unheard",)
+    states = words.states(row["health"], row["cases"], row["silent"]) if row else ("unheard",)
     named = (facts[name] for name in ("site", "machine", "position", "bearing", "kind"))
     life_s, level_db = math.inf, 0.0
     if row:
@@ -57,21 +57,6 @@ def _joined(asset: str, row: Record | None, register: Mapping[str, Facts]) -> En
     # The register may have changed since the asset's last measurement.
     facts = row["facts"] if row and asset not in register else register[asset].carried()
     return entry(asset, row, facts)
-
-
-def _states(row: Record) -> tuple[str, ...]:
-    """A stop, a bad sensor or a silence never hides what was last known of the bearing."""
-    health, cases = row["health"], row["cases"]
-    states = {health["state"]} | {health["condition"]}.intersection(words.WORN)
-    if "bearing" in cases and states.isdisjoint(words.WORN):
-        states.add("abnormal")  # It was faulty from the first, so its baseline holds the fault.
-    if "sensor" in cases or health["sensor"]:
-        states.add("sensor_fault")
-    if "silence" in cases or row.get("silent"):
-        states.add("silent")
-    if len(states) > 1:
-        states -= {"normal", "learning"}
-    return tuple(sorted(states, key=words.RANKS.__getitem__))
 
 
 def _trend(levels_db: list[float]) -> str | None:

@@ -46,6 +46,7 @@ class Report:
         self.notes: list[str] = []
         self.states: Counter[str] = Counter()
         self.events: deque[Record] = deque(maxlen=MAX_EVENTS)
+        self._open: set[str] = set()  # kinds of case
         self._rows: list[Record] = []  # not yet in the trend
         self._slices: list[Slice] = []
         self._trend: Trend = {}
@@ -61,7 +62,9 @@ class Report:
         if count == 0 or row["state"] not in ("stopped", "sensor_fault"):
             self._shown, self._shown_at = outcome, time
         self.states[row["state"]] += 1
-        self.events.extend(alert | {"time": time} for alert in outcome.alerts)
+        for alert in outcome.alerts:
+            self.events.append(alert | {"time": time})
+            (self._open.discard if alert["event"] == "cleared" else self._open.add)(alert["kind"])
 
         if len(self._rows) == TREND_POINTS:
             self._trend, self._rows = self._whole_trend(), []
@@ -110,6 +113,7 @@ class Report:
         return {
             "report": self,
             "latest": self._latest,
+            "states": words.states(self._latest["health"], self._open),
             "head": head,
             "span": (self._began, self._ended),
             "shown_at": self._shown_at,

@@ -1,12 +1,13 @@
 """Results in plain words, for the pages, the report and the terminal alike."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from spallwatch.schemas.codec import Record
 
 STATES = {
     "danger": "Danger",
     "abnormal": "Abnormal",
+    "defect": "Defect found",
     "sensor_fault": "Sensor fault",
     "silent": "Silent",
     "unheard": "Never heard",
@@ -15,7 +16,7 @@ STATES = {
     "stopped": "Stopped",
     "normal": "Normal",
 }
-"""Worst first. Only the dashboard says silent, unheard and stale."""
+"""Worst first. Defect, silent, unheard and stale are shown, but are no states of a Health."""
 RANKS = {state: rank for rank, state in enumerate(STATES)}
 WORN = ("danger", "abnormal")
 
@@ -36,6 +37,20 @@ _CAUSES = {
 }
 # Each unit serves from twice its length.
 _UNITS = (("years", 31_557_600), ("months", 2_629_800), ("days", 86_400), ("h", 3600), ("min", 60))
+
+
+def states(health: Record, open_cases: Container[str], silent: bool = False) -> tuple[str, ...]:
+    """All that hold, worst first. A stop, a bad sensor or a silence never hides a worn bearing."""
+    found = {health["state"]} | {health["condition"]}.intersection(WORN)
+    if "bearing" in open_cases and found.isdisjoint(WORN):
+        found.add("defect")  # It was faulty from the first, so its baseline holds the fault.
+    if "sensor" in open_cases or health["sensor"]:
+        found.add("sensor_fault")
+    if silent:
+        found.add("silent")
+    if len(found) > 1:
+        found -= {"normal", "learning"}
+    return tuple(sorted(found, key=RANKS.__getitem__))
 
 
 def duration(seconds: float, *, whole: bool = False) -> str:
@@ -68,19 +83,19 @@ def fault(diagnosis: Record) -> str:
     return ", ".join(filter(None, (FAULTS[diagnosis["fault"]], diagnosis["severity"])))
 
 
-def next_steps(prognosis: Record | None, states: Sequence[str] = ()) -> list[str]:
-    """What to do about a Prognosis or a fleet row. The dashboard's `states` overrule its own."""
+def next_steps(prognosis: Record | None, shown: Sequence[str] = ()) -> list[str]:
+    """What to do about a Prognosis or a fleet row. The states `shown` overrule its own."""
     if prognosis is None:
         return ["Check that the sensor or its gateway sends under exactly this asset's name."]
     health, diagnosis, rul = prognosis["health"], prognosis["diagnosis"], prognosis["rul"]
-    states, condition = states or [health["state"]], health["condition"]
+    shown, condition = shown or [health["state"]], health["condition"]
     cause = _CAUSES.get(diagnosis["fault"]) if diagnosis else None
     steps = []
-    if "silent" in states:
+    if "silent" in shown:
         steps.append("Check the sensor's power, its gateway and the network.")
-    if "stale" in states:
+    if "stale" in shown:
         steps.append("Run `spallwatch status`: the pipeline is not keeping this asset up to date.")
-    if "sensor_fault" in states or health["sensor"]:
+    if "sensor_fault" in shown or health["sensor"]:
         steps.append("Check the sensor's mounting, cable and range, then measure again.")
     if condition == "danger":
         steps.append("Inspect the bearing now, and replace it at the first safe stop.")
@@ -95,9 +110,9 @@ def next_steps(prognosis: Record | None, states: Sequence[str] = ()) -> list[str
         steps.append(f"Plan the replacement within {duration(rul['low'])} of running{early}.")
     if cause:
         steps.append(cause)
-    if "stopped" in states:
+    if "stopped" in shown:
         steps.append("Measure again while the machine runs.")
-    elif "learning" in states:
+    elif "learning" in shown:
         steps.append("Keep measuring: a rise can be judged only against a baseline.")
     elif not steps:
         steps.append("Nothing to mend. Keep measuring.")

@@ -21,6 +21,7 @@ def asset(name="a", state="normal", *, site=None, life=None, fault=None, **more)
         "diagnosis": fault and {"fault": fault},
         "trend_db": [],
         "cases": {},
+        "silent": False,
     }
     return entry(name, row | more, Facts(site=site).carried())
 
@@ -29,12 +30,11 @@ def asset(name="a", state="normal", *, site=None, life=None, fault=None, **more)
     ("given", "states"),
     [
         ({}, ("normal",)),
-        ({"cases": {"silence": {}}}, ("silent",)),
-        ({"silent": True}, ("silent",)),  # after its case was resolved
+        ({"silent": True}, ("silent",)),
         ({"state": "danger", "silent": True}, ("danger", "silent")),
         ({"state": "stopped", "condition": "danger"}, ("danger", "stopped")),
         ({"state": "sensor_fault", "condition": "abnormal"}, ("abnormal", "sensor_fault")),
-        ({"cases": {"bearing": {}}}, ("abnormal",)),
+        ({"cases": {"bearing": {}}}, ("defect",)),
         ({"cases": {"sensor": {}}}, ("sensor_fault",)),
     ],
 )

@@ -108,6 +108,16 @@ def test_long_recording_takes_bounded_memory_and_keeps_its_spike(outcomes, monke
     assert len(rms) <= 100 and rms.count(99) == 1
 
 
+def test_a_short_recording_of_a_bad_bearing_is_not_headed_learning():
+    asset = simulated("bad", "outer")
+    chain = Chain(asset.facts)
+    short = [
+        chain.feed(asset.measurement(LENGTH - 8 + n, START + n * INTERVAL_US)) for n in range(8)
+    ]
+    assert short[-1].rul["health"]["state"] == "learning"
+    assert fed(short).contents()["states"] == ("defect",)
+
+
 def test_report_invents_no_dates(outcomes):
     def axis(**options):
         health = fed(outcomes, **options).contents()["trends"]["health"]

@@ -97,7 +97,8 @@
   async function follow() {
     const news = `${summary.archived} ${summary.events}`;
     if (+summary.archived >= +summary.time || news !== drawn) movedAt = Date.now();
-    byId("unarchived").hidden = Date.now() - movedAt < ARCHIVE_GRACE_MS;
+    const waited = Date.now() - (+summary.archived ? movedAt : summary.time);
+    byId("unarchived").hidden = waited < ARCHIVE_GRACE_MS;
     if (loading || news === drawn) return;
     drawn = news;
     await loadPeriod();
