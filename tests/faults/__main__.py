@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from spallwatch.stack.signals import interrupt_once
+
 from . import injuries
 from .suite import Servers, choose_faults, disturbed, undisturbed
 from .workload import Workload
@@ -28,6 +30,7 @@ _FAULTS = {fault.__name__: fault for fault in injuries.OF_WORKERS + injuries.OF_
 )
 def main(runs, seed, count, only, assets, length, cluster, reckless):
     """Disturb the pipeline on servers of its own, and check that nothing is lost or changed."""
+    interrupt_once()  # so that SIGTERM ends the servers and workers too
     folder = Path(tempfile.mkdtemp(prefix="spallwatch-faults-"))
     click.echo(f"Logs and data are in {folder}, and stay there if a run fails.")
     workload, reports = Workload(assets, length, seed=0), []
@@ -52,7 +55,7 @@ def main(runs, seed, count, only, assets, length, cluster, reckless):
     failed = sum(bool(report.problems) for report in reports)
     click.echo(
         f"{failed} of {len(reports)} runs failed: {sum(len(r.faults) for r in reports)} faults, "
-        f"{len(reports) * workload.measurements:,} measurements. Caught up at most "
+        f"{len(reports) * workload.measurements:,} measurements. Resumed at most "
         f"{max((r.slowest_resume_s for r in reports), default=0):.1f} s after a server's fault."
     )
     if not failed:

@@ -6,9 +6,11 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from spallwatch.agents.chain import AGENTS
 from spallwatch.client import Client
 from spallwatch.errors import Unavailable
 from spallwatch.stack.commands import child_environment, command_line
+from spallwatch.store.checkpoints import Checkpoints
 from spallwatch.store.fleet import Fleet
 from spallwatch.store.kafka import Writer
 from spallwatch.store.lag import lags
@@ -37,6 +39,7 @@ class Run:
             ]
         self.workers, self.started, self.exits, self.sent = [], 0, 0, 0
         self.fleet = Fleet(settings)
+        self.checkpoints = [Checkpoints(settings, agent.name) for agent in AGENTS]
 
     def __enter__(self):
         self.settings.home.mkdir(parents=True)
@@ -107,6 +110,15 @@ class Run:
             return all('"ready"' in worker.log.read_text() for worker in self.workers)
 
         self.wait(ready, "every worker to get partitions")
+
+    def offsets(self):
+        """The checkpoints that Redis holds, by agent and partition."""
+        return {
+            (checkpoints.agent, partition): offset
+            for checkpoints in self.checkpoints
+            for partition, offset in checkpoints.offsets(range(self.settings.partitions)).items()
+            if offset is not None
+        }
 
     def behind(self):
         """The assets whose latest measurement has not reached the end of the chain."""

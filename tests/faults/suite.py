@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, field
 from functools import partial
 
+from spallwatch.agents.chain import AGENTS
 from spallwatch.settings import Settings
 from spallwatch.stack.kafka import Cluster, Kafka
 from spallwatch.stack.redis import Redis
@@ -54,7 +55,7 @@ class Servers:
 @dataclass
 class Report:
     seed: int
-    faults: list = field(default_factory=list)  # (name, seconds until caught up or None)
+    faults: list = field(default_factory=list)  # (name, seconds until processing resumed, or None)
     problems: list = field(default_factory=list)
     duplicates: int = 0
     exits: int = 0  # of workers, by themselves
@@ -128,8 +129,18 @@ def disturbed(servers, workload, expected, seed, faults, reckless=False):
 
 
 def _resume_s(run):
-    """The time until the backlog, and a new measurement of every asset, are through all stages."""
-    began = time.monotonic()
-    run.send(0)
+    """The time until every agent moves on in every partition. Then waits for the backlog."""
+    began, first = time.monotonic(), run.offsets()
+    run.send(0)  # so that every partition has work
+
+    def resumed():
+        now = run.offsets()
+        for place, offset in now.items():
+            first.setdefault(place, offset)  # An emptied Redis has none until it is refilled.
+        moved = sum(offset > first[place] for place, offset in now.items())
+        return moved == len(AGENTS) * run.settings.partitions or not run.behind()
+
+    run.wait(resumed, "processing to resume")
+    seconds = time.monotonic() - began
     run.catch_up()
-    return time.monotonic() - began
+    return seconds
