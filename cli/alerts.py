@@ -77,17 +77,26 @@ def watch(
     """Print each change to a case as it happens."""
     from spallwatch.client import Client
     from spallwatch.services.alerts import line, to_json
+    from spallwatch.services.outages import persist
     from spallwatch.stack.signals import interrupt_once
 
-    interrupt_once()
-    with suppress(KeyboardInterrupt):
+    def follow() -> None:
         start: Any = "beginning" if from_beginning else "now"
-        alerts = Client(settings).subscribe(name=name, start=start, idle_s=idle)
-        click.echo("Watching. Ctrl-C stops.", err=True)
-        with closing(alerts):  # type: ignore[type-var]
+        with closing(client.subscribe(name=name, start=start, idle_s=idle)) as alerts:
+            click.echo("Watching. Ctrl-C stops.", err=True)
             for alert in alerts:
                 if alert["type"] == "Alert" and alert in selection:
                     click.echo(to_json(alert) if as_json else line(alert))
+
+    interrupt_once()
+    with suppress(KeyboardInterrupt):
+        client = Client(settings)
+        client.catalog.head()  # Servers that are not there at the start are an error.
+        # Without a name, beginning again would skip alerts in silence.
+        if name:
+            persist(follow)
+        else:
+            follow()
 
 
 @command.command("list")

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import logging
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -137,7 +136,6 @@ def _play(
 
     if assets and len(assets) != len(paths):
         raise click.UsageError("Give an --asset for each PATH, or none.")
-    logging.basicConfig(format="%(message)s")
     with Client(settings) as client:
         recordings = [
             readers.read(

@@ -84,7 +84,10 @@ def partitions(root: Path, table: Table, start: int = 0, end: int = FOR_EVER) ->
 def parts(partition: Path, assets: Sequence[str] | None = None) -> Iterator[Part]:
     """The files of a partition that may hold those assets, or all."""
     buckets = {bucket_of(a)[:n] for a in assets or () for n in range(BUCKET_DIGITS + 1)}
-    for name in _names(partition):
+    names, again = None, _names(partition)
+    while names != again:  # A listing made during a merge can lack the old files and the new one.
+        names, again = again, _names(partition)
+    for name in again:
         if (match := _NAME.fullmatch(name)) and (assets is None or match[1] in buckets):
             yield Part(partition, match[1], *map(int, match.groups()[1:]))
 

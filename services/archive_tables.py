@@ -23,6 +23,7 @@ _PRIMITIVES = {
     "long": pa.int64(),
     "double": pa.float64(),
 }
+_TIMES = ("time", "until", "muted_until")  # plain numbers in Avro
 _HEALTH = ("level_db", "warning_db", "danger_db", "damage_db", "velocity_mm_s")
 _FEATURES = ("rms", "peak", "kurtosis", "crest_factor")
 _ESTIMATES = ("rpm", "confidence", "rul_s", "rul_low_s", "rul_high_s")
@@ -39,13 +40,14 @@ def _fields(name: str) -> list[pa.Field]:
             (only,) = (item for item in part if item != "null")
             return arrow(only)
         if part["type"] == "record":
-            named[part["name"]] = pa.struct([(f["name"], arrow(f["type"])) for f in part["fields"]])
+            named[part["name"]] = pa.struct(
+                (f["name"], TIME if f["name"] in _TIMES else arrow(f["type"]))
+                for f in part["fields"]
+            )
             return named[part["name"]]
         if part["type"] == "array":
             return pa.list_(arrow(part["items"]))
-        if part["type"] == "map":
-            return pa.map_(pa.string(), arrow(part["values"]))
-        return TIME if part.get("logicalType") == "timestamp-micros" else arrow(part["type"])
+        return pa.map_(pa.string(), arrow(part["values"]))
 
     fields = arrow(codec.schema(name))
     return [

@@ -6,7 +6,7 @@ import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, takewhile
 from pathlib import Path
@@ -16,6 +16,7 @@ import msgspec
 
 from spallwatch import readers
 from spallwatch.errors import BadInput
+from spallwatch.readers.names import in_order
 from spallwatch.schemas.measurement import digest
 from spallwatch.services.outages import persist
 from spallwatch.services.outlet import Item, Outlet
@@ -28,6 +29,7 @@ FORMAT = 1
 # Sent between two notes of progress: few enough for the first agent to know them as repeats.
 _BATCH = 8
 _MAX_PAUSE_S = 5
+_SCANS_PER_PAUSE = 5  # so that a huge folder or a slow share is not scanned without a break
 
 
 class Stamp(NamedTuple):
@@ -58,6 +60,7 @@ class Folder:
         self._redis = redis.connect(settings)
         self._key = settings.key("folder", digest(os.fsencode(self._root)))
         self._sent = persist(self._load)
+        self._scan_s = 0.0
         self._seen: dict[str, tuple[Stamp, float]] = {}  # unsent files, and since when unchanged
         self._refused: dict[str, Stamp] = {}  # tried again when they change, and after a restart
 
@@ -82,12 +85,14 @@ class Folder:
         log.info("Watching %s", self._root)
         # Polled, since collectors write to network shares, which tell of no change.
         while persist(self._round) or not once:
-            time.sleep(min(self._settle_s / 2, _MAX_PAUSE_S))
+            time.sleep(max(min(self._settle_s / 2, _MAX_PAUSE_S), self._scan_s * _SCANS_PER_PAUSE))
         return len(self._refused)
 
     def _round(self) -> bool:
         """Send the files that have settled. Returns whether any others wait."""
+        began = time.monotonic()
         found, now = dict(self._files()), time.monotonic()
+        self._scan_s = now - began
         # A share that is not mounted looks empty, and is no reason to forget its files.
         filled = {name.rpartition("/")[0] for name in found}
         for name in [n for n in self._sent if n not in found and n.rpartition("/")[0] in filled]:
@@ -103,11 +108,11 @@ class Folder:
                 queues[self._asset(name)].append(name)
         for asset, names in queues.items():
             # Files wait behind an earlier one that is still growing: after them it would be late.
-            names.sort(key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name.lower()))
+            names.sort(key=in_order)
             settled = takewhile(lambda name: now - self._seen[name][1] >= self._settle_s, names)
-            starts = {name: self._start(name, asset) for name in settled}
-            for name in sorted(starts, key=starts.__getitem__):
-                self._send(name, asset)
+            modified = self._modified(settled)
+            for name in sorted(modified, key=lambda n: self._start(n, asset, modified[n])):
+                self._send(name, asset, modified[name])
                 del self._seen[name]
         return bool(self._seen)
 
@@ -115,33 +120,43 @@ class Folder:
         for parent, folders, files in os.walk(self._root, onerror=lambda e: log.warning("%s", e)):
             folders[:] = [name for name in folders if not name.startswith(".")]
             place = Path(parent).relative_to(self._root)
-            for file in filter(readers.is_recording, map(place.joinpath, files)):
-                if self._pattern is None or self._pattern.search(file.as_posix()):
+            start = f"{place.as_posix()}/" if place.parts else ""
+            for file in files:
+                name = start + file
+                matches = self._pattern is None or self._pattern.search(name)
+                # No Path for a known file: a collector may leave hundreds of thousands.
+                if matches and (name in self._sent or readers.is_recording(Path(file))):
                     with suppress(FileNotFoundError):
-                        status = (self._root / file).stat()
-                        yield file.as_posix(), Stamp(status.st_size, status.st_mtime_ns)
+                        status = os.stat(f"{parent}/{file}")  # noqa: PTH116
+                        yield name, Stamp(status.st_size, status.st_mtime_ns)
 
     def _asset(self, name: str) -> str:
         if self._pattern and self._pattern.groups and (match := self._pattern.search(name)):
             return "/".join(filter(None, match.groups()))
         return self._reading.asset or name.rpartition("/")[0] or self._root.name
 
-    def _open(self, name: str, asset: str) -> readers.Recording:
-        modified = self._seen[name][0].modified_ns // 1000  # serves if the file tells no time
+    def _modified(self, names: Iterable[str]) -> dict[str, int]:
+        """The time of files that tell none. Those that share one follow in the names' order."""
+        times, last = {}, -1
+        for name in sorted(names, key=lambda name: self._seen[name][0].modified_ns):
+            times[name] = last = max(self._seen[name][0].modified_ns // 1000, last + 1)
+        return times
+
+    def _open(self, name: str, asset: str, modified: int) -> readers.Recording:
         options = dataclasses.replace(self._reading, asset=asset, start=modified)
         return readers.read(self._root / name, options, self._outlet.facts, whole=True)
 
-    def _start(self, name: str, asset: str) -> int:
+    def _start(self, name: str, asset: str, modified: int) -> int:
         try:
-            return int(next(iter(self._open(name, asset)))["time"])
+            return int(next(iter(self._open(name, asset, modified)))["time"])
         except (BadInput, OSError):
             return 0  # `_send` reports it.
 
-    def _send(self, name: str, asset: str) -> None:
+    def _send(self, name: str, asset: str, modified: int) -> None:
         stamp, until = self._seen[name][0], self._sent.get(name, _Sent()).until
         count = 0
         try:
-            recording = self._open(name, asset)
+            recording = self._open(name, asset, modified)
             unsent = (record for record in recording if record["time"] > until)
             while batch := list(islice(unsent, _BATCH)):
                 self._outlet.deliver([Item(name, asset, record) for record in batch])

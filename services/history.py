@@ -76,7 +76,8 @@ class History:
 
     def recent_alerts(self, limit: int = 200) -> list[Record]:
         """The whole fleet's, newest first."""
-        newest_first, found = [("time", "descending"), ("sequence", "descending")], []
+        newest_first = [("time", "descending"), ("sequence", "descending")]
+        found: list[Record] = []
         for partition in reversed(files.partitions(self.folder, ALERTS)):
             keys = self._read(_Query.of(ALERTS, columns=["time"]), partition)
             if len(keys := keys.sort_by(newest_first)[: limit - len(found)]):
@@ -200,15 +201,10 @@ class History:
 def _pieces(query: _Query, partition: Path) -> list[pa.Table]:
     _, assets, start, end, columns = query
     for _attempt in range(_ATTEMPTS):
-        listed = set(files.parts(partition, assets))
-        # A listing made during a merge can lack both the old files and the new one.
-        if listed == set(files.parts(partition, assets)):
-            with suppress(FileNotFoundError):  # It went into a file that the next listing has.
-                return [
-                    files.read(part, assets, start, end, columns)
-                    for part in sorted(listed, key=lambda part: part.serial)
-                    if part.first < end and part.last >= start
-                ]
+        with suppress(FileNotFoundError):  # It went into a file that the next listing has.
+            parts = (p for p in files.parts(partition, assets) if p.first < end and p.last >= start)
+            in_order = sorted(parts, key=lambda part: part.serial)
+            return [files.read(part, assets, start, end, columns) for part in in_order]
     raise Unavailable(f"The files in {partition} keep changing. Try again.")
 
 

@@ -182,16 +182,16 @@ def bridge(
 
 
 def _items(message: MQTTMessage, asset: str, streams: Streams, outlet: Outlet) -> list[Item]:
-    topic = message.topic
+    topic, payload = message.topic, bytes(message.payload)
     try:
-        record, is_piece = parse(message.payload, asset, outlet.catalog.schema)
+        record, is_piece = parse(payload, asset, outlet.catalog.schema)
         asset = record["asset"]
         if not is_piece:
-            return [Item(topic, asset, record, message.payload)]
+            return [Item(topic, asset, record, payload)]
         if record["rate_hz"] is None:
             record["rate_hz"] = outlet.facts(asset).rate_hz
         windows, left_over = streams.add(record, resent=message.dup or message.retain)
     except BadInput as error:
-        return [Item(topic, asset, str(error), message.payload)]
+        return [Item(topic, asset, str(error), payload)]
     items = [Item(topic, asset, _BROKEN, codec.encode(left_over))] if left_over else []
     return items + [Item(topic, asset, window, codec.encode(window)) for window in windows]

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
 from queue import SimpleQueue
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 # The pause grows with the outage, so a receiver that is back waits a tenth of it at most.
 _PAUSE_SHARE = 0.1
 _MIN_PAUSE_S, _MAX_PAUSE_S = 1, 300
+_REMEMBERED = 500  # one poll, whose position an outage of Kafka can keep from being stored
 _STOP_S = 1.5  # for a delivery under way to end and be recorded
 
 
@@ -28,8 +30,9 @@ def notify(settings: Settings, receivers: Sequence[Receiver]) -> None:
     crashes: SimpleQueue[Exception] = SimpleQueue()
 
     def serve(receiver: Receiver) -> None:
+        handled: deque[str] = deque(maxlen=_REMEMBERED)
         try:
-            persist(lambda: _follow(settings, receiver, stop))
+            persist(lambda: _follow(settings, receiver, stop, handled))
         except Exception as error:
             crashes.put(error)
 
@@ -46,13 +49,16 @@ def notify(settings: Settings, receivers: Sequence[Receiver]) -> None:
             thread.join(max(0, deadline - time.monotonic()))
 
 
-def _follow(settings: Settings, receiver: Receiver, stop: Event) -> None:
-    with closing(Client(settings).subscribe(name=receiver.name)) as alerts:  # type: ignore[type-var]
+def _follow(settings: Settings, receiver: Receiver, stop: Event, handled: deque[str]) -> None:
+    with closing(Client(settings).subscribe(name=receiver.name)) as alerts:
         log.info("Delivering to %s", receiver.label)
         for alert in alerts:
-            wanted = alert["type"] == "Alert" and alert in receiver.selection
-            if wanted and not is_muted(alert) and not _insist(receiver, alert, stop):
+            if alert["type"] != "Alert" or alert["id"] in handled:
+                continue
+            wanted = alert in receiver.selection and not is_muted(alert)
+            if wanted and not _insist(receiver, alert, stop):
                 return  # It stays unhandled, and comes first after a restart.
+            handled.append(alert["id"])
 
 
 def _insist(receiver: Receiver, alert: Record, stop: Event) -> bool:

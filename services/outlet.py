@@ -55,7 +55,7 @@ class Outlet:
             if self._letters:
                 self._letters.flush()
         except Unavailable:
-            self.close()  # Nothing still buffered may overtake the second try.
+            self._reset()  # Nothing still buffered may overtake the second try.
             raise
 
     def _refuse(self, item: Item, cause: str) -> None:
@@ -77,8 +77,10 @@ class Outlet:
         self._letters = self._letters or Writer(self._settings)
         self._letters.send("dead-letters", None, key, codec.encode(letter))
 
-    def close(self) -> None:
-        for sender in filter(None, (self._client, self._letters)):
+    def _reset(self) -> None:
+        with suppress(Unavailable):
+            self._client.close()
+        letters, self._letters = self._letters, None
+        if letters:
             with suppress(Unavailable):
-                sender.close()
-        self._letters = None
+                letters.close()

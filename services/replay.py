@@ -3,6 +3,7 @@
 The live prefix is only read. No notifier follows the replay's topics.
 """
 
+import re
 import secrets
 import subprocess
 import tempfile
@@ -21,14 +22,14 @@ from spallwatch.services.history import History, as_measurement
 from spallwatch.services.replay_plan import Plan, Request
 from spallwatch.settings import Settings
 from spallwatch.stack.commands import child_environment, command_line
-from spallwatch.stack.server import last_lines
+from spallwatch.stack.logs import last_lines
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.dead_letters import DeadLetters
-from spallwatch.store.kafka import Reader
+from spallwatch.store.kafka import Reader, admin
 from spallwatch.store.lag import SOURCES, lags
 from spallwatch.store.setup import prepare, remove
 
-MARK = "-replay-"
+_MARK = "-replay-"
 _NEVER_S = 1e10  # Silence is judged by arrival, which a replay does not repeat.
 # The sender waits for the worker after so much, so that retention cannot overtake the worker.
 _STRETCH_BYTES = 256 * 2**20
@@ -38,7 +39,7 @@ _TOPIC_GB = 2
 
 def own_settings(live: Settings) -> Settings:
     return live.replace(
-        prefix=f"{live.prefix[:80]}{MARK}{secrets.token_hex(4)}",
+        prefix=f"{live.prefix[:80]}{_MARK}{secrets.token_hex(4)}",
         partitions=1,
         notify=(),
         archive=None,
@@ -51,9 +52,13 @@ def own_settings(live: Settings) -> Settings:
 
 def discard(live: Settings, prefix: str) -> None:
     """Remove a replay that was kept, or killed."""
-    if not prefix.startswith(live.prefix[:80] + MARK) or not prefix[-8:].isalnum():
+    if not re.fullmatch(f"{live.prefix[:80]}{_MARK}[0-9a-f]{{8}}", prefix):
         raise BadInput(f"{prefix!r} is not a replay of prefix {live.prefix}.")
-    remove(live.replace(prefix=live.prefix[:80] + MARK + prefix[-8:]))
+    own = live.replace(prefix=prefix)
+    with admin(live) as kafka:
+        if own.topic("raw") not in kafka.list_topics():
+            raise BadInput(f"There is no replay {prefix}.")
+    remove(own)
 
 
 @contextmanager

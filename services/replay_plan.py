@@ -73,7 +73,8 @@ class Plan:
 
     def _judged(self) -> dict[str, int]:
         """The chosen assets, each with the time of its last measurement that live has judged."""
-        request, chosen, judged = self.request, set(), {}
+        request, chosen = self.request, set()
+        judged: dict[str, int] = {}
         for rows in self.history.periods(MEASUREMENTS, None, request.start, request.end, ["facts"]):
             for row in rows.flatten().group_by(["asset", "facts.site"]).aggregate([]).to_pylist():
                 if request.selection.covers(row["asset"], row["facts.site"]):

@@ -156,15 +156,17 @@ def test_a_collectors_files_are_sent_whole_once_and_in_order(settings, commands,
             time.sleep(0.05)
     wait_for(lambda: bridge.output.count("Sent") == 3)
     assert bridge.stop() == 0
-    (root / "fan" / "undated.csv").write_text(text(4))
-    os.utime(root / "fan" / "undated.csv", (1_710_000_000, 1_710_000_000))
+    for level, name in ((4, "undated-9.csv"), (5, "undated-10.csv")):
+        (root / "fan" / name).write_text(text(level))
+        os.utime(root / "fan" / name, (1_710_000_000, 1_710_000_000))
     again = commands.run(*arguments, "--once", check=False)
-    assert (again.returncode, again.stderr.count("Sent")) == (1, 1)
+    assert (again.returncode, again.stderr.count("Sent")) == (1, 2)
 
     sent = everything(settings, "raw")
     assert [
         (m["asset"], len(m["samples"]) // 4, signals(m["samples"], "1").max()) for m in sent
-    ] == [("fan", 3000, level) for level in (1, 2, 3, 4)]
+    ] == [("fan", 3000, level) for level in (1, 2, 3, 4, 5)]
     assert [m["time"] // 10**6 for m in sent[::3]] == [1_704_103_200, 1_710_000_000]
+    assert sent[4]["time"] > sent[3]["time"]
     (letter,) = everything(settings, "dead-letters")
     assert "10-05.csv" in letter["cause"]

@@ -9,8 +9,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from servers import wait_for
 
+from spallwatch.errors import BadInput
 from spallwatch.schemas import codec
 from spallwatch.schemas.facts import Facts
+from spallwatch.services.receivers import receiver
 from spallwatch.stack.ports import LOOPBACK, free_port
 from spallwatch.store.kafka import Writer
 from spallwatch.store.setup import prepare
@@ -113,11 +115,10 @@ def test_a_dead_receiver_holds_up_no_other_and_gets_everything_afterwards(settin
 
 
 @pytest.mark.parametrize("entry", ["nosuch://T0P", "http://", "http://localhost/T0P#level=high"])
-def test_a_wrong_receiver_is_named_without_its_secret(settings, commands, entry):
-    done = commands.run("alerts", "notify", settings=settings.replace(notify=(entry,)), check=False)
-    assert done.returncode == 1
-    assert "receiver 1" in done.stderr
-    assert "T0P" not in done.stderr
+def test_a_wrong_receiver_is_named_without_its_secret(entry):
+    with pytest.raises(BadInput, match="receiver 1") as refusal:
+        receiver(1, entry, lambda: "key")
+    assert "T0P" not in str(refusal.value)
 
 
 def test_a_named_watcher_resumes_and_users_text_cannot_steer_the_terminal(settings, commands):

@@ -58,9 +58,11 @@ def live(new_settings, tmp_path_factory):
         archiver.kill()
         archiver = commands.start("archive")
         listed = commands.run("alerts", "list", "--json", "--site", "north").stdout
+        commands.run("alerts", "ack", json.loads(listed)["id"][:6], "--user", "ann")
+        commands.run("alerts", "mute", NAME, "--until", "8h", "--user", "bob")
         said = commands.run("alerts", "resolve", NAME, "--cause", "Greased", "--user", "ops").stdout
         send(range(RESOLVED, REPLACED))
-        client.command(NAME, "replace", failed=True)
+        commands.run("alerts", "replace", NAME, "--failed")
         send(range(REPLACED, COUNT))
         wait_for(lambda: len(history.trend(NAME)["time"]) == COUNT, what="the archive")
         assert (worker.stop(), archiver.stop()) == (0, 0)
@@ -111,12 +113,12 @@ def test_a_streamed_recording_is_judged_as_analyze_judges_it(live):
     assert "20 measurements were not sent" in again.stderr
 
 
-def test_an_operator_lists_and_resolves_a_case(live):
+def test_an_operator_lists_acknowledges_mutes_and_resolves_a_case(live):
     case = json.loads(live.listed)
     assert (case["asset"], case["kind"]) == (NAME, "bearing")
     assert case["id"][:10] in live.said
     events = [(a["event"], a["user"]) for a in live.history.alerts(NAME) if a["case"] == case["id"]]
-    assert events[-1] == ("resolved", "ops")
+    assert events[-3:] == [("acknowledged", "ann"), ("muted", "bob"), ("resolved", "ops")]
 
 
 def test_a_killed_archiver_has_every_record_once(live):
