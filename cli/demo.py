@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from spallwatch.simulator.fleet import Fleet
     from spallwatch.stack.system import Stack
 
-LIVE_RUN_S = 60  # long enough to watch a bearing wear, and its first alert comes half way
+LIVE_RUN_S = 40  # long enough to watch a bearing wear, and its first alert comes half way
 
 
 @click.command("demo")
@@ -48,10 +48,10 @@ def command(headless: bool, seed: int) -> None:
 def _headless(stack: "Stack", fleet: "Fleet") -> None:
     from spallwatch.cli.demo_view import alert_line
     from spallwatch.simulator.pacing import FLAT_OUT
-    from spallwatch.stack.demo import count_records, play, wrong_counts
+    from spallwatch.stack.demo import count_records, playing, wrong_counts
 
-    for alerts, _ in play(stack, fleet, FLAT_OUT):
-        for alert in alerts:
+    with playing(stack, fleet, FLAT_OUT) as frames:
+        for alert in (alert for frame in frames for alert in frame.alerts):
             click.echo(alert_line(alert).plain)
     counts = count_records(stack.settings)
     click.echo()
@@ -68,18 +68,18 @@ def _live(stack: "Stack", fleet: "Fleet") -> None:
     from rich.live import Live
 
     from spallwatch.cli.demo_view import alert_line, fleet_table
-    from spallwatch.stack.demo import play
+    from spallwatch.stack.demo import playing
 
     flags = ["--home", str(stack.home.path)]
     if stack.settings.prefix != "spallwatch":
         flags += ["--prefix", stack.settings.prefix]
-    click.echo(f"Dashboard       {stack.wait_for_dashboard()}")
-    click.echo(f"Other commands  spallwatch status {shlex.join(flags)}\n")
-    console = Console()
-    with Live(console=console, auto_refresh=False) as live:
-        for alerts, rows in play(stack, fleet, fleet.length * fleet.interval_s / LIVE_RUN_S):
-            for alert in alerts:
-                console.print(alert_line(alert))
-            live.update(fleet_table(fleet, rows), refresh=True)
+    with playing(stack, fleet, fleet.length * fleet.interval_s / LIVE_RUN_S) as frames:
+        click.echo(f"Dashboard       {stack.wait_for_dashboard()}")
+        click.echo(f"Other commands  spallwatch status {shlex.join(flags)}\n")
+        with Live(console=Console(), auto_refresh=False) as live:
+            for frame in frames:
+                for alert in frame.alerts:
+                    live.console.print(alert_line(alert))
+                live.update(fleet_table(fleet, frame.rows), refresh=True)
     click.echo("\nThe simulation is over, and the dashboard stays up. Ctrl-C stops everything.")
     stack.run_for_ever()

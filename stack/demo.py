@@ -5,9 +5,10 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from spallwatch.client import Client
 from spallwatch.errors import Unavailable
@@ -30,6 +31,11 @@ STALLED_S = 240  # the first run compiles the kernels, which takes a small machi
 MAX_RESTARTS = 3
 
 
+class Frame(NamedTuple):
+    alerts: list[Record]  # since the last frame
+    rows: list[Record]  # of the fleet view
+
+
 @contextmanager
 def throwaway_stack(say: Callable[[str], None]) -> Iterator[Stack]:
     """Running servers, with a home and topics that no real data shares and that go at the end."""
@@ -47,29 +53,35 @@ def throwaway_stack(say: Callable[[str], None]) -> Iterator[Stack]:
         yield stack
 
 
-def play(stack: Stack, fleet: Fleet, speed: float) -> Iterator[tuple[list[Record], list[Record]]]:
-    """Send the fleet. A few times a second, yield the new alerts and the assets' latest rows."""
-    settings, view, stop = stack.settings, FleetView(stack.settings), threading.Event()
-    seen: set[str] = set()
-    done, moved = 0, time.monotonic()
-    with Reader(settings, "alerts") as reader, ThreadPoolExecutor(1) as pool:
-        sending = pool.submit(_send, settings, fleet, speed, stop)
+@contextmanager
+def playing(stack: Stack, fleet: Fleet, speed: float) -> Iterator[Iterator[Frame]]:
+    """Sends the fleet from a thread, and gives a few frames a second until all of it is through."""
+    stop = threading.Event()
+    with Reader(stack.settings, "alerts") as reader, ThreadPoolExecutor(1) as pool:
         try:
-            while done < fleet.size * fleet.length:
-                # The rows first, since the agent sends an alert before it stores the row.
-                rows = [row for name in fleet.facts if (row := view.row(name))]
-                records = (codec.decode(message.value) for message in reader.to_end())
-                new = {alert["id"]: alert for alert in records if alert["id"] not in seen}
-                seen.update(new)
-                yield list(new.values()), rows
-                if (now := sum(row["number"] for row in rows)) > done:
-                    done, moved = now, time.monotonic()
-                if sending.done():
-                    sending.result()
-                _check(stack, time.monotonic() - moved)
-                time.sleep(0.25)
+            sending = pool.submit(_send, stack.settings, fleet, speed, stop)
+            yield _frames(stack, fleet, reader, sending)
         finally:
             stop.set()
+
+
+def _frames(stack: Stack, fleet: Fleet, reader: Reader, sending: Future[None]) -> Iterator[Frame]:
+    view = FleetView(stack.settings)
+    seen: set[str] = set()
+    done, moved = 0, time.monotonic()
+    while done < fleet.size * fleet.length:
+        # The rows first, since the agent sends an alert before it stores the row.
+        rows = [row for name in fleet.facts if (row := view.row(name))]
+        records = (codec.decode(message.value) for message in reader.to_end())
+        new = {alert["id"]: alert for alert in records if alert["id"] not in seen}
+        seen.update(new)
+        yield Frame(sorted(new.values(), key=lambda alert: alert["time"]), rows)
+        if (now := sum(row["number"] for row in rows)) > done:
+            done, moved = now, time.monotonic()
+        if sending.done():
+            sending.result()
+        _check(stack, time.monotonic() - moved)
+        time.sleep(0.25)
 
 
 def _send(settings: Settings, fleet: Fleet, speed: float, stop: threading.Event) -> None:

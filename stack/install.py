@@ -108,10 +108,14 @@ def _copy_jars(cache: Path, folder: Path) -> None:
             errors="replace",
         ) as process,
     ):
-        for line in process.stdout or ():
-            output.append(line)
-            if jar := re.search(r"Downloading .*/([\w.-]+\.jar)", line):
-                status.update(f"Downloading {jar[1]}")
+        try:
+            for line in process.stdout or ():
+                output.append(line)
+                if jar := re.search(r"Downloading .*/([\w.-]+\.jar)", line):
+                    status.update(f"Downloading {jar[1]}")
+        except KeyboardInterrupt:  # or it would go on writing after the lock is released
+            process.kill()
+            raise
     if process.returncode:
         causes = [line for line in output if "ERROR" in line][:2] or output[-5:]
         raise Unavailable(
