@@ -162,14 +162,14 @@ class Client:
             self._writer.flush()
 
     def close(self) -> None:
-        if writer := vars(self).pop("_writer", None):
-            writer.close()
+        self.__exit__(None, None, None)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, *outcome: Any) -> None:
+        if writer := vars(self).pop("_writer", None):
+            writer.__exit__(*outcome)
 
 
 def _follow(

@@ -17,7 +17,7 @@ Port = Annotated[int, msgspec.Meta(ge=0, le=65535)]
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """docs/operations.md describes each setting."""
+    """docs/settings.md describes each setting."""
 
     kafka: str | None = None
     kafka_tls: bool = False

@@ -17,6 +17,7 @@ from kafka.structs import OffsetAndMetadata
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas.limits import MAX_TOPIC_BYTES
 from spallwatch.settings import Settings
+from spallwatch.store.bootstrap import naming_the_cause
 
 CONNECT_TIMEOUT_S = 10
 REQUEST_TIMEOUT_S = 20
@@ -60,7 +61,7 @@ def reaching(settings: Settings) -> Iterator[None]:
 
 
 def _connect(client: Any, settings: Settings, **options: Any) -> Any:
-    with reaching(settings):
+    with reaching(settings), naming_the_cause(settings):
         return client(
             **connection(settings),
             bootstrap_timeout_ms=CONNECT_TIMEOUT_S * 1000,
@@ -81,13 +82,18 @@ def home_partition(key: bytes, partitions: int) -> int:
     return int(murmur2(key) & 0x7FFFFFFF) % partitions
 
 
+class _Producer(KafkaProducer):
+    def flush(self, timeout: float | None = None) -> None:
+        """Writer waits for each record itself. `close` calls this, and gives up if it fails."""
+
+
 class Writer:
     """Sends in order. Nothing counts as sent until `flush` has returned."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._producer = _connect(
-            KafkaProducer,
+            _Producer,
             settings,
             max_request_size=MAX_TOPIC_BYTES,
             batch_size=2**20,
@@ -118,17 +124,19 @@ class Writer:
         with reaching(self._settings):
             future.get()
 
-    def close(self) -> None:
+    def close(self, *, wait: bool = True) -> None:
         try:
-            self.flush()
+            if wait:
+                self.flush()
         finally:
             self._producer.close(timeout=1)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        # After Ctrl-C or an outage, the wait for the broker could take two minutes.
+        self.close(wait=not isinstance(error, KeyboardInterrupt | Unavailable))
 
 
 class Reader:
