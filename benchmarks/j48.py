@@ -14,7 +14,12 @@ from spallwatch.evaluation.results import Options
 from spallwatch.models import c45
 from spallwatch.models.inputs import SIGNALS
 
-WEKA = "nz.ac.waikato.cms.weka:weka-stable:3.8.6"
+POM = """<project><modelVersion>4.0.0</modelVersion>
+<groupId>spallwatch</groupId><artifactId>j48</artifactId><version>1</version>
+<dependencies><dependency>
+<groupId>nz.ac.waikato.cms.weka</groupId><artifactId>weka-stable</artifactId>
+<version>3.8.6</version>
+</dependency></dependencies></project>"""
 TARGET = 0.99
 
 
@@ -31,7 +36,8 @@ def run(data: Path, quick: bool) -> Iterator[Row]:
 
     folds = 2 if quick else 5
     with tempfile.TemporaryDirectory() as folder:
-        fetch = ["mvn", "-q", "dependency:copy", f"-Dartifact={WEKA}", "-DoutputDirectory=."]
+        Path(folder, "pom.xml").write_text(POM)
+        fetch = ["mvn", "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=."]
         subprocess.run(fetch, cwd=folder, check=True)
         for name, (x, labels) in tables.items():
             y, classes = np.array(labels), sorted(set(labels))
@@ -55,7 +61,8 @@ def _arff(x: np.ndarray, y: np.ndarray, classes: list[str]) -> str:
 
 
 def _j48(folder: str) -> list[str]:
-    call = ["java", "-cp", "*", "weka.classifiers.trees.J48", "-t", "train.arff", "-T", "test.arff"]
+    call = ["java", f"-DWEKA_HOME={folder}", "-cp", "*", "weka.classifiers.trees.J48"]
+    call += ["-t", "train.arff", "-T", "test.arff"]
     call += ["-classifications", "weka.classifiers.evaluation.output.prediction.CSV"]
     lines = subprocess.run(call, cwd=folder, check=True, capture_output=True, text=True).stdout
     return [line.split(",")[2].split(":")[1] for line in lines.splitlines() if line[:1].isdigit()]

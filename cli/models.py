@@ -123,7 +123,9 @@ def _fields(struct: Any) -> list[list[Cell]]:
     return [[name, getattr(struct, name)] for name in struct.__struct_fields__]
 
 
-def _activate(catalog: "Catalog", draft: "Draft", model: "Artefact", force: bool) -> None:
+def activate_if_suitable(
+    catalog: "Catalog", draft: "Draft", model: "Artefact", force: bool
+) -> None:
     """Refuse a model that would take the active one's place and then serve none of its assets."""
     from spallwatch.store.catalog import slot
 
@@ -140,7 +142,9 @@ def _activate(catalog: "Catalog", draft: "Draft", model: "Artefact", force: bool
         ):
             reason = f"{why} as the active {version} is"
     if reason and not force:
-        raise BadInput(f"Not activated: {reason}. If the sensors have changed, add --force.")
+        raise BadInput(
+            f"Not activated: {reason}. If the sensors have changed, use `models activate --force`."
+        )
     draft.activate(model)
 
 
@@ -160,7 +164,7 @@ def activate(settings: "Settings", versions: tuple[str, ...], force: bool) -> No
     models = [catalog.model(_version(catalog, version)) for version in versions]
     with catalog.change() as draft:
         for model in models:
-            _activate(catalog, draft, model, force)
+            activate_if_suitable(catalog, draft, model, force)
     for model in models:
         _say_active(model)
 
@@ -224,7 +228,7 @@ def import_(settings: "Settings", files: tuple[Path, ...], activating: bool, for
     with catalog.change() as draft:
         draft.models += models
         for model in models if activating else ():
-            _activate(catalog, draft, model, force)
+            activate_if_suitable(catalog, draft, model, force)
     for model in models:
         click.echo(f"Imported {model.role} {model.version}.")
         if activating:

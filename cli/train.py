@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from spallwatch.cli.models import activate_if_suitable
 from spallwatch.cli.options import with_settings
 from spallwatch.cli.reading import with_reading
 from spallwatch.cli.tables import progress, score_table, show
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
     from spallwatch.evaluation.corpus import Track
     from spallwatch.models.artefact import Artefact, Role
     from spallwatch.readers import Options
+    from spallwatch.readers.example import Example
     from spallwatch.settings import Settings
+    from spallwatch.store.catalog import Catalog
 
 ROLES: tuple["Role", ...] = ("life", "vote", "tree", "elm")
 ACTIVATIONS = ("triangular", "sigmoid", "tanh", "sine", "radial", "hardlimit", "relu")
@@ -108,21 +111,29 @@ def command(
     if not models or (roles and passed_over):
         raise BadInput("\n".join(passed_over))
 
-    if catalog:
+    try:
+        if catalog:
+            _publish(models, catalog, activate)
+        elif output:
+            name = re.sub(r"\W+", "_", kind or "generic")[:40]
+            for model in models:
+                _write(model, output, f"{name}-{model.role}-{model.version}")
+    finally:
+        click.echo("".join(f"{line}\n" for line in passed_over))
+        show(map(score_table, models))
+
+
+def _publish(models: list["Artefact"], catalog: "Catalog", activate: bool) -> None:
+    with catalog.change() as draft:
+        draft.models += models
+    for model in models:
+        then = "" if activate else f" To use it: spallwatch models activate {model.version}"
+        click.echo(f"Published {model.role} {model.version}.{then}")
+    if activate:
         with catalog.change() as draft:
             for model in models:
-                (draft.activate if activate else draft.models.append)(model)
-    for model in models:
-        if output:
-            name = re.sub(r"\W+", "_", kind or "generic")[:40]
-            _write(model, output, f"{name}-{model.role}-{model.version}")
-        else:
-            then = "" if activate else f" To use it: spallwatch models activate {model.version}"
-            click.echo(
-                f"{'Activated' if activate else 'Published'} {model.role} {model.version}.{then}"
-            )
-    click.echo("".join(f"{line}\n" for line in passed_over))
-    show(map(score_table, models))
+                activate_if_suitable(catalog, draft, model, force=False)
+        click.echo("Activated.")
 
 
 def _write(model: "Artefact", folder: Path, name: str) -> None:
@@ -186,7 +197,7 @@ def _from_files(
         raise click.UsageError(
             "A public data set takes no manifest and no flags on how to read it."
         )
-    found = {}
+    found: dict[tuple[str | None, str], Example] = {}
     for source in sources:
         if not (examples := datasets.under(source)):
             raise BadInput(

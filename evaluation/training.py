@@ -181,7 +181,8 @@ def splits(tracks: Sequence[Track], seed: int) -> Iterator[Split]:
 
 def left_out(role: str, parts: Sequence[Split], plan: Plan) -> dict[str, Scores]:
     """The scores of each bearing that can be scored, by its name."""
-    recipe, found = RECIPES[role], {}
+    recipe = RECIPES[role]
+    found: dict[str, Scores] = {}
     for seen, unseen in parts:
         try:
             model, names = recipe.fit(seen, plan)

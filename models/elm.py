@@ -31,8 +31,6 @@ ACTIVATIONS: dict[Activation, Callable[[np.ndarray], np.ndarray]] = {  # may ove
 
 class Elm(msgspec.Struct, frozen=True):
     activation: Activation
-    low: np.ndarray  # each input's range in the training data
-    high: np.ndarray
     weights: np.ndarray  # (inputs + 1, neurons) for unscaled inputs; the last row is the bias
     output: np.ndarray
     offset: float
@@ -40,7 +38,7 @@ class Elm(msgspec.Struct, frozen=True):
 
     @property
     def width(self) -> int:
-        return self.low.size
+        return len(self.weights) - 1
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         x, activate = _with_ones(x), ACTIVATIONS[self.activation]
@@ -49,13 +47,7 @@ class Elm(msgspec.Struct, frozen=True):
             y[at : at + step] = activate(x[at : at + step] @ self.weights) @ self.output
         return y + self.offset
 
-    def covers(self, x: np.ndarray) -> np.ndarray:
-        """Whether each row lies within the range of the training data."""
-        return ((x >= self.low) & (x <= self.high)).all(axis=1)
-
     def check(self) -> None:
-        expect("low", self.low, self.width)
-        expect("high", self.high, self.width)
         expect("output", self.output, self.output.size)
         expect("weights", self.weights, self.width + 1, self.output.size)
         expect("offset and target_range", np.array([self.offset, *self.target_range]), 3)
@@ -107,4 +99,4 @@ def fit(
     else:
         cutoff = np.finfo(float).eps * max(hidden.shape)  # as numpy.linalg.lstsq
         output = scipy.linalg.lstsq(hidden, y - offset, cutoff, lapack_driver="gelsy")[0]
-    return Elm(activation, low, high, weights, output, offset, (float(y.min()), float(y.max())))
+    return Elm(activation, weights, output, offset, (float(y.min()), float(y.max())))

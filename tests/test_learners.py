@@ -64,7 +64,6 @@ def test_every_activation_learns_a_curve(activation):
     y = np.sin(x[:, 0] / 2)
     model = elm.fit(x[:400], y[:400], neurons=120, activation=activation, ridge=1e-12)
     assert np.sqrt(np.mean((model.predict(x[400:]) - y[400:]) ** 2)) < 0.1
-    assert model.covers(np.array([[15.0], [21.0]])).tolist() == [True, False]
 
 
 def test_an_elm_with_more_neurons_than_rows_learns_noise_by_heart_unless_ridged():

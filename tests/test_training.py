@@ -188,3 +188,25 @@ def test_the_scores_agree_with_scikit_learn():
     assert scores.r_squared(a, b) == pytest.approx(metrics.r2_score(a, b))
     folds = scores.stratified_folds(truth, 4, seed=0)
     assert all(np.ptp(np.bincount(folds[np.array(truth) == name])) <= 1 for name in "abc")
+
+
+def test_published_models_serve_only_once_activated(plant, settings):
+    servers = ["--kafka", settings.kafka, "--redis", settings.redis, "--prefix", settings.prefix]
+
+    def published(*more):
+        run(
+            "train",
+            plant / "runs.csv",
+            *READING,
+            "--kind",
+            "pump",
+            "--role",
+            "life",
+            *servers,
+            *more,
+        )
+        listed = json.loads(run("models", "list", "--json", *servers).stdout)
+        return [entry["active"] for entry in listed if entry["kind"] == "pump"]
+
+    assert published() == [False]
+    assert published("--activate") == [True]
