@@ -33,6 +33,7 @@ _SMALLEST = float(np.finfo(np.float64).tiny)
 _PREDICTED = 1e-14
 
 _kernel = njit(cache=True, fastmath={"reassoc", "contract", "nsz", "nnan"}, error_model="numpy")
+_inlined = njit(inline="always")  # for the same bits in every process: see vmd_kernels
 
 
 def statistics(signal: ArrayLike, *, paper_2: bool = True) -> NDArray[np.float64]:
@@ -76,7 +77,7 @@ def _describe(rows: NDArray, halved: NDArray, table: NDArray) -> None:
             _predictor(scaled, out[_SHARED + 3 :])
 
 
-@_kernel
+@_inlined
 def _extremes(samples: NDArray) -> tuple[float, float]:
     low = high = samples[0]
     for i in range(len(samples)):
@@ -85,7 +86,7 @@ def _extremes(samples: NDArray) -> tuple[float, float]:
     return float(low), float(high)
 
 
-@_kernel
+@_inlined
 def _paper_1(samples: NDArray, low: float, high: float, scaled: NDArray, out: NDArray) -> None:
     """Write `PAPER_1` to `out`, and leave the samples in `scaled` with a peak near 1."""
     count = len(samples)
@@ -134,7 +135,7 @@ def _paper_1(samples: NDArray, low: float, high: float, scaled: NDArray, out: ND
         out[column] = min(values[column], _LARGEST)
 
 
-@_kernel
+@_inlined
 def _predictor(padded: NDArray, weights: NDArray) -> None:
     """The weights of `x[n] = sum_j weights[j - 1] * x[n - j]`, by Levinson and Durbin."""
     count = len(padded) - LPC_ORDER

@@ -12,7 +12,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-kernel = njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
+_kernel = njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
+# A helper compiled on its own is vectorised once for the process that compiles it, and again for
+# the cache, and the two round differently. Inlined, it gives every worker the same bits.
+_inlined = njit(inline="always")
 
 # Quadrature cells across the spectrum for each unit of sqrt(alpha): 128 at alpha 2000, which is
 # six to a filter's half-width, and keeps real windows within 0.1% of the iteration on every bin.
@@ -21,7 +24,7 @@ CELL_STEP = 32  # two nodes a cell then fill whole turns of the vectorised loop
 TINY = 1e-30  # stands in for zero in a divisor; well inside float32's range
 
 
-@kernel
+@_kernel
 def scale_down(rows: NDArray) -> tuple[NDArray, NDArray]:
     """Each row divided by its peak, so that no unit can overflow or underflow, and the peaks."""
     scaled = np.empty(rows.shape, rows.dtype)
@@ -37,7 +40,7 @@ def scale_down(rows: NDArray) -> tuple[NDArray, NDArray]:
     return scaled, scales
 
 
-@kernel
+@_kernel
 def scale_up(rows: NDArray, scales: NDArray) -> None:
     """Undo `scale_down` in place. A filter can overshoot, so stop at the largest finite value."""
     largest = np.finfo(rows.dtype).max
@@ -48,7 +51,7 @@ def scale_up(rows: NDArray, scales: NDArray) -> None:
             rows[row, i] = max(min(rows[row, i], limit), -limit) * scale
 
 
-@kernel
+@_inlined
 def _quadrature(spectrum: NDArray, frequencies: NDArray, amplitudes: NDArray) -> None:
     """Stand in for each cell of bins with two lines that match its power's first four moments."""
     bins, cells = len(spectrum), len(frequencies) // 2
@@ -72,7 +75,7 @@ def _quadrature(spectrum: NDArray, frequencies: NDArray, amplitudes: NDArray) ->
             amplitudes[2 * cell + side] = math.sqrt(max(m0 * (0.5 - sign * lean / (2 * reach)), 0))
 
 
-@kernel
+@_inlined
 def _iterate(
     frequencies: NDArray,
     residual: NDArray,
@@ -116,7 +119,7 @@ def _iterate(
     return max_iterations
 
 
-@kernel
+@_inlined
 def _sort(centres: NDArray, parts: NDArray) -> None:
     """Put the modes in rising order of frequency. They seldom cross, so this seldom swaps."""
     for last in range(1, len(centres)):
@@ -127,7 +130,7 @@ def _sort(centres: NDArray, parts: NDArray) -> None:
                     parts[k - 1, i], parts[k, i] = parts[k, i], parts[k - 1, i]
 
 
-@kernel
+@_inlined
 def _share(spectrum: NDArray, centres: NDArray, alpha: float, out: NDArray) -> None:
     """Share each bin as VMD's objective is least: in proportion to the pulls on it.
 
@@ -149,7 +152,7 @@ def _share(spectrum: NDArray, centres: NDArray, alpha: float, out: NDArray) -> N
             out[k, i] *= spectrum[i] / total[i]
 
 
-@kernel
+@_kernel
 def decompose(
     spectra: NDArray,
     out: NDArray,
