@@ -53,15 +53,16 @@ class Pipeline:
 
 
 def judge(agents: dict[str, AgentLag]) -> Status:
-    waiting = f"{sum(lag.records for lag in agents.values()):,} records are waiting."
+    records = sum(lag.records for lag in agents.values())
+    waiting = f" Records waiting: {records:,}." if records else ""
     if idle := [name for name, lag in agents.items() if lag.seconds is None]:
         who = (
             "No worker is running"
             if len(idle) == len(agents)
             else f"No worker runs {', '.join(idle)}"
         )
-        return Status(state="stopped", message=f"{who}. {waiting}", agents=agents)
+        return Status(state="stopped", message=f"{who}.{waiting}", agents=agents)
     if (behind_s := sum(lag.seconds or 0 for lag in agents.values())) > MAX_LAG_S:
-        message = f"The agents are {words.duration(behind_s)} behind. {waiting}"
+        message = f"The agents are {words.duration(behind_s)} behind.{waiting}"
         return Status(state="lagging", message=message, agents=agents)
     return Status(state="live", message="Every agent is keeping up.", agents=agents)

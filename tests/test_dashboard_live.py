@@ -152,6 +152,7 @@ def test_zooming_fetches_that_period_and_a_click_shows_that_window(page, http):
     times = zoomed.value.json()["figures"]["health"]["data"][0]["x"]
     assert http.feeder.time(52) < times[0] * 1000 < times[-1] * 1000 < http.feeder.time(88)
 
+    wait_for(lambda: drawn(page, "health")["Health indicator"]["x"] == times)
     page.wait_for_timeout(500)  # Plotly would take a quicker click for a double one.
     with page.expect_response(re.compile("figures/window.*at=")) as picked:
         page.mouse.move(box["x"] + box["width"] / 2, y, steps=3)

@@ -78,6 +78,9 @@ def test_report_shows_verdict_and_evidence_with_no_network(browser, outcomes, tm
         assert page.locator("main img").count() == 0
         page.set_viewport_size({"width": 390, "height": 800})
         page.wait_for_function("() => document.documentElement.scrollWidth <= 390")
+        page.reload()
+        drawn(page, "envelope")
+        assert page.locator("[data-chart=envelope] .nsewdrag").bounding_box()["width"] > 250
 
 
 @pytest.mark.browser

@@ -3,6 +3,7 @@
 
 const charts = (() => {
   const DOUBLE_CLICK_MS = 300;
+  const PAPER = { width: 660, height: 250 }; // fits A4 and Letter
   const waiting = new Map();
   const near = new Set();
   let picking, doubleClickedAt = -Infinity;
@@ -31,7 +32,7 @@ const charts = (() => {
         plot_bgcolor: "rgba(0,0,0,0)",
         margin: { l: narrow ? 44 : 56, r: 14, t: 30, b: 42 },
         showlegend: true,
-        legend: { orientation: "h", x: 0, xref: narrow ? "container" : "paper", y: 1, yanchor: "bottom" },
+        legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
         hoverlabel: { namelength: -1, bgcolor: colour("--card"), bordercolor: colour("--line"), font: { color: colour("--ink") } },
         modebar: { bgcolor: "rgba(0,0,0,0)", color: colour("--soft"), activecolor: colour("--ink") },
         // On a phone a drag should scroll the page.
@@ -96,6 +97,11 @@ const charts = (() => {
   for (const source of document.querySelectorAll(".chart script")) {
     show(source.parentElement, JSON.parse(source.textContent));
   }
-  addEventListener("beforeprint", () => [...waiting.keys()].forEach(draw));
+  const resize = (size) => document.querySelectorAll(".js-plotly-plot").forEach((plot) => Plotly.relayout(plot, size));
+  addEventListener("beforeprint", () => {
+    [...waiting.keys()].forEach(draw);
+    resize(PAPER);
+  });
+  addEventListener("afterprint", () => resize({ width: null, height: null, autosize: true }));
   return { show };
 })();
