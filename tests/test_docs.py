@@ -9,6 +9,7 @@ import pytest
 from servers import Commands
 
 from spallwatch import Client
+from spallwatch.schemas.codec import TOPIC_TYPES
 from spallwatch.stack.commands import child_environment
 
 ROOT = Path(__file__).parent.parent
@@ -34,7 +35,8 @@ def pipeline(new_settings):
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_the_examples_of_a_page_run_one_after_another(page, pipeline, tmp_path):
     script = re.sub(r"(localhost|127\.0\.0\.1):9092", pipeline.kafka, EXAMPLES[page])
-    script = re.sub(r'"spallwatch\.([a-z-]+)"', rf'"{pipeline.prefix}.\1"', script)
+    for topic in TOPIC_TYPES:
+        script = script.replace(f'"spallwatch.{topic}"', f'"{pipeline.topic(topic)}"')
     environment = child_environment(pipeline)
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
 

@@ -91,7 +91,9 @@ def footprint(settings):
     """Every lasting key and topic whose name begins with the prefix, and what each holds."""
     client = redis.connect(settings)
     keys = {
-        k: client.dump(k) for k in client.scan_iter(f"{settings.prefix}*") if client.ttl(k) == -1
+        k: client.hgetall(k) if client.type(k) == b"hash" else client.dump(k)
+        for k in client.scan_iter(f"{settings.prefix}*")
+        if client.ttl(k) == -1
     }
     with admin(settings) as kafka, Reader(settings, *TOPICS) as reader:
         topics = {name for name in kafka.list_topics() if name.startswith(settings.prefix)}
