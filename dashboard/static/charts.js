@@ -32,6 +32,7 @@ const charts = (() => {
         plot_bgcolor: "rgba(0,0,0,0)",
         margin: { l: narrow ? 44 : 56, r: 14, t: 30, b: 42 },
         showlegend: true,
+        hoverdistance: 60, // so that a click between sparse points still finds one
         legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
         hoverlabel: { namelength: -1, bgcolor: colour("--card"), bordercolor: colour("--line"), font: { color: colour("--ink") } },
         modebar: { bgcolor: "rgba(0,0,0,0)", color: colour("--soft"), activecolor: colour("--ink") },
