@@ -19,6 +19,12 @@ MAX_RANGES = 24  # enough for speeds of 1 to 10; fewer with many channels, to bo
 MAX_RANGE_CHANNELS = 96
 SETTLING = 20  # measurements over which the floor is averaged to find its quietest stretch
 MAX_SETTLING_DB = 6.0  # run-in lowers the floor of the PRONOSTIA bearings by up to 5 dB
+# A level that gains this much three times running is no spike, and need not wait for the median.
+CLIMB_DB = 1.0
+# Wear stays, while a load comes and goes: a band that has been high and is back within
+# RETURNED_DB of its baseline may go that high again. The limits already allow for the usual swing,
+# and a fault that shows only under load must not raise its own limit without end.
+RETURNED_DB, USUAL_SWING_DB, MAX_SWING_DB = 2.0, 3.0, 15.0
 
 
 class Rise(NamedTuple):
@@ -32,6 +38,8 @@ class Rise(NamedTuple):
     impulsiveness: float
     envelope: float
     knocks: float  # the least of the recent ones: they count only if every window has them
+    unusual_bands: float  # as `bands` and `knocks`, less the swings that the machine is known for
+    unusual_knocks: float
 
 
 class SpeedRange(msgspec.Struct):
@@ -56,6 +64,7 @@ class Baseline(msgspec.Struct):
     channels: list[str]
     recent: np.ndarray  # (channels, RECENT, LEVELS): the latest rises, whatever their speed
     floors: np.ndarray  # (channels, 2): the floor's slow average, and the lowest value of that
+    swings: np.ndarray  # (channels, 2, LEVELS): the highest rise, and the highest that went away
     ranges: list[SpeedRange] = []  # the one last used comes first
 
     @classmethod
@@ -64,7 +73,8 @@ class Baseline(msgspec.Struct):
         recent = np.zeros((len(channels), RECENT, LEVELS), np.float32)
         if before is not None:
             recent[:] = np.median(before.recent, axis=1).max(axis=0)
-        return cls(list(channels), recent, np.zeros((len(channels), 2), np.float32))
+        floors = np.zeros((len(channels), 2), np.float32)
+        return cls(list(channels), recent, floors, np.zeros((len(channels), 2, LEVELS), np.float32))
 
     def nearest(self, rpm: float | None, rate_hz: float, samples: int) -> SpeedRange | None:
         """The comparable range closest in speed; without a speed, the one last used."""
@@ -87,20 +97,21 @@ class Baseline(msgspec.Struct):
         return found
 
     def forget(self, channel: int) -> None:
-        self.recent[channel] = self.floors[channel] = 0
+        self.recent[channel] = self.floors[channel] = self.swings[channel] = 0
         for speed_range in self.ranges:
             speed_range.counts[channel] = 0
 
     def update(
-        self, at: SpeedRange, table: NDArray[Any], live: int, learn_up_to: int
+        self, at: SpeedRange, table: NDArray[Any], live: int, learn_up_to: int, harmless: bool
     ) -> list[Rise]:
         """Take in the channels whose bits are set in `live`; the others keep their last rise.
 
         A baseline stops moving once it has learned `learn_up_to` measurements, so it cannot
-        follow a slow fault.
+        follow a slow fault. `harmless` says that the present rise, should it go away again, may
+        be put down to the machine's duty.
         """
-        rises = _update(table, live, learn_up_to, at.levels, at.counts, self.recent, self.floors)
-        return [Rise(*row) for row in rises.tolist()]
+        state = at.levels, at.counts, self.recent, self.floors, self.swings
+        return [Rise(*row) for row in _update(table, live, learn_up_to, harmless, *state).tolist()]
 
 
 @njit(cache=True)
@@ -108,13 +119,15 @@ def _update(
     table: NDArray[Any],
     live: int,
     learn_up_to: int,
+    harmless: bool,
     levels: NDArray[Any],
     counts: NDArray[Any],
     recent: NDArray[Any],
     floors: NDArray[Any],
+    swings: NDArray[Any],
 ) -> NDArray[Any]:
-    rises = np.empty((len(table), 8))
-    rise, scratch = np.empty(LEVELS), np.empty(BANDS)
+    rises = np.empty((len(table), 10))
+    rise, unusual, scratch = np.empty(LEVELS), np.empty(LEVELS), np.empty(BANDS)
     for c in range(len(table)):
         is_live, count = live >> c & 1, counts[c]
         for k in range(LEVELS):
@@ -132,24 +145,44 @@ def _update(
                 if count < learn_up_to:
                     pull = recent[c, -1, k] - levels[c, 1, k]
                     levels[c, 0, k] += min(max(pull, -PULL_DB), PULL_DB) / (count + 1)
-            rise[k] = _sorted(recent[c, :, k], scratch)[RECENT // 2]
         if is_live and count < max(learn_up_to, SEEDS):
             counts[c] += 1
 
+        climbing = True
+        for i in range(RECENT - 3, RECENT):
+            climbing &= recent[c, i, OVERALL] - recent[c, i - 1, OVERALL] >= CLIMB_DB
+        for k in range(LEVELS):
+            rise[k] = _sorted(recent[c, :, k], scratch)[RECENT // 2]
+            swings[c, 0, k] = max(swings[c, 0, k], rise[k]) if harmless else 0.0
+            if scratch[RECENT - 1] < RETURNED_DB:  # the highest of the recent ones
+                swings[c, 1, k] = max(swings[c, 1, k], min(swings[c, 0, k], MAX_SWING_DB))
+            if climbing:
+                rise[k] = max(rise[k], min(recent[c, -1, k], recent[c, -2, k]))
+            unusual[k] = rise[k] - max(swings[c, 1, k] - USUAL_SWING_DB, 0.0)
+
+        rises[c, 8] = _mean(_sorted(unusual[:BANDS], scratch), BANDS - STRONGEST_BANDS, BANDS)
         ordered = _sorted(rise[:BANDS], scratch)
-        strongest = floor = 0.0
+        floor = _mean(ordered, 0, BANDS // 2)
+        rises[c, 0] = _mean(ordered, BANDS - STRONGEST_BANDS, BANDS)
         for k in range(BANDS):
-            floor += ordered[k] / (BANDS // 2) if k < BANDS // 2 else 0.0
-            strongest += ordered[k] / STRONGEST_BANDS if k >= BANDS - STRONGEST_BANDS else 0.0
             if rise[k] == ordered[BANDS - 1]:
                 rises[c, 1] = k
         if is_live:
             floors[c, 0] += (floor - floors[c, 0]) / SETTLING
             floors[c, 1] = max(min(floors[c, 0], floors[c, 1]), -MAX_SETTLING_DB)
-        rises[c, 0], rises[c, 2], rises[c, 3] = strongest, floor, floors[c, 1]
-        rises[c, 4], rises[c, 5], rises[c, 6] = rise[OVERALL], rise[IMPULSIVENESS], rise[ENVELOPE]
+        rises[c, 2], rises[c, 3], rises[c, 4] = floor, floors[c, 1], rise[OVERALL]
+        rises[c, 5], rises[c, 6] = rise[IMPULSIVENESS], rise[ENVELOPE]
         rises[c, 7] = _sorted(recent[c, :, KNOCKS], scratch)[0]
+        rises[c, 9] = rises[c, 7] + unusual[KNOCKS] - rise[KNOCKS]
     return rises
+
+
+@njit(cache=True)
+def _mean(values: NDArray[Any], start: int, stop: int) -> float:
+    total = 0.0
+    for i in range(start, stop):
+        total += values[i]
+    return total / (stop - start)
 
 
 @njit(cache=True)

@@ -63,6 +63,7 @@ class Monitor(msgspec.Struct):
     rank: int = 0  # the index of the condition
     flagged: int = 0  # measurements that have called for abnormal or danger
     calm: int = 0  # measurements in a row that have been clear of the condition
+    struck: bool = False  # impacts or danger have shown since the bearing was last normal
 
     def update(self, head: dict, levels: dict, tuning: Tuning = DEFAULT) -> dict[str, Any]:
         """The Health record, but for its running time."""
@@ -82,8 +83,10 @@ class Monitor(msgspec.Struct):
         self.judged += 1
         learning = self.judged <= tuning.learning
         at = self.baseline.enter(head["rpm"], head["rate_hz"], head["samples"])
-        learn_up_to = int(tuning.baseline) if learning or not self.rank else 0
-        rises = self.baseline.update(at, table, sum(1 << c for c in live), learn_up_to)
+        learns = (learning and not self.struck) or not self.rank
+        learn_up_to = int(tuning.baseline) if learns else 0
+        mask = sum(1 << c for c in live)
+        rises = self.baseline.update(at, table, mask, learn_up_to, not self.struck)
         level, channel = max((_level_db(rise, tuning), c) for c, rise in enumerate(rises))
         damage = max(_damage_db(rise, tuning) for rise in rises)
 
@@ -92,12 +95,19 @@ class Monitor(msgspec.Struct):
         steady = sorted(self.velocities)[(len(self.velocities) - 1) // 2]
         iso_class = head["facts"]["iso_class"]
 
-        own = 0 if learning else _rank(level, damage, tuning, 1.0)
+        own = _rank(level, damage, tuning, 1.0)
+        impacts = own > 0 and _has_impacts(rises, tuning)
+        if own == 2 and self.judged <= tuning.learning / 2 and not (impacts or self.struck):
+            self.baseline = Baseline.of(names)  # It was first seen while starting up.
+        elif own == 2 or self.struck:
+            learning = False  # A failure does not wait for the baseline, and is no run-in.
+        own = 0 if learning else own
         own_kept = 0 if learning else _rank(level, damage, tuning, tuning.release)
         by_iso = _iso_rank(steady, iso_class)
         self._move(
             max(own, by_iso), max(own_kept, _iso_rank(steady / ISO_RELEASE, iso_class)), tuning
         )
+        self.struck = self.rank > 0 and (self.struck or own == 2 or (own == 1 and impacts))
 
         state = CONDITIONS[self.rank]
         if self.rank:
@@ -156,8 +166,11 @@ def _signs_db(rise: Rise, tuning: Tuning) -> tuple[float, float, float]:
     if rise.floor - rise.settled > tuning.load_db:
         # A long run-in leaves the baseline too high, and must not hide an abrupt failure.
         shared_db = rise.settled + tuning.load_db
+    bands_db = max(rise.bands, rise.knocks) - shared_db
+    if _damage_db(rise, tuning) < tuning.danger_db:
+        bands_db = min(bands_db, max(rise.unusual_bands, rise.unusual_knocks))
     return (
-        max(rise.bands, rise.knocks) - shared_db,
+        bands_db,
         rise.envelope * tuning.bands_db / tuning.envelope_db,
         rise.impulsiveness * tuning.bands_db / tuning.impulsiveness_db,
     )
@@ -165,6 +178,10 @@ def _signs_db(rise: Rise, tuning: Tuning) -> tuple[float, float, float]:
 
 def _level_db(rise: Rise, tuning: Tuning) -> float:
     return max(_signs_db(rise, tuning))
+
+
+def _has_impacts(rises: list[Rise], tuning: Tuning) -> bool:
+    return any(max(_signs_db(rise, tuning)[1:]) >= tuning.bands_db for rise in rises)
 
 
 def _damage_db(rise: Rise, tuning: Tuning) -> float:

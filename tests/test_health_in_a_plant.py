@@ -1,0 +1,100 @@
+"""Duty cycles, start-ups and short lives, on a signal that owes nothing to the simulator."""
+
+import numpy as np
+import pytest
+
+from spallwatch.agents.chain import Chain
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import SECOND_US, measurement
+
+SAMPLES, RATE_HZ, RPM = 8192, 25_600.0, 1480.0
+ORDERS = (3.585, 5.415, 2.357, 0.398)
+HZ = np.fft.rfftfreq(SAMPLES, 1 / RATE_HZ)
+HOUSING = 1 / (1 - (HZ / 3000) ** 2 + 0.2j * HZ / 3000)
+
+
+class Pump:
+    """Noise through one resonance, with no tachometer."""
+
+    def __init__(self, size_g=0.1, facts=None):
+        self.chain, self.rng, self.size_g = Chain(facts), np.random.default_rng(0), size_g
+        self.time, self.raised = 0, 0
+
+    def window(self, all_db=0.0, high_db=0.0, strikes=0.0):
+        force = self.rng.standard_normal(SAMPLES)
+        force[np.arange(0, SAMPLES, RATE_HZ * 60 / RPM / ORDERS[0]).astype(int)] += strikes
+        gain = 10 ** ((all_db + high_db * (HZ > 5000)) / 20)
+        return self.size_g * np.fft.irfft(np.fft.rfft(force) * HOUSING * gain)
+
+    def send(self, samples):
+        self.time += 600 * SECOND_US
+        self.last = self.chain.feed(measurement("a", self.time, samples, rate_hz=RATE_HZ, unit="g"))
+        self.raised += sum(alert["event"] == "raised" for alert in self.last.alerts)
+        return self.last.states["health"]["state"]
+
+    def run(self, count, **how):
+        return [self.send(self.window(**how)) for _ in range(count)]
+
+
+def test_a_duty_seen_while_learning_raises_nothing_and_hides_no_failure():
+    pump = Pump()
+    for _ in range(8):
+        pump.run(7)
+        pump.run(5, high_db=13)
+    assert pump.raised == 0
+    assert pump.run(5, strikes=20)[-1] == "abnormal"
+    assert pump.run(5, all_db=14)[-1] == "danger"
+
+
+def test_cavitation_that_comes_and_goes_raises_one_case_until_it_worsens():
+    pump = Pump()
+    for _ in range(5):
+        pump.run(30)
+        pump.run(8, high_db=12)
+    assert pump.raised == 1
+    assert pump.run(5, high_db=19)[-1] == "abnormal"
+
+
+def test_a_bearing_that_heals_is_flagged_again_as_early():
+    pump = Pump()
+    pump.run(30)
+    assert pump.run(8, high_db=12, strikes=20)[-1] == "abnormal"
+    assert pump.run(20)[-1] == "normal"
+    assert pump.run(3, high_db=12)[-1] == "abnormal"
+
+
+def test_a_failure_does_not_wait_for_the_baseline():
+    pump = Pump()
+    pump.run(11)
+    assert set(pump.run(30, all_db=15)[2:]) == {"danger"}
+    assert pump.last.rul["rul"]["basis"] == "trend"
+
+
+@pytest.mark.parametrize("lower_db", [13, 18, 25])
+def test_a_machine_first_seen_starting_up_is_not_failing(lower_db):
+    pump = Pump(size_g=1.0)
+    pump.run(5, all_db=-lower_db)
+    assert pump.run(40)[-1] == "normal"
+    assert pump.raised == 0
+
+
+def test_a_steady_climb_is_believed_sooner_than_a_step():
+    pump = Pump()
+    pump.run(30)
+    assert [pump.send(pump.window(all_db=db)) for db in (5, 14, 18)][-1] == "danger"
+
+
+def test_a_faint_channel_is_not_unplugged_beside_one_as_faint():
+    pump = Pump(size_g=0.001)
+    states = [pump.send([pump.window(), pump.rng.normal(0, 0.001, SAMPLES)]) for _ in range(25)]
+    assert set(states) == {"learning", "normal"}
+
+
+def test_a_defect_that_reaches_one_axis_of_three_keeps_its_evidence():
+    scores = []
+    for others in (0, 2):
+        pump = Pump(facts=Facts(rpm=RPM, orders=ORDERS))
+        for _ in range(8):
+            pump.send([pump.window(strikes=25), *(pump.window() for _ in range(others))])
+        scores.append(pump.last.diagnoses["diagnosis"]["scores"]["outer"])
+    assert scores[1] > 0.85 * scores[0] > 1
