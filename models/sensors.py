@@ -26,7 +26,9 @@ STILL_RPM = 300.0  # a slower machine can run more quietly than that
 # So can one whose spectrum has a hump this high: a sensor's own noise is level or falls with
 # frequency. The stopped IMS rig shows 4 dB, and the healthy HIT-SM one 12 dB at 0.0003 g.
 RESONANCE_DB = 8.0
-FIRST_STEADY_BAND = 3  # narrower ones scatter too much in a short window
+# Nor does it fall this far across the middle bands: 1/f noise falls by 9 dB there.
+SLOPE_DB, MIDDLE_BANDS = 12.0, 8
+FIRST_STEADY_BAND = 2  # lower ones hold hum and drift
 # A channel is quiet this far below its baseline, or already at the smaller drop if it then reads
 # no more than neighbouring machines shake it (the PRONOSTIA rig's pauses read 0.04 g).
 SILENT_DROP_DB = 20.0
@@ -83,7 +85,7 @@ class Sensors(msgspec.Struct):
         faults = {}
         known = baseline.nearest(rpm, head["rate_hz"], head["samples"])
         for c, row in enumerate(rows):
-            change = _Change()
+            change, still = _Change(), _is_still(row, rows, rpm)
             if known is not None and known.counts[c] >= SEEDS:
                 healthy = known.levels[c, 0].tolist()
                 decades = math.log10(known.rpm / rpm) if rpm and known.rpm else 0.0
@@ -94,7 +96,8 @@ class Sensors(msgspec.Struct):
                     row[ENVELOPE] - healthy[ENVELOPE],
                     DB_PER_DECADE_OF_SPEED * max(decades, 0),
                 )
-            if fault := _fault(row, change, rpm, last[c : c + 1] == [self.last[c]], bad):
+                still &= change.overall < -QUIET_DROP_DB / 2  # It has run as quietly before.
+            if fault := _fault(row, change, still, last[c : c + 1] == [self.last[c]], bad):
                 faults[c] = fault
             elif change.middle >= QUIET_DROP_DB and not bad:
                 step_db = change.middle - max(float(baseline.floors[c, 0]), 0)
@@ -125,13 +128,19 @@ class Sensors(msgspec.Struct):
         return None
 
 
-def _fault(
-    row: list[float], change: _Change, rpm: float | None, repeated: bool, bad: bool
-) -> str | None:
+def _is_still(row: list[float], rows: list[list[float]], rpm: float | None) -> bool:
+    """Whether a channel, and every other that is about as faint, reads only its own noise."""
+    if row[RMS] >= STILL_G or (rpm is not None and rpm <= STILL_RPM):
+        return False
+    reach = 10 ** (QUIET_DROP_DB / 20)
+    alike = [other for other in rows if row[RMS] / reach <= other[RMS] <= row[RMS] * reach]
+    return not any(other[RMS] >= STILL_G or _resonates(other) for other in alike)
+
+
+def _fault(row: list[float], change: _Change, still: bool, repeated: bool, bad: bool) -> str | None:
     if row[RMS] == 0:
         return "is flat"
     drop_db = -min(change.middle, change.overall) - change.slower
-    still = row[RMS] < STILL_G and (rpm is None or rpm > STILL_RPM) and not _resonates(row)
     if still or drop_db >= (QUIET_DROP_DB if row[RMS] < QUIET_G else SILENT_DROP_DB):
         return "reads only mains hum, as if unplugged" if row[HUM] > HUM_SHARE else _QUIET
     if row[STUCK] >= STUCK_SHARE:
@@ -150,7 +159,8 @@ def _middle(levels: list[float]) -> float:
 
 def _resonates(row: list[float]) -> bool:
     density = (row[:BANDS] - 10 * np.log10(np.diff(BAND_EDGES)))[FIRST_STEADY_BAND:]
-    return bool(np.max(density - np.minimum.accumulate(density)) >= RESONANCE_DB)
+    hump_db = np.max(density - np.minimum.accumulate(density))
+    return bool(hump_db >= RESONANCE_DB or np.ptp(density[:MIDDLE_BANDS]) >= SLOPE_DB)
 
 
 def _impacts(row: list[float], change: _Change) -> bool:
