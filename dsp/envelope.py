@@ -31,6 +31,7 @@ TAPER = 0.1  # share of the window at each end; whitening would make an impact o
 HARMONICS = 4  # of the highest defect frequency
 MAX_CELLS_PER_ORDER = 48  # parts a 6203's BPFO (3.053) from the third shaft harmonic
 MAX_CELLS = 1536  # per band, which bounds the record's size
+CLEAR_LINE = 6.0  # times a channel's typical cell; noise passes it in one cell of a hundred
 WHITENED = 1  # the band that is the whole range, whitened
 PLOT_HZ = 1000.0  # holds several harmonics of most bearings' defects
 
@@ -242,14 +243,16 @@ def _envelopes(analytic: np.ndarray, run: int, span: float, padded: int) -> np.n
 
 @njit(cache=True, fastmath=True)
 def _cells(depth: np.ndarray, bins_per_cell: float, cells: int) -> np.ndarray:
-    """Squared depths on the cells' grid, averaged over channels.
+    """Squared depths on the cells' grid, of all channels together.
 
-    A cell wider than the window resolves sums its bins, so that a line keeps its depth.
+    A cell wider than the window resolves sums its bins, so that a line keeps its depth. Noise is
+    averaged over the channels, but a line keeps the depth that it has in its best one: a defect
+    may reach only one axis of a sensor.
     """
     channels, bands, size = depth.shape
-    out = np.zeros((bands, cells))
+    each = np.zeros((bands, channels, cells))
     reach = max(bins_per_cell, 1.0)
-    scale = 1 / (channels * min(reach, 3.0))
+    scale = 1 / min(reach, 3.0)
     for cell in range(cells):
         centre = cell * bins_per_cell
         for index in range(max(0, math.ceil(centre - reach)), min(size, int(centre + reach) + 1)):
@@ -257,7 +260,20 @@ def _cells(depth: np.ndarray, bins_per_cell: float, cells: int) -> np.ndarray:
             for channel in range(channels):
                 for band in range(bands):
                     value = depth[channel, band, index]
-                    out[band, cell] += weight * (value.real**2 + value.imag**2)
+                    each[band, channel, cell] += weight * (value.real**2 + value.imag**2)
+    if channels == 1:
+        return each.reshape(bands, cells)
+    out, lines = np.zeros((bands, cells)), np.zeros((bands, cells))
+    for band in range(bands):
+        for channel in range(channels):
+            row, noise = each[band, channel], 0.0
+            for cell in range(cells):
+                noise += math.sqrt(row[cell]) / cells  # in amplitude, which lines lift less
+            for cell in range(cells):
+                lines[band, cell] = max(lines[band, cell], row[cell] - CLEAR_LINE * noise**2)
+                out[band, cell] += row[cell] / channels
+        for cell in range(cells):
+            out[band, cell] = max(out[band, cell], lines[band, cell])
     return out
 
 
