@@ -10,6 +10,9 @@ from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import SECOND_US, digest
 
 LEVELS: dict[str, Level] = {"abnormal": "warning", "danger": "danger"}
+# The confidence that raises a case on a diagnosis alone: 1.4 times the evidence that names a fault.
+# Vanes and inverters now and then just reach the bar on a healthy machine.
+SURE = 0.75
 TREND_POINTS = 30
 TREND_US = 14 * 86_400 * SECOND_US  # long enough to show a bearing that worsens over weeks
 
@@ -49,7 +52,7 @@ def _judge(state: Watch, record: Record) -> list[Change]:
     if fault == "normal":
         state.born_faulty = False
     elif fault != "unknown" and condition == "learning":
-        state.born_faulty = True
+        state.born_faulty |= record["diagnosis"]["confidence"] >= SURE
     if condition in LEVELS:
         changes += report("bearing", LEVELS[condition], reason)
     elif state.born_faulty and record["diagnosis"] and condition in ("learning", "normal"):

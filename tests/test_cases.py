@@ -35,13 +35,13 @@ class Pump:
             (record,) = self.chain.run(stage, record)
         return record
 
-    def measure(self, *states, fault=None):
+    def measure(self, *states, fault=None, confidence=0.9):
         alerts = []
         for state in states:
             self.time += HOUR
             record = self._prognosis(window(self.time))
             record["health"] |= {"state": state, "sensor": "flat" if "sensor" in state else None}
-            record["diagnosis"] = fault and {"fault": fault, "reason": f"lines of {fault}"}
+            record["diagnosis"] = fault and {"fault": fault, "reason": "", "confidence": confidence}
             alerts += self.chain.run("alert", record)
         return [(a["kind"], a["event"], a["level"]) for a in alerts]
 
@@ -105,6 +105,10 @@ def test_a_fault_named_before_there_is_a_baseline_keeps_a_case_open():
     pump = Pump()
     assert pump.measure("learning", "normal", fault="outer") == [("bearing", "raised", "warning")]
     assert pump.measure("normal", fault="normal") == [("bearing", "cleared", "warning")]
+
+
+def test_a_fault_that_barely_reaches_its_bar_raises_no_case_alone():
+    assert Pump().measure("learning", "normal", fault="outer", confidence=0.6) == []
 
 
 def test_a_replacement_resolves_the_case_and_retiring_removes_the_row():
