@@ -1,3 +1,4 @@
+import logging
 import shutil
 import sys
 import tempfile
@@ -11,7 +12,10 @@ from . import injuries
 from .suite import Servers, choose_faults, disturbed, undisturbed
 from .workload import Workload
 
-_FAULTS = {fault.__name__: fault for fault in injuries.OF_WORKERS + injuries.OF_SERVERS}
+_FAULTS = {
+    fault.__name__: fault
+    for fault in (*injuries.OF_WORKERS, *injuries.OF_SERVERS, injuries.long_outage)
+}
 
 
 @click.command(context_settings={"show_default": True})
@@ -31,6 +35,7 @@ _FAULTS = {fault.__name__: fault for fault in injuries.OF_WORKERS + injuries.OF_
 def main(runs, seed, count, only, assets, length, cluster, reckless):
     """Disturb the pipeline on servers of its own, and check that nothing is lost or changed."""
     interrupt_once()  # so that SIGTERM ends the servers and workers too
+    logging.getLogger("kafka").addHandler(logging.NullHandler())  # Outages are expected here.
     folder = Path(tempfile.mkdtemp(prefix="spallwatch-faults-"))
     click.echo(f"Logs and data are in {folder}, and stay there if a run fails.")
     workload, reports = Workload(assets, length, seed=0), []
@@ -46,7 +51,8 @@ def main(runs, seed, count, only, assets, length, cluster, reckless):
         )
         click.echo(f"Undisturbed: {', '.join(sizes)}; commands {dict(workload.commands)}")
         for each in range(seed, seed + runs):
-            run(servers, each, [_FAULTS[name] for name in only] or choose_faults(each, count))
+            faults = choose_faults(each, count) + [injuries.long_outage] * (each % 20 == 0)
+            run(servers, each, [_FAULTS[name] for name in only] or faults)
     if cluster:
         with Servers(folder / "three", brokers=3) as servers:
             leader = injuries.kill_leader

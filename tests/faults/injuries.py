@@ -13,6 +13,7 @@ from spallwatch.schemas.limits import MAX_TOPIC_BYTES
 from spallwatch.store.kafka import admin
 
 MOST_WORKERS = 3
+LONG_OUTAGE_S = 70
 # Sends to `alerts` are too rare to be sure that one is refused.
 BUSY_TOPICS = [agent.sink for agent in AGENTS[:-1]]
 
@@ -59,6 +60,15 @@ def kill_kafka(run, servers, rng, send):
     servers.kafka.kill()
     run.pause(rng.uniform(0, 3))
     servers.kafka.start()
+
+
+def long_outage(run, servers, rng, send):
+    """Both servers are gone for longer than any client's timeout."""
+    send()
+    servers.kafka.kill()
+    servers.redis.kill()
+    run.pause(LONG_OUTAGE_S)
+    servers.start()
 
 
 def kill_leader(run, servers, rng, send):

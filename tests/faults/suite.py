@@ -62,8 +62,8 @@ class Report:
 
     @property
     def slowest_resume_s(self):
-        of_servers = {fault.__name__ for fault in (*injuries.OF_SERVERS, injuries.kill_leader)}
-        return max((seconds for name, seconds in self.faults if name in of_servers), default=0)
+        of_workers = {fault.__name__ for fault in injuries.OF_WORKERS}
+        return max((seconds for name, seconds in self.faults if name not in of_workers), default=0)
 
     def __str__(self):
         faults = (name + (f" {s:.0f}s" if s is not None else "") for name, s in self.faults)
