@@ -17,6 +17,7 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.errors import CommitFailedError, IllegalStateError
+from faust.exceptions import ConsumerNotStarted
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
@@ -129,7 +130,10 @@ class Partitions:
         return bool(self._consumer.app.unassigned)
 
     def assigned(self) -> list[int]:
-        return sorted(tp.partition for tp in self._consumer.assignment())
+        try:
+            return sorted(tp.partition for tp in self._consumer.assignment())
+        except ConsumerNotStarted:
+            return []
 
     async def seek(self, partition: int, offset: int) -> None:
         await self._call(self._seek, partition, offset)

@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,12 @@ from spallwatch.agents import metrics
 from spallwatch.agents.app import App
 from spallwatch.agents.chain import AGENTS, Chain
 from spallwatch.agents.watchdog import tick_for_ever
+from spallwatch.errors import Unavailable
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import measurement
 from spallwatch.settings import Settings
 from spallwatch.store.catalog import Catalog
+from spallwatch.store.checkpoints import Checkpoints
 from spallwatch.store.setup import prepare
 
 log = logging.getLogger(__name__)
@@ -93,6 +96,10 @@ async def _serve(catalog: Catalog, names: Sequence[str], scratch: Path) -> int:
                 end(app.crash_reason or RuntimeError(f"the {name} agent has stalled"))
             elif app.source.spare:
                 metrics.AgentMetrics(name).alive(0)
+    served = {name: app.source.assigned() for name, app in apps.items()}
     await asyncio.wait([asyncio.create_task(app.stop()) for app in apps.values()], timeout=STOP_S)
+    with suppress(Unavailable):
+        for name, partitions in served.items():
+            Checkpoints(catalog.settings, name).leave(partitions)
     log.info("stopped")
     return status.result()

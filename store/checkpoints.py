@@ -121,6 +121,12 @@ class Checkpoints:
         with redis.reaching(self.settings):
             pipe.execute()
 
+    def leave(self, partitions: Iterable[int]) -> None:
+        """Say at once that these partitions are no longer served."""
+        with redis.reaching(self.settings):
+            for partition in partitions:
+                self._redis.delete(f"{self._key(partition)}:behind")
+
     def behind_s(self, partitions: Iterable[int]) -> float | None:
         """The longest wait in any of these partitions, or None if no worker serves one."""
         with redis.reaching(self.settings):

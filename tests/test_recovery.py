@@ -12,7 +12,7 @@ from spallwatch.store import redis
 from spallwatch.store.checkpoints import Checkpoint, Checkpoints
 from spallwatch.store.fleet import Fleet as FleetView
 from spallwatch.store.kafka import Reader, admin
-from spallwatch.store.lag import SOURCES
+from spallwatch.store.lag import SOURCES, lags
 from spallwatch.store.setup import prepare
 from spallwatch.store.topics import delete_topics
 
@@ -74,7 +74,8 @@ def test_a_record_that_breaks_a_stage_or_ends_the_process_is_set_aside(
         send(client, records)
     first = commands.start("worker", "--agents", "denoise,features")
     drain(settings, ("denoise", "features"))
-    first.stop()
+    assert first.stop() == 0
+    assert lags(settings)["denoise"].seconds is None  # `status` shows it stopped at once
     checkpoints = Checkpoints(settings, "health")
     for partition in range(settings.partitions):  # as if it had died twice already
         checkpoints.commit(partition, None, Checkpoint(0))
