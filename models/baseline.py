@@ -21,10 +21,17 @@ SETTLING = 20  # measurements over which the floor is averaged to find its quiet
 MAX_SETTLING_DB = 6.0  # run-in lowers the floor of the PRONOSTIA bearings by up to 5 dB
 # A level that gains this much three times running is no spike, and need not wait for the median.
 CLIMB_DB = 1.0
+# Three loud windows in five are only bursts if another, between them, is this much quieter.
+BURST_DB = 5.0
+KURTOSIS_SCALE = 3 / 8  # its limit against that of the other levels
 # Wear stays, while a load comes and goes: a band that has been high and is back within
 # RETURNED_DB of its baseline may go that high again. The limits already allow for the usual swing,
 # and a fault that shows only under load must not raise its own limit without end.
 RETURNED_DB, USUAL_SWING_DB, MAX_SWING_DB = 2.0, 3.0, 15.0
+VACATED_DB = 3.0  # a band that has lost half its power has lost a tone; scatter takes less
+MOVE_BANDS = 2  # how far a tone moves when the speed changes by a third
+LEAST_MOVED = 0.1  # of its power; a band that gains less than this has gained something else
+RECOVERED_DB = 2.0  # a floor that comes back by more, with no sign of wear, was low from its duty
 
 
 class Rise(NamedTuple):
@@ -35,10 +42,10 @@ class Rise(NamedTuple):
     floor: float  # the mean of the half of the bands that rose least
     settled: float  # the lowest that the floor has been for any length of time
     overall: float
-    impulsiveness: float
+    impulsiveness: float  # less the swings that the machine is known for, like the next
     envelope: float
     knocks: float  # the least of the recent ones: they count only if every window has them
-    unusual_bands: float  # as `bands` and `knocks`, less the swings that the machine is known for
+    unusual_bands: float  # as `bands` and `knocks`, less known swings and moved tones
     unusual_knocks: float
 
 
@@ -96,6 +103,12 @@ class Baseline(msgspec.Struct):
             self.ranges = [found, *others][: min(MAX_RANGES, MAX_RANGE_CHANNELS // size)]
         return found
 
+    def recover(self) -> None:
+        """Run-in does not come undone. Call this while the bearing shows no wear."""
+        for c, (average, settled) in enumerate(self.floors.tolist()):
+            if average - RECOVERED_DB > settled < 0:
+                self.floors[c, 1] = min(average - RECOVERED_DB, 0)
+
     def forget(self, channel: int) -> None:
         self.recent[channel] = self.floors[channel] = self.swings[channel] = 0
         for speed_range in self.ranges:
@@ -148,17 +161,8 @@ def _update(
         if is_live and count < max(learn_up_to, SEEDS):
             counts[c] += 1
 
-        climbing = True
-        for i in range(RECENT - 3, RECENT):
-            climbing &= recent[c, i, OVERALL] - recent[c, i - 1, OVERALL] >= CLIMB_DB
-        for k in range(LEVELS):
-            rise[k] = _sorted(recent[c, :, k], scratch)[RECENT // 2]
-            swings[c, 0, k] = max(swings[c, 0, k], rise[k]) if harmless else 0.0
-            if scratch[RECENT - 1] < RETURNED_DB:  # the highest of the recent ones
-                swings[c, 1, k] = max(swings[c, 1, k], min(swings[c, 0, k], MAX_SWING_DB))
-            if climbing:
-                rise[k] = max(rise[k], min(recent[c, -1, k], recent[c, -2, k]))
-            unusual[k] = rise[k] - max(swings[c, 1, k] - USUAL_SWING_DB, 0.0)
+        _steady(rise, unusual, recent[c], swings[c], harmless, count < learn_up_to)
+        _discount_moved(unusual, rise, levels[c, 0])
 
         rises[c, 8] = _mean(_sorted(unusual[:BANDS], scratch), BANDS - STRONGEST_BANDS, BANDS)
         ordered = _sorted(rise[:BANDS], scratch)
@@ -167,14 +171,58 @@ def _update(
         for k in range(BANDS):
             if rise[k] == ordered[BANDS - 1]:
                 rises[c, 1] = k
-        if is_live:
+        if is_live and ordered[BANDS // 2] > -MAX_SETTLING_DB:  # Lower is slower, not run in.
             floors[c, 0] += (floor - floors[c, 0]) / SETTLING
             floors[c, 1] = max(min(floors[c, 0], floors[c, 1]), -MAX_SETTLING_DB)
         rises[c, 2], rises[c, 3], rises[c, 4] = floor, floors[c, 1], rise[OVERALL]
-        rises[c, 5], rises[c, 6] = rise[IMPULSIVENESS], rise[ENVELOPE]
+        rises[c, 5], rises[c, 6] = unusual[IMPULSIVENESS], unusual[ENVELOPE]
         rises[c, 7] = _sorted(recent[c, :, KNOCKS], scratch)[0]
         rises[c, 9] = rises[c, 7] + unusual[KNOCKS] - rise[KNOCKS]
     return rises
+
+
+@njit(cache=True)
+def _steady(
+    rise: NDArray[Any],
+    unusual: NDArray[Any],
+    recent: NDArray[Any],
+    swings: NDArray[Any],
+    harmless: bool,
+    learning: bool,
+) -> None:
+    """Fill in one channel's rises without outliers, and the same beyond the swings that it has."""
+    scratch = np.empty(BANDS)
+    # Wear that only sinks with all the other bands, on a slower machine, has not gone away.
+    back_db = RETURNED_DB + min(_sorted(recent[-1, :BANDS], scratch)[BANDS // 2], 0.0)
+    climbing = True
+    for i in range(RECENT - 3, RECENT):
+        climbing &= recent[i, OVERALL] - recent[i - 1, OVERALL] >= CLIMB_DB
+    for k in range(LEVELS):
+        ordered, last_two = _sorted(recent[:, k], scratch), min(recent[-1, k], recent[-2, k])
+        unit = KURTOSIS_SCALE if k == IMPULSIVENESS else 1.0
+        rise[k] = ordered[RECENT // 2]
+        if harmless:
+            rise[k] = min(rise[k], min(last_two, recent[-3, k]) + BURST_DB * unit)
+        # Impacts that come and go are a fault's, unless the machine had them from the start.
+        is_level = k < IMPULSIVENESS
+        swings[0, k] = max(swings[0, k], rise[k]) if harmless and (is_level or learning) else 0.0
+        if ordered[RECENT - 1] < (back_db if is_level else RETURNED_DB * unit):
+            swings[1, k] = max(swings[1, k], min(swings[0, k], MAX_SWING_DB * unit))
+        if climbing:
+            rise[k] = max(rise[k], last_two)
+        unusual[k] = rise[k] - max(swings[1, k] - USUAL_SWING_DB * unit, 0.0)
+
+
+@njit(cache=True)
+def _discount_moved(unusual: NDArray[Any], rise: NDArray[Any], healthy: NDArray[Any]) -> None:
+    """Power that has left a band nearby is a tone that moved with the speed, and no new wear."""
+    for k in range(BANDS):
+        moved = 0.0
+        for j in range(max(k - MOVE_BANDS, 0), min(k + MOVE_BANDS + 1, BANDS)):
+            if rise[j] < -VACATED_DB < 0 < rise[k]:
+                lost = 10 ** ((healthy[j] - healthy[k]) / 10) * (1 - 10 ** (rise[j] / 10))
+                moved += lost if 10 ** (rise[k] / 10) - 1 > LEAST_MOVED * lost else 0.0
+        unusual[k] = min(unusual[k], max(rise[k] - 10 * math.log10(1 + moved), min(rise[k], 0.0)))
 
 
 @njit(cache=True)

@@ -107,6 +107,8 @@ class Monitor(msgspec.Struct):
         self._move(
             max(own, by_iso), max(own_kept, _iso_rank(steady / ISO_RELEASE, iso_class)), tuning
         )
+        if not self.rank:
+            self.baseline.recover()
         self.struck = self.rank > 0 and (self.struck or own == 2 or (own == 1 and impacts))
 
         state = CONDITIONS[self.rank]

@@ -82,7 +82,7 @@ class Sensors(msgspec.Struct):
         if rpm is not None and rpm < max(STOPPED_RPM, STOPPED_SHARE * (head["facts"]["rpm"] or 0)):
             return Checked(f"the shaft's speed is {rpm:.0f} rpm", {})
 
-        faults = {}
+        faults, fallen = {}, set()
         known = baseline.nearest(rpm, head["rate_hz"], head["samples"])
         for c, row in enumerate(rows):
             change, still = _Change(), _is_still(row, rows, rpm)
@@ -99,13 +99,15 @@ class Sensors(msgspec.Struct):
                 still &= change.overall < -QUIET_DROP_DB / 2  # It has run as quietly before.
             if fault := _fault(row, change, still, last[c : c + 1] == [self.last[c]], bad):
                 faults[c] = fault
+            elif change.middle + change.slower <= -QUIET_DROP_DB:
+                fallen.add(c)  # Its own noise may keep it from being quiet at a stop.
             elif change.middle >= QUIET_DROP_DB and not bad:
                 step_db = change.middle - max(float(baseline.floors[c, 0]), 0)
                 if _has_started(row, change, step_db, rpm):
                     baseline.forget(c)
 
         quiet = [c for c in faults if faults[c] is _QUIET]
-        if quiet and len(faults) == len(rows):
+        if quiet and len(faults) + len(fallen) == len(rows):
             self.all_quiet = True
             # Against a tachometer, one silent window may be a stop that it has not yet reported.
             if rpm is None or not was_quiet:

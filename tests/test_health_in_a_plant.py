@@ -63,6 +63,46 @@ def test_a_bearing_that_heals_is_flagged_again_as_early():
     assert pump.run(3, high_db=12)[-1] == "abnormal"
 
 
+def test_wear_is_not_excused_by_a_spell_at_low_speed():
+    pump = Pump(size_g=3.0)
+    pump.run(30)
+    pump.run(10, high_db=12)
+    pump.run(30, high_db=12, all_db=-11.5)
+    assert pump.run(60, high_db=12)[-1] == "abnormal"
+
+
+def test_a_spell_at_low_speed_does_not_lower_the_limit_for_danger():
+    pump = Pump()
+    for count, all_db in ((110, 0), (80, -6), (80, 0), (20, 6.5)):
+        pump.run(count, all_db=all_db)
+    assert pump.raised == 0
+
+
+def test_scattered_bursts_raise_nothing():
+    pump = Pump()
+    pump.run(30)
+    for all_db in [18, 0, 18, 18, 0, 0] * 5:
+        pump.send(pump.window(all_db=all_db))
+    assert pump.raised == 0
+
+
+def test_a_gear_tone_may_move_to_the_next_band():
+    pump = Pump()
+    for count, mesh_hz in ((30, 1100), (30, 1300)):
+        turns = mesh_hz * np.arange(SAMPLES) / RATE_HZ
+        for _ in range(count):
+            pump.send(pump.window() + sum(np.sin(2 * np.pi * k * turns) for k in (1, 2)))
+    assert pump.raised == 0
+
+
+def test_a_stop_is_no_sensor_fault_where_one_channel_keeps_its_own_noise():
+    pump = Pump()
+    whistle = [[0], [0.2]] * np.sin(2 * np.pi * 9000 * np.arange(SAMPLES) / RATE_HZ)
+    for all_db in [0] * 25 + [-30] * 3:
+        state = pump.send(whistle + np.array([pump.window(all_db), pump.window(all_db)]))
+    assert (state, pump.raised) == ("stopped", 0)
+
+
 def test_a_failure_does_not_wait_for_the_baseline():
     pump = Pump()
     pump.run(11)
