@@ -125,6 +125,35 @@ def test_lives_end_at_replacements_whatever_the_operators_clock_says(archive):
     assert list(map(measurement_id, first.measurements())) == ids
 
 
+def test_a_failure_recorded_again_soon_after_is_no_second_failure(records, tmp_path):
+    (notice,) = of_type(records, "Notice")
+    again = notice | {"id": "again", "number": records[-1]["head"]["number"] + 1}
+    fill(tmp_path, [*records, again])
+    first, second = lives(History(tmp_path))
+    assert (first.failed, second.failed, second.replaced) == (True, False, True)
+
+
+def test_a_fleets_lives_are_each_assets_own_and_take_few_queries(records, tmp_path, monkeypatch):
+    results = of_type(records, "Prognosis")
+    fleet = [
+        result | {"head": result["head"] | {"asset": f"fan-{number:02}"}}
+        for number in range(1, 71)
+        for result in results[:number]
+    ]
+    fill(tmp_path, fleet + records, batch=5000)
+    queries, rows = [], History.rows
+    monkeypatch.setattr(
+        History, "rows", lambda *given, **named: queries.append(1) or rows(*given, **named)
+    )
+    found = lives(History(tmp_path))
+    assert [life.name for life in found[:3]] == [f"{NAME}#1", f"{NAME}#2", "fan-01#1"]
+    assert [(life.count, life.running_s, life.replaced) for life in found[2:]] == [
+        (number, result["health"]["running_s"], False)
+        for number, result in enumerate(results[:70], 1)
+    ]
+    assert len(queries) < 20
+
+
 def test_records_sent_again_are_dropped_also_after_a_restart(records, tmp_path):
     fill(tmp_path, records[:200] + records[150:220])
     fill(tmp_path, records[100:])
