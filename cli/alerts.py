@@ -46,6 +46,22 @@ def _selecting(function: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+def _covers_nothing(settings: "Settings", selection: "Selection") -> str | None:
+    """Says so, if a site or asset is asked for that neither the register nor the results know."""
+    from spallwatch.store.catalog import Catalog
+    from spallwatch.store.fleet import Fleet
+
+    catalog = Catalog(settings)
+    catalog.head()  # A wrong prefix is an error too.
+    if not (selection.sites or selection.assets):
+        return None
+    sites = {asset: row["facts"]["site"] for asset, row in Fleet(settings).rows().items()}
+    sites |= {asset: facts.site for asset, facts in catalog.register().items()}
+    if any(selection.covers(asset, site) for asset, site in sites.items()):
+        return None
+    return "No known asset matches that --site or --asset. See `spallwatch assets list`."
+
+
 @click.group("alerts")
 def command() -> None:
     """Watch, list, acknowledge and resolve alerts.
@@ -92,6 +108,8 @@ def watch(
     with suppress(KeyboardInterrupt):
         client = Client(settings)
         client.catalog.head()  # Servers that are not there at the start are an error.
+        if why := _covers_nothing(settings, selection):
+            click.echo(why, err=True)
         # Without a name, beginning again would skip alerts in silence.
         if name:
             persist(follow)
@@ -109,6 +127,8 @@ def list_cases(settings: "Settings", selection: "Selection", as_json: bool) -> N
     from spallwatch.store.fleet import Fleet
 
     cases = [case for case in Fleet(settings).cases() if case in selection]
+    if not cases and (why := _covers_nothing(settings, selection)):
+        raise BadInput(why)  # After a typo, "no open cases" would read as good news.
     cases.sort(key=lambda case: (case["level"] != "danger", case["acknowledged"], case["opened"]))
     for case in cases:
         by = f" by {case['user']}" if case["user"] else ""
@@ -119,6 +139,20 @@ def list_cases(settings: "Settings", selection: "Selection", as_json: bool) -> N
         click.echo(to_json(case) if as_json else plain(text))
     if not cases:
         click.echo("No open cases.", err=True)
+    if _is_stale(settings):
+        note = "The workers are stopped or behind, so this may be out of date."
+        click.echo(f"{note} See `spallwatch status`.", err=True)
+
+
+def _is_stale(settings: "Settings") -> bool:
+    from spallwatch.stack.status import BEHIND_S
+    from spallwatch.store.catalog import Catalog
+    from spallwatch.store.checkpoints import Checkpoints
+    from spallwatch.store.lag import SOURCES
+
+    partitions = range(Catalog(settings).layout.partitions)
+    waits = (Checkpoints(settings, agent).behind_s(partitions) for agent in SOURCES)
+    return any(wait is None or wait > BEHIND_S for wait in waits)
 
 
 @command.command()
@@ -185,7 +219,7 @@ def replace(
 @with_settings
 def notify(settings: "Settings") -> None:
     """Deliver alerts to the receivers in the `notify` setting. `up` runs this."""
-    with service():
+    with service(settings):
         from spallwatch.services import notify, receivers
 
         if not settings.notify:

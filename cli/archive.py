@@ -19,7 +19,7 @@ def command(settings: "Settings", once: bool) -> None:
 
     The folder is the `archive` setting, or archive/PREFIX in the home. `up` runs this.
     """
-    with service():
+    with service(settings):
         from spallwatch.services.archive import archive
         from spallwatch.services.archive_writer import ArchiveWriter
         from spallwatch.services.outages import persist

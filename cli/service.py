@@ -2,14 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from spallwatch.settings import Settings
 
 
 @contextmanager
-def service() -> Iterator[None]:
+def service(settings: "Settings | None" = None) -> Iterator[None]:
     """Log, and end quietly on Ctrl-C or SIGTERM."""
     from spallwatch.logs import start_logging
     from spallwatch.stack.signals import interrupt_once
 
+    if settings:  # A service waits for a server that is down, but would wait for ever for none.
+        settings.server("kafka")
+        settings.server("redis")
     interrupt_once()
     start_logging()
     with suppress(KeyboardInterrupt):

@@ -6,6 +6,7 @@ The live prefix is only read. No notifier follows the replay's topics.
 import re
 import secrets
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -21,7 +22,7 @@ from spallwatch.services.archive_writer import FULL_BYTES, ArchiveWriter
 from spallwatch.services.history import History, as_measurement
 from spallwatch.services.replay_plan import Plan, Request
 from spallwatch.settings import Settings
-from spallwatch.stack.commands import child_environment, command_line
+from spallwatch.stack.commands import child_environment
 from spallwatch.stack.logs import last_lines
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.dead_letters import DeadLetters
@@ -147,9 +148,9 @@ def _worker(own: Settings) -> Iterator[Callable[[], None]]:
     """Runs a worker, and gives a function that waits until it has judged all that was sent."""
     with tempfile.NamedTemporaryFile(prefix="replay-", suffix=".log") as log:
         worker = subprocess.Popen(
-            command_line("worker"),
+            [sys.executable, "-P", "-m", f"{__name__}_worker"],
             env=child_environment(own),
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
         )
@@ -166,4 +167,4 @@ def _worker(own: Settings) -> Iterator[Callable[[], None]]:
             yield drain
         finally:
             worker.kill()  # Its checkpoints are whole at every instant.
-            worker.wait()
+            worker.communicate()

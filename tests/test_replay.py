@@ -1,11 +1,13 @@
 """A live run with commands and a killed archiver, then its replays. All on real servers."""
 
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
 import duckdb
 import numpy as np
+import psutil
 import pytest
 from servers import Commands, wait_for
 
@@ -123,6 +125,17 @@ def test_an_operator_lists_acknowledges_mutes_and_resolves_a_case(live):
     assert events[-3:] == [("acknowledged", "ann"), ("muted", "bob"), ("resolved", "ops")]
 
 
+def test_a_mistyped_filter_is_not_answered_with_no_open_cases(live):
+    for typo in (("--site", "Nroth"), ("--asset", "fan1"), ("--prefix", "spalwatch")):
+        done = live.commands.run("alerts", "list", *typo, check=False)
+        assert (done.returncode, "No open cases" in done.stderr) == (1, False)
+    assert "No open cases" in live.commands.run("alerts", "list", "--site", "north").stderr
+
+
+def test_a_list_says_when_no_worker_keeps_it_up_to_date(live):
+    wait_for(lambda: "out of date" in live.commands.run("alerts", "list").stderr, what="the note")
+
+
 def test_a_killed_archiver_has_every_record_once(live):
     for table in ("measurements", "results", "trends"):
         files = f"{live.settings.archive_folder}/{table}/*/*.parquet"
@@ -154,6 +167,32 @@ def test_a_replay_from_kafka_with_other_facts_and_models_differs_and_cleans_up(l
     assert f"The life model was {model.version} in place of none." in text
     assert f"later    {NAME}: bearing raised" in text
     assert footprint(live.settings) == before
+
+
+def test_a_model_may_be_named_by_the_start_of_its_version(live):
+    version = min(live.client.catalog.versions())
+    arguments = "replay", "--asset", "none", "--model", version[:6]
+    assert "No measurement of those" in live.commands.run(*arguments, check=False).stderr
+
+
+def test_a_killed_replay_leaves_no_worker(live):
+    replay = live.commands.start("replay", "--asset", "*")
+    (worker,) = wait_for(psutil.Process(replay.pid).children, what="the replay's worker")
+    replay.kill()
+    replay.wait()
+
+    def ended():
+        try:
+            return worker.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    try:
+        wait_for(ended, timeout=30, what="the worker's end")
+    finally:
+        if not ended():
+            worker.kill()
+    live.commands.run("replay", "--remove", re.search(r"prefix (\S+)\.", replay.output)[1])
 
 
 def test_missing_history_is_told(live, tmp_path):
