@@ -45,9 +45,9 @@ def mqtt(
 ) -> None:
     """Forward measurements from an MQTT broker, in JSON or binary form.
 
-    A message is acknowledged only once it is safe. One that cannot be used becomes a dead letter.
+    A message is acknowledged only once Kafka has it. An unusable one becomes a dead letter.
     """
-    with service():
+    with service(settings):
         from spallwatch.services.mqtt import bridge
 
         bridge(settings.replace(mqtt=broker or settings.mqtt), topics, client_id, window_s)
@@ -93,8 +93,8 @@ def folder(
         pattern = re.compile(match) if match else None
     except re.error as error:
         raise BadInput(f"--match is not a regular expression: {error}") from None
-    with service():
+    with service(settings):
         from spallwatch.services.folder import Folder
 
-        if refused := Folder(settings, root, reading, pattern, settle_s).watch(once=once):
-            raise BadInput(f"Unreadable files: {refused}. See `spallwatch dead-letters list`.")
+        if unsent := Folder(settings, root, reading, pattern, settle_s).watch(once=once):
+            raise BadInput(f"Files not sent: {unsent}. The warnings above say why.")

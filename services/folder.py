@@ -17,7 +17,8 @@ import msgspec
 from spallwatch import readers
 from spallwatch.errors import BadInput
 from spallwatch.readers.names import in_order
-from spallwatch.schemas.measurement import digest
+from spallwatch.schemas.limits import MAX_AHEAD_S
+from spallwatch.schemas.measurement import SECOND_US, digest, iso, now_us
 from spallwatch.services.outages import persist
 from spallwatch.services.outlet import Item, Outlet
 from spallwatch.settings import Settings
@@ -30,6 +31,7 @@ FORMAT = 1
 _BATCH = 8
 _MAX_PAUSE_S = 5
 _SCANS_PER_PAUSE = 5  # so that a huge folder or a slow share is not scanned without a break
+_EASTMOST_S = 14 * 3600  # how far a local time can be ahead of UTC
 
 
 class Stamp(NamedTuple):
@@ -63,6 +65,7 @@ class Folder:
         self._scan_s = 0.0
         self._seen: dict[str, tuple[Stamp, float]] = {}  # unsent files, and since when unchanged
         self._refused: dict[str, Stamp] = {}  # tried again when they change, and after a restart
+        self._early: dict[str, tuple[Stamp, int]] = {}  # held back, and their times
 
     def _load(self) -> dict[str, _Sent]:
         with redis.reaching(self._settings):
@@ -81,12 +84,12 @@ class Folder:
                 del self._sent[name]
 
     def watch(self, *, once: bool = False) -> int:
-        """Run until interrupted, or until no file waits. Returns how many were refused."""
+        """Run until interrupted, or until no file waits. Returns how many were not sent."""
         log.info("Watching %s", self._root)
         # Polled, since collectors write to network shares, which tell of no change.
         while persist(self._round) or not once:
             time.sleep(max(min(self._settle_s / 2, _MAX_PAUSE_S), self._scan_s * _SCANS_PER_PAUSE))
-        return len(self._refused)
+        return len(self._refused) + len(self._early)
 
     def _round(self) -> bool:
         """Send the files that have settled. Returns whether any others wait."""
@@ -98,6 +101,7 @@ class Folder:
         for name in [n for n in self._sent if n not in found and n.rpartition("/")[0] in filled]:
             self._note(name, None)
         self._refused = {n: stamp for n, stamp in self._refused.items() if found.get(n) == stamp}
+        self._early = {n: one for n, one in self._early.items() if found.get(n) == one[0]}
         seen, self._seen, queues = self._seen, {}, defaultdict(list)
         for name, stamp in found.items():
             if name not in self._refused and self._sent.get(name, _Sent()).stamp != stamp:
@@ -111,10 +115,24 @@ class Folder:
             names.sort(key=in_order)
             settled = takewhile(lambda name: now - self._seen[name][1] >= self._settle_s, names)
             modified = self._modified(settled)
-            for name in sorted(modified, key=lambda n: self._start(n, asset, modified[n])):
-                self._send(name, asset, modified[name])
-                del self._seen[name]
-        return bool(self._seen)
+            starts = {name: self._start(name, asset, modified[name]) for name in modified}
+            present = now_us()
+            for name in sorted(starts, key=starts.__getitem__):
+                if not self._hold_back(name, starts[name], present):
+                    self._send(name, asset, modified[name])
+                    del self._seen[name]
+        return bool(self._seen.keys() - self._early.keys())
+
+    def _hold_back(self, name: str, start: int, present: int) -> bool:
+        """East of Greenwich a file in local time is hours ahead, and would be refused for it."""
+        if not MAX_AHEAD_S / 2 < (start - present) / SECOND_US <= _EASTMOST_S:
+            self._early.pop(name, None)
+            return False
+        if name not in self._early:
+            advice = "A time with no zone is UTC: set the collector's clock to UTC."
+            log.warning("%r is dated %s, and waits until then. %s", name, iso(start), advice)
+        self._early[name] = self._seen[name][0], start
+        return True
 
     def _files(self) -> Iterator[tuple[str, Stamp]]:
         for parent, folders, files in os.walk(self._root, onerror=lambda e: log.warning("%s", e)):
@@ -147,6 +165,8 @@ class Folder:
         return readers.read(self._root / name, options, self._outlet.facts, whole=True)
 
     def _start(self, name: str, asset: str, modified: int) -> int:
+        if name in self._early:
+            return self._early[name][1]
         try:
             return int(next(iter(self._open(name, asset, modified)))["time"])
         except (BadInput, OSError):

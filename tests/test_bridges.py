@@ -13,7 +13,9 @@ from paho.mqtt import publish
 from servers import wait_for
 
 from spallwatch import Client
-from spallwatch.schemas.measurement import signals
+from spallwatch.readers import Options
+from spallwatch.schemas.measurement import now_us, signals, to_datetime
+from spallwatch.services import folder
 from spallwatch.simulator.asset import Asset
 from spallwatch.simulator.machine import Machine
 from spallwatch.stack import install
@@ -22,6 +24,7 @@ from spallwatch.stack.server import Server
 
 NAME = '=hall "2"/<b>pump'
 START_S = 1_700_000_000
+HOUR_US = 3_600_000_000
 
 
 class Mosquitto(Server):
@@ -170,3 +173,24 @@ def test_a_collectors_files_are_sent_whole_once_and_in_order(settings, commands,
     assert sent[4]["time"] > sent[3]["time"]
     (letter,) = everything(settings, "dead-letters")
     assert "10-05.csv" in letter["cause"]
+
+
+def test_a_file_dated_in_eastern_local_time_waits_for_its_time(settings, tmp_path, monkeypatch):
+    now = now_us()
+    for hours in (-1, 2, 3):
+        name = f"{to_datetime(now + hours * HOUR_US):%Y-%m-%d_%H-%M}.csv"
+        (tmp_path / name).write_text("accel (g)\n" + "1\n-1\n" * 100)
+    watched = folder.Folder(settings, tmp_path, Options(rate_hz=1000), None, 0.01)
+    assert watched.watch(once=True) == 2
+    assert len(everything(settings, "raw")) == 1
+    monkeypatch.setattr(folder, "now_us", lambda: now + 2 * HOUR_US)
+    assert watched.watch(once=True) == 1
+    assert len(everything(settings, "raw")) == 2
+
+
+@pytest.mark.parametrize("arguments", ["bridge folder .", "bridge mqtt", "archive"])
+def test_a_service_with_no_server_to_wait_for_ends(settings, commands, arguments):
+    nowhere = settings.replace(kafka=None, redis=None)
+    done = commands.run(*arguments.split(), settings=nowhere, check=False)
+    assert done.returncode == 1
+    assert "spallwatch up" in done.stderr
