@@ -28,7 +28,6 @@ from spallwatch.store.kafka import Reader
 from spallwatch.store.setup import remove
 
 STALLED_S = 240  # the first run compiles the kernels, which takes a small machine over a minute
-MAX_RESTARTS = 3
 
 
 class Frame(NamedTuple):
@@ -95,7 +94,7 @@ def _send(settings: Settings, fleet: Fleet, speed: float, stop: threading.Event)
 
 def _check(stack: Stack, idle_s: float) -> None:
     stack.check()
-    if idle_s > STALLED_S or stack.exits["worker-1"] > MAX_RESTARTS:
+    if idle_s > STALLED_S or "worker-1" in stack.home.failing():
         log = last_lines(stack.home.logs / "worker-1.log", 30)
         raise Unavailable(f"The pipeline has stalled. The end of the worker's log:\n{log}")
 

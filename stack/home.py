@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -17,6 +18,8 @@ from spallwatch.stack.server import write_private
 # of date and never names a stranger.
 MARK = "STARTED_BY_SPALLWATCH_IN"
 
+FAILING_EXITS, FAILING_WITHIN_S = 3, 300  # one exit is weathered; several show a lasting cause
+
 
 class Home:
     """Entering takes the folder and clears up after a stack that was killed."""
@@ -27,6 +30,7 @@ class Home:
         self.mark = {MARK: str(self.path)}
         self._lock = FileLock(self.path / "stack.lock", blocking=False)
         self._addresses = self.path / "stack.json"
+        self._exits = self.path / "exits.json"
 
     def __enter__(self) -> Self:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -56,6 +60,20 @@ class Home:
         write_private(file, str(port))
         return port
 
+    def note_exit(self, program: str) -> None:
+        exits = self._recent_exits()
+        exits.setdefault(program, []).append(time.time())
+        write_private(self._exits, json.dumps(exits))
+
+    def failing(self) -> list[str]:
+        """The programs that keep having to be restarted."""
+        return [name for name, times in self._recent_exits().items() if len(times) >= FAILING_EXITS]
+
+    def _recent_exits(self) -> dict[str, list[float]]:
+        exits = json.loads(self._exits.read_text()) if self._exits.exists() else {}
+        since = time.time() - FAILING_WITHIN_S
+        return {name: [at for at in times if at > since] for name, times in exits.items()}
+
     def processes(self) -> list[psutil.Process]:
         """The live processes that a stack started here."""
         return [
@@ -67,6 +85,7 @@ class Home:
 
     def _clear(self) -> None:
         self._addresses.unlink(missing_ok=True)
+        self._exits.unlink(missing_ok=True)
         # All of them survive a crash, so none needs a gentle end.
         while leftovers := self.processes():
             for process in leftovers:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from spallwatch.errors import BadInput, SpallwatchError
 from spallwatch.settings import Settings
+from spallwatch.stack.home import Home
 from spallwatch.store import kafka, redis
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.dead_letters import DeadLetters
@@ -70,6 +71,9 @@ def examine(settings: Settings) -> Status:
     if status.kafka.up and status.redis.up:
         with _reporting(status, ""):
             _examine_pipeline(settings, status, topics)
+    home = Home(settings.home)
+    for name in home.failing():
+        status.problems.append(Finding(f"{name} keeps ending.", f"Read {home.logs / name}.log"))
     status.well = not status.problems
     return status
 

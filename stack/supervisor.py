@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -100,7 +101,8 @@ class Supervisor:
             self.last_words = (self.last_words + line)[-500:]
             exited = re.search(r"exited: (\S+) \(([^;]*)", line)
             if exited and not self._stopping:
-                self._on_exit(exited[1], exited[2])
+                with suppress(OSError):  # A full disk or a closed terminal must not end the stack.
+                    self._on_exit(exited[1], exited[2])
 
     def __enter__(self) -> Self:
         return self

@@ -1,7 +1,7 @@
 """The whole system on one machine: the servers first, then the services that use them."""
 
+import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -29,7 +29,8 @@ class Stack:
         self.home = home
         self.settings = settings
         self.say = say
-        self.exits: Counter[str] = Counter()
+        self._exited: set[str] = set()
+        self._noting = threading.Lock()
         self._supervisors: list[Supervisor] = []
         self._running = ExitStack()
 
@@ -106,7 +107,7 @@ class Stack:
 
     def _has_exited(self, name: str) -> bool:
         self.check()
-        return name in self.exits
+        return name in self._exited
 
     def _supervise(self, name: str, programs: list[Program]) -> None:
         environment = child_environment(self.settings)
@@ -114,7 +115,9 @@ class Stack:
         self._supervisors.append(self._running.enter_context(supervisor))
 
     def _on_exit(self, name: str, how: str) -> None:
-        self.exits[name] += 1
+        self._exited.add(name)
+        with self._noting:
+            self.home.note_exit(name)
         log = self.home.logs / f"{name}.log"
         self.say(f"{name} ended ({how}) and is started again. Its log is {log}")
         if (last := last_lines(log, 1)).startswith("Error: "):  # a message meant for the user

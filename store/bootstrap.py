@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from kafka.errors import KafkaTimeoutError
+from kafka.errors import KafkaTimeoutError, RequestTimedOutError
 
 from spallwatch.errors import Unavailable
 from spallwatch.settings import Settings
@@ -15,6 +15,12 @@ _HUNG_UP = (
     "does not match its listener"
 )
 
+# Its warnings are wanted here, and nowhere else: it repeats them throughout an outage.
+_log = logging.getLogger("kafka.net.manager")
+_log.setLevel(logging.WARNING)
+_log.propagate = False
+_log.addHandler(logging.NullHandler())
+
 
 class _Failures(logging.Handler):
     latest: object = None
@@ -22,17 +28,14 @@ class _Failures(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         errors = [argument for argument in record.args or () if isinstance(argument, Exception)]
         # The last attempt is often cut short by the deadline, which says nothing.
-        if errors and not isinstance(errors[0], KafkaTimeoutError):
+        if errors and not isinstance(errors[0], KafkaTimeoutError | RequestTimedOutError):
             self.latest = errors[0]
 
 
 @contextmanager
 def naming_the_cause(settings: Settings) -> Iterator[None]:
     """Around the making of a client: a wrong password or certificate is then named as such."""
-    log, failures = logging.getLogger("kafka.net.manager"), _Failures()
-    log.setLevel(logging.WARNING)
-    log.propagate = False
-    log.addHandler(failures)
+    _log.addHandler(failures := _Failures())
     try:
         yield
     except KafkaTimeoutError:
@@ -41,4 +44,4 @@ def naming_the_cause(settings: Settings) -> Iterator[None]:
         cause = _HUNG_UP if "disconnected" in str(failures.latest) else failures.latest
         raise Unavailable(f"Kafka at {settings.kafka} is unavailable: {cause}") from None
     finally:
-        log.removeHandler(failures)
+        _log.removeHandler(failures)

@@ -140,6 +140,8 @@ def pytest_runtest_makereport():
     """Shows the logs of the background commands with a failure."""
     report = yield
     if report.failed:
-        for child in (child for commands in _open_commands for child in commands.children):
-            report.sections.append((str(child.log), last_lines(child.log, 60)))
+        for commands in _open_commands:
+            home = commands.settings.home
+            for log in (*home.glob("*.log"), *home.glob("logs/*.log")):
+                report.sections.append((str(log), last_lines(log, 60)))
     return report

@@ -17,6 +17,7 @@ from spallwatch.schemas.facts import Facts
 from spallwatch.settings import Settings
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.stack.commands import child_environment
+from spallwatch.stack.home import Home
 from spallwatch.stack.ports import LOOPBACK
 from spallwatch.store import redis
 from spallwatch.store.backup import Backup
@@ -105,6 +106,15 @@ def test_status_names_a_server_that_is_down(settings):
         output = call(settings.replace(redis=address), "status", status=1).stdout
     assert f"Redis   {address}  down" in output and "Start the server" in output
     assert "No stack is running" in call(Settings(home=settings.home), "status", status=1).stdout
+
+
+def test_status_names_a_program_that_keeps_ending(plant, tmp_path):
+    settings, home = plant.replace(home=tmp_path), Home(tmp_path)
+    home.note_exit("notify")
+    call(settings, "status")
+    home.note_exit("notify")
+    home.note_exit("notify")
+    assert "notify keeps ending" in call(settings, "status", status=1).stdout
 
 
 def test_a_restored_fleet_carries_on_as_if_nothing_had_happened(plant, backup, new_settings):
