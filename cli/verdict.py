@@ -65,7 +65,7 @@ class Verdict:
     def text(self) -> str:
         last, recording = self._last, self._recording
         diagnosis, rul = self._prognosis["diagnosis"], self._prognosis["rul"]
-        level = f"{last.features['rms']:.3g} g RMS"
+        level = f"{last.features['std']:.3g} g RMS"  # gravity and a sensor's bias are no vibration
         if last.velocity_mm_s is not None:
             level += f", {last.velocity_mm_s:.3g} mm/s RMS"
         no_diagnosis = words.sentence(last.no_diagnosis or "")
@@ -110,6 +110,8 @@ class Verdict:
         return "too short to judge against its own past"
 
     def _missing_flags(self) -> str:
+        if self._prognosis["head"]["facts"]["method"] == "paper":
+            return " Give --kind or --model."
         missing = ["--rpm"] * (self._last.rpm is None)
         missing += ["--bearing (or --orders)"] * (
             self._prognosis["head"]["facts"]["orders"] is None

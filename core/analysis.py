@@ -1,5 +1,6 @@
 """Judge recordings and arrays with no server, through the same stages as the stream."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -20,6 +21,9 @@ from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import speed_rpm, to_datetime, to_us
 from spallwatch.schemas.units import g_per_unit
 
+log = logging.getLogger("spallwatch.analysis")
+
+_ONLY_FOR_METHOD = {"tree": "paper", "elm": "paper", "life": "default"}
 _UNTIMED = "The files have no times, so the pace of wear is unknown: give --interval."
 
 
@@ -127,6 +131,8 @@ def load_models(files: Iterable[Path | str]) -> list[Artefact]:
             models.append(Artefact.from_bytes(Path(file).read_bytes()))
         except BadInput as error:
             raise BadInput(f"{file}: {error}") from None
+        except OSError as error:
+            raise BadInput(f"{file}: cannot be read: {error.strerror}") from None
     return models
 
 
@@ -141,7 +147,13 @@ def _chain(facts: Facts, models: Sequence[Artefact], rate_hz: float, samples: in
     for model in models:
         if why := model.unsuitable(kind, rate_hz, samples):
             raise BadInput(f"the {why}")
-    facts = msgspec.structs.replace(facts, kind=kind, pins=tuple(m.version for m in models))
+    needed = [_ONLY_FOR_METHOD.get(model.role, facts.method) for model in models]
+    method = "paper" if set(needed) == {"paper"} else facts.method
+    for model, its in zip(models, needed, strict=True):
+        if its != method:
+            log.warning("The %s model is not used: it serves only --method %s.", model.role, its)
+    pins = tuple(model.version for model in models)
+    facts = msgspec.structs.replace(facts, kind=kind, method=method, pins=pins)
     # Without a kind none of them could serve, and reading them takes time.
     return Chain(facts, [*(shipped() if kind else ()), *models])
 
@@ -177,11 +189,11 @@ def analyze(
     sensitivity: float | None = None,
     rpm: float | None = None,
     bearing: str | None = None,
-    orders: Orders | None = None,
+    orders: Orders | str | None = None,
     iso_class: str | None = None,
     kind: str | None = None,
     method: str = "default",
-    models: Iterable[Path | str] = (),
+    models: Iterable[Path | str] | Path = (),
     window_s: float | None = None,
     asset: str = "array",
     start: datetime | None = None,
@@ -195,13 +207,22 @@ def analyze(
     >>> len(results), round(results[-1].features["rms"], 3)
     (3, 0.707)
     """
+    if not (rate_hz and unit):
+        raise BadInput("rate_hz and unit are required: neither is ever guessed")
+    if np.ma.is_masked(samples):
+        raise BadInput("some samples are masked, and a signal must be unbroken")
     g_per_unit(unit, sensitivity)
+    # Records hold plain values, and these often come out of an array or a data frame.
+    rate_hz, rpm = float(rate_hz), None if rpm is None else float(rpm)
     described = {"bearing": bearing, "iso_class": iso_class, "kind": kind, "method": method}
-    described["orders"] = None if orders is None else " ".join(map(str, orders))
-    facts = from_words(Facts(rpm=rpm), {name: text for name, text in described.items() if text})
-    artefacts = load_models(models)
+    if orders is not None:
+        described["orders"] = orders if isinstance(orders, str) else " ".join(map(str, orders))
+    facts = from_words(Facts(rpm=rpm), {name: str(x) for name, x in described.items() if x})
+    artefacts = load_models([models] if isinstance(models, str | Path) else models)
     window_s = model_window_s(artefacts) if window_s is None else window_s
-    options = Options(rate_hz=rate_hz, unit=unit, sensitivity=sensitivity, window_s=window_s)
+    options = Options(
+        rate_hz=rate_hz, unit=unit, sensitivity=sensitivity, rpm=rpm, window_s=window_s
+    )
     waveform = Waveform(array_source(np.asarray(samples)), options, Options())
     chain, results = None, []
     for window in waveform.windows(window_s, whole=False):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spallwatch.errors import BadInput
-from spallwatch.readers import labels
+from spallwatch.readers import choice, labels
 from spallwatch.readers.options import Options
 from spallwatch.readers.source import (
     BLOCK_SAMPLES,
@@ -26,7 +26,7 @@ from spallwatch.schemas.limits import MAX_CHANNELS
 
 def array_source(samples: NDArray[Any]) -> Source:
     """An array of shape (n,) or (channels, n), all of which is signal."""
-    array = np.atleast_2d(samples)
+    array = np.atleast_2d(samples.T if samples.shape[1:] == (1,) else samples)
     if (
         array.dtype.kind not in "iuf"
         or array.ndim > 2
@@ -100,6 +100,9 @@ def open_parquet(path: Path, options: Options) -> Source:
                 Channel(name, number, unit or own.unit, length, own.rate_hz, handle=field)
             )
 
+    numeric = {channel.handle.name for channel in channels}
+    tags = {n: set[str]() for n in schema.names if n not in numeric and choice.names_a_sensor(n)}
+
     def numbers(column: Any) -> Any:
         if pa.types.is_temporal(column.type):
             column = column.view(pa.int64())
@@ -112,7 +115,11 @@ def open_parquet(path: Path, options: Options) -> Source:
         names = [channel.handle.name for channel in chosen]
         with path.open("rb") as file:
             table = pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
-            for batch in table.iter_batches(BLOCK_SAMPLES, columns=names, use_threads=False):
+            wanted = [*names, *tags]
+            for batch in table.iter_batches(BLOCK_SAMPLES, columns=wanted, use_threads=False):
+                for tag, seen in tags.items():
+                    seen.update(map(str, filter(None, batch.column(tag).unique().to_pylist())))
+                    choice.check_one_sensor(tag, seen)
                 yield np.array([numbers(batch.column(name)) for name in names], np.float64)
 
     return Source("Parquet", channels, blocks, properties(schema.metadata))

@@ -7,7 +7,6 @@ from spallwatch.errors import BadInput
 from spallwatch.readers import cells, labels
 from spallwatch.readers.source import Channel, Source
 from spallwatch.schemas.limits import MAX_CHANNELS
-from spallwatch.schemas.units import G_PER_UNIT
 
 LISTED_CHOICES = 24
 _TIME = re.compile(
@@ -17,6 +16,10 @@ _TIME = re.compile(
 _OTHER = re.compile(
     r"(sample|row)?(index|idx|no|nr|number|id)|n|i|unnamed0|indexlevel0|date|label|class|load"
     r"|(.*temp(erature)?|.*rpm|.*speed|tach(o|ometer)?|torque|force|current|pressure)[\dac]*"
+)
+_TAG = re.compile(
+    r"(axis|direction|channel|sensor|point|position|location|asset|machine|device|bearing|tag"
+    r"|variable)(id|name|no|number)?"
 )
 _ACCELERATION = re.compile(r"acc|vib")
 
@@ -38,6 +41,20 @@ def is_speed(channel: Channel) -> bool:
     return _unit(channel) in labels.RPM_UNITS or (
         not channel.unit and _own_name(channel).endswith("rpm")
     )
+
+
+def names_a_sensor(heading: str) -> bool:
+    """Whether a column of this heading may say whose sample each row is."""
+    return bool(_TAG.fullmatch(cells.key(heading)))
+
+
+def check_one_sensor(heading: str, seen: set[str]) -> None:
+    """Refuse the rows of several sensors or axes: read as one signal, they would mean nothing."""
+    if len(seen) > 1:
+        raise BadInput(
+            f"column {heading!r} shows several signals in its rows "
+            f"({', '.join(sorted(seen)[:4])}): give each its own column or file"
+        )
 
 
 def companion(signal: Channel, among: list[Channel]) -> Channel | None:
@@ -65,10 +82,7 @@ def choose(source: Source, wanted: Sequence[str]) -> list[Channel]:
     elif len(signals) == 1:
         chosen = signals
     elif signals:
-        raise BadInput(
-            f"several columns could be the signal: {_list(signals)}. Choose with --column, "
-            "once for each direction measured on the same bearing"
-        )
+        raise BadInput(f"several columns could be the signal: {_list(signals)}. {source.advice}")
     elif source.channels:
         raise BadInput(
             f"no column of numbers is acceleration: there is only {_list(source.channels)}"
@@ -87,7 +101,7 @@ def choose(source: Source, wanted: Sequence[str]) -> list[Channel]:
 
 def _signals(channels: list[Channel]) -> list[Channel]:
     """The channels that could be the signal. Those labelled as acceleration rule out the rest."""
-    in_g = [c for c in channels if labels.sensor_unit(c.unit) in G_PER_UNIT and not c.is_time]
+    in_g = [c for c in channels if labels.g_per_label(c.unit) and not c.is_time]
     rest = [
         c
         for c in channels

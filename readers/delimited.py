@@ -3,6 +3,7 @@
 import functools
 import io
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from typing import TextIO
 import numpy as np
 
 from spallwatch.errors import BadInput
-from spallwatch.readers import cells, labels, plain_numbers, sheet
+from spallwatch.readers import cells, choice, labels, plain_numbers, sheet
 from spallwatch.readers.options import Options
 from spallwatch.readers.shape import CLOCK, FAILED_NUMBER, Shape, is_remark, kind_of, separator_of
 from spallwatch.readers.source import Block, Channel, Source
@@ -20,6 +21,7 @@ from spallwatch.schemas.limits import MAX_CHANNELS, MIN_SAMPLES
 
 BLOCK_CHARACTERS = 2**21
 REPORTED_CELLS = 1000
+_ABSCISSAS = ("x", "sample", "samples", "point", "count", "counter")  # if they count up
 
 Opener = Callable[[], TextIO]
 
@@ -65,6 +67,15 @@ def _source(layout: str, shape: Shape, opener: Opener, options: Options) -> Sour
         elif not shape.labels.get(i) and len(shape.kinds) > 1:
             channel.is_time = shape.counts_up(i)
         channels.append(channel)
+    if cells.key(channels[0].name) in _ABSCISSAS and not any(map(choice.is_time, channels)):
+        channels[0].is_time = not channels[0].unit and shape.counts_up(channels[0].number - 1)
+    date_apart = _date_apart(shape)
+    tags = {
+        i: set[str]()
+        for i, label in shape.labels.items()
+        if choice.names_a_sensor(label) and shape.is_tag(i)
+    }
+    channels = [channel for channel in channels if channel.number - 1 not in tags]
 
     def blocks(chosen: Sequence[Channel]) -> Iterator[Block]:
         columns = [channel.number - 1 for channel in chosen]
@@ -73,10 +84,15 @@ def _source(layout: str, shape: Shape, opener: Opener, options: Options) -> Sour
             for _ in range(shape.skip):
                 file.readline()
             while text := file.read(BLOCK_CHARACTERS) + file.readline(BLOCK_CHARACTERS):
+                _check_tags(text, shape, tags)
+                if date_apart:
+                    text = date_apart.sub(r"\2\1 ", text)
                 data = text.encode()
                 block = plain_numbers.columns(data, shape.separator, columns)
                 if isinstance(block, int):
                     lines = text.split("\n")
+                    if '""' in lines:  # as pandas writes NaN in a lone column
+                        lines = ["NaN" if x == '""' else x for x in lines]
                     try:
                         block = _parse(lines, columns, shape)
                     except ValueError:
@@ -87,6 +103,26 @@ def _source(layout: str, shape: Shape, opener: Opener, options: Options) -> Sour
 
     source = Source(layout, channels, blocks, labels.stated(labels.pairs(shape.preamble)))
     return source
+
+
+def _date_apart(shape: Shape) -> re.Pattern[str] | None:
+    """Finds a clear date in the cell before a clock, so that it can be moved into the clock's."""
+    if shape.separator and "time" in shape.kinds.values():
+        date = r"\b(\d{1,4}[-./]\w{1,3}[-./]\d{2,4})"
+        pattern = re.compile(rf"{date}({re.escape(shape.separator)}) *(?=\d\d?:\d\d:)")
+        if found := pattern.search(shape.head[0]):
+            with suppress(ValueError):
+                cells.instant(found[1])
+                return pattern
+    return None
+
+
+def _check_tags(text: str, shape: Shape, tags: dict[int, set[str]]) -> None:
+    for i, seen in tags.items():
+        # A prime step meets each of the sensors that take turns.
+        rows = (sheet.split(line, shape.separator) for line in text.split("\n")[::17])
+        seen.update(row[i] for row in rows if shape.fits(row) and i < len(row) and row[i])
+        choice.check_one_sensor(shape.labels[i], seen)
 
 
 def _parse(batch: list[str], columns: list[int], shape: Shape) -> Block:

@@ -10,7 +10,7 @@ from typing import Any
 from spallwatch.errors import BadInput
 from spallwatch.readers import cells
 from spallwatch.schemas.limits import MIN_RATE_HZ
-from spallwatch.schemas.units import unit_name
+from spallwatch.schemas.units import G_PER_UNIT, unit_name
 
 # Rates this close are the same rate, rounded; fault lines are searched more widely than that.
 RATE_TOLERANCE = 0.005
@@ -26,6 +26,8 @@ HZ_PER_UNIT = {"hz": 1.0, "s/s": 1.0, "sps": 1.0, "samples/s": 1.0, "khz": 1e3, 
 _MOTION = "mm/s mm/sec m/s in/s in/sec ips \u03bcm um mm mil mils m deg deg/s rad/s"
 _PROCESS = "°c °f degc n kn nm pa kpa bar psi kw % db"
 OTHER_UNITS = {*_MOTION.split(), *_PROCESS.split(), *SECONDS_PER_UNIT, *RPM_UNITS, *HZ_PER_UNIT}
+# Accelerations that files state, though no measurement is sent in them.
+_METRES = {"in/s2": 0.0254, "ft/s2": 0.3048, "cm/s2": 0.01, "gal": 0.01, "\u03bcm/s2": 1e-6}
 
 _BRACKETS = re.compile(r"(.*?)[\s_]*[(\[{]\s*(?:in )?([^()\[\]{}]*?)\s*[)\]}]")
 # A lone V is missing here: `acc_v` is more often vertical than volts.
@@ -52,14 +54,23 @@ def sensor_unit(text: str | None) -> str | None:
         return None
 
 
+def g_per_label(text: str | None) -> float | None:
+    """The size of a file's unit in g, if it is one of acceleration."""
+    spelling = re.sub(r"[ ^]", "", cells.plain(text or "").lower()).replace("sec", "s")
+    if metres := _METRES.get(spelling.replace("/s/s", "/s2")):
+        return metres * G_PER_UNIT["m/s2"]
+    return G_PER_UNIT.get(sensor_unit(text) or "")
+
+
 def is_unit(text: str) -> bool:
     bare = cells.plain(text).strip("()[]").lower()
-    return bare in OTHER_UNITS or sensor_unit(bare) is not None
+    return bare in OTHER_UNITS or bool(sensor_unit(bare) or g_per_label(bare))
 
 
 def split_label(label: str) -> tuple[str, str | None]:
     """A label's name and its unit, if it ends in one."""
-    label = cells.tidy(cells.plain(label))
+    # Only a superscript two follows "/s", and a file that is not UTF-8 has lost it.
+    label = cells.tidy(cells.plain(label)).replace("/s\ufffd", "/s2")
     match = _BRACKETS.fullmatch(label) or _SUFFIX.fullmatch(label)
     if match and is_unit(unit := re.sub(r"(?i)^mm_s$", "mm/s", match[2])):
         return match[1] or label, unit

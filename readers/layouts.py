@@ -3,7 +3,9 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from statistics import mode
 
 from spallwatch.errors import BadInput
 from spallwatch.readers.labels import Stated
@@ -13,6 +15,7 @@ from spallwatch.readers.source import Block, Channel, Source
 # As their publishers state them. IMS and CWRU name no unit; g is the convention.
 PRONOSTIA_RATE_HZ, PRONOSTIA_INTERVAL_S = 25_600.0, 10.0
 IMS_RATE_HZ, IMS_SAMPLES = 20_000.0, 20_480
+CLOCKS_READ = 25  # enough to outvote the few files whose clock is wrong
 IMS_NAME = re.compile(r"\d{4}(\.\d\d){5}")
 _CWRU_SIGNAL = re.compile(r"X\d+_(DE|FE|BA)_time")
 # Hour, minute, second and microsecond, then two accelerations.
@@ -45,12 +48,30 @@ def pronostia(path: Path) -> Source | None:
     return Source("PRONOSTIA", channels, blocks, published=published, default=channels)
 
 
+def pronostia_interval_s(files: Sequence[Path], places: Sequence[int]) -> float:
+    """The time from one place to the next: over 10 s where a thinned run was numbered afresh."""
+
+    def clock_s(path: Path) -> int:
+        with path.open("rb") as file:
+            hour, minute, second = map(int, re.findall(rb"\d+", file.read(40))[:3])
+        return 3600 * hour + 60 * minute + second
+
+    steps = [1]
+    for i in range(1, len(files), len(files) // CLOCKS_READ + 1):
+        with suppress(OSError, ValueError):  # a damaged file is reported when its turn comes
+            apart_s = (clock_s(files[i]) - clock_s(files[i - 1])) % 86_400
+            steps.append(round(apart_s / (places[i] - places[i - 1]) / PRONOSTIA_INTERVAL_S) or 1)
+    return PRONOSTIA_INTERVAL_S * mode(steps)
+
+
 def recognise_ims(path: Path, source: Source) -> None:
     """Bare columns of 20,480 samples in a file named after its time."""
     bare = all(channel.name == str(channel.number) for channel in source.channels)
     likely = bare and IMS_NAME.match(path.name) and path.stat().st_size < 100 * IMS_SAMPLES
     if likely and newlines(path.read_bytes().strip()) + 1 == IMS_SAMPLES:
         source.layout, source.published = "IMS", Stated(rate_hz=IMS_RATE_HZ, unit="g")
+        each = "pair of columns" if len(source.channels) == 8 else "column"
+        source.advice = f"Each {each} is another bearing: choose one with --column"
 
 
 def ims_suffix(source: Source, chosen: list[Channel]) -> str:
@@ -63,9 +84,9 @@ def ims_suffix(source: Source, chosen: list[Channel]) -> str:
 
 def recognise_cwru(source: Source, scalars: dict[str, object]) -> None:
     """Variables such as X105_DE_time and X105RPM. The drive end is the bearing under test."""
-    if source.channels and all(_CWRU_SIGNAL.fullmatch(c.name) for c in source.channels):
+    if any(_CWRU_SIGNAL.fullmatch(c.name) for c in source.channels):
         source.layout, source.published = "CWRU", Stated(unit="g")
-        drive_ends = [channel for channel in source.channels if "_DE_" in channel.name]
+        drive_ends = [channel for channel in source.channels if channel.name.endswith("_DE_time")]
         source.default = drive_ends if len(drive_ends) == 1 else []
         for channel in source.channels:
             rpm = scalars.get(channel.name.partition("_")[0] + "RPM")

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 
 from spallwatch.errors import BadInput
@@ -14,10 +15,21 @@ from spallwatch.readers.formats import suffix
 
 log = logging.getLogger("spallwatch.readers")
 
-_CLOCK = r"(?:[T _.-]{0,3}(\d\d)[-_.:h]?(\d\d)(?:[-_.:m]?(\d\d))?)?(?!\d)"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"((?i:{'|'.join(_MONTHS)}))[a-z]{{0,6}}"
+_CLOCK = (
+    r"(?:[T _.-]{0,3}(\d\d|(?<=[ _T])\d(?=[-.:h]\d\d))[-_.:h]?(\d\d)(?:[-_.:m]?(\d\d))?"
+    r"(?:[ _-]?([AaPp])[Mm](?![A-Za-z]))?)?(?!\d)"
+)
 _YEAR_FIRST = re.compile(r"(?<!\d)((?:19[7-9]|20\d)\d)[-_.]?(\d\d)[-_.]?(\d\d)" + _CLOCK)
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?)[-_.](\d\d?)[-_.](20\d\d)" + _CLOCK)
 _UNIX = re.compile(r"(?<!\d)(1\d{9})(\d{3})?(?!\d)")
+_DAY_MONTH = re.compile(rf"(?<!\d)(\d\d?)[-_. ]?{_MONTH}[-_. ]?(20\d\d)" + _CLOCK)
+_MONTH_DAY = re.compile(rf"(?<![A-Za-z]){_MONTH}[-_. ]?(\d\d?)[-_., ]+(20\d\d)" + _CLOCK)
+_DATES = (_YEAR_FIRST, _YEAR_LAST, _UNIX, _DAY_MONTH, _MONTH_DAY)
+_CHANNEL = r"(?i:ch|channel|sensor|point|bearing)[-_ ]?\d{1,2}(?!\d)"
+MOST_SERIES = 64
+SERIES_FILES = 3  # fewer names alike than this may be a remark that someone added
 
 
 def is_recording(path: Path) -> bool:
@@ -42,12 +54,46 @@ def files_in(folder: Path) -> list[Path]:
         sizes = {kind: sum(p.stat().st_size for p in files if suffix(p) == kind) for kind in counts}
         usual = max(counts, key=lambda kind: (counts[kind], sizes[kind]))
         kept = [path for path in files if suffix(path) == usual]
-    dated = [p for p in kept if any(x.search(p.name) for x in (_YEAR_FIRST, _YEAR_LAST, _UNIX))]
+    dated = [p for p in kept if any(x.search(p.name) for x in _DATES)]
     if 2 * len(dated) > len(kept):
         kept = dated
     if strays := sorted(set(files) - set(kept)):
         log.warning("Left out %s%s: unlike the other files.", strays[0], _others(len(strays) - 1))
     return kept
+
+
+def check_one_series(files: Sequence[Path], times: Sequence[int] | None) -> None:
+    """Refuse the files of two sensors: the step from one to the other would be judged as wear."""
+    series = [_series(stem(path)) for path in files]
+    counts = Counter(series)
+    long = [name for name, count in counts.items() if count >= SERIES_FILES]
+    # Random identifiers repeat their letters by chance, but leave many names alone too.
+    if len(long) < 2 or len(counts) - len(long) > SERIES_FILES or len(long) > MOST_SERIES:
+        return
+    if times:  # A series that was renamed follows the other; two sensors take turns.
+        order = [name for _, name in sorted(zip(times, series, strict=True)) if name in long]
+        mixed = sum(one != other for one, other in pairwise(order)) >= len(long) + SERIES_FILES
+    else:
+        numbered = {
+            (re.sub(r"\D", "", re.sub(_CHANNEL, "", stem(path))).lstrip("0"), name)
+            for path, name in zip(files, series, strict=True)
+            if name in long
+        }
+        mixed = len(numbered) - len({number for number, _ in numbered}) >= SERIES_FILES
+    if mixed:
+        one, other = (files[series.index(name)].name for name in long[:2])
+        raise BadInput(
+            f"it holds several series side by side, as {one} and {other}. "
+            "A folder is one asset: give each bearing position and direction its own"
+        )
+
+
+def _series(name: str) -> str:
+    """What is left of a name without its date and its running numbers."""
+    date = next(filter(None, (pattern.search(name) for pattern in _DATES)), None)
+    before, after = (name[: date.start()], name[date.end() :]) if date else ("", name)
+    before = re.sub(r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*$", "", before.replace("_", " "))
+    return (before + "".join(re.findall(rf"{_CHANNEL}|[^\W\d_]", after))).casefold()
 
 
 def _others(count: int) -> str:
@@ -66,8 +112,10 @@ def last_number(path: Path) -> int | None:
 def named_times(files: Sequence[Path]) -> list[int] | None:
     """The time in each name, if every name has one."""
     names = [stem(path) for path in files]
-    if times := _times(names, _YEAR_FIRST, (1, 2, 3)):
-        return times
+    clear = (_YEAR_FIRST, (1, 2, 3)), (_DAY_MONTH, (3, 2, 1)), (_MONTH_DAY, (3, 1, 2))
+    for pattern, order in clear:
+        if times := _times(names, pattern, order):
+            return times
     unix = [match for name in names if (match := _UNIX.search(name))]
     if len(unix) == len(names):
         return [int(match[1]) * 10**6 + int(match[2] or 0) * 1000 for match in unix]
@@ -89,9 +137,15 @@ def _times(names: list[str], pattern: re.Pattern[str], order: tuple[int, int, in
     for name in names:
         if not (match := pattern.search(name)):
             return []
-        year, month, day, hour, minute, second = (int(match[i] or 0) for i in (*order, 4, 5, 6))
+        year, month, day, hour, minute, second = (_number(match[i]) for i in (*order, 4, 5, 6))
+        if match[7]:
+            hour = hour % 12 + 12 * (match[7].lower() == "p")
         try:
             times.append(microseconds(datetime(year, month, day, hour, minute, second)))
         except ValueError:
             return []
     return times
+
+
+def _number(text: str | None) -> int:
+    return _MONTHS.index(text.lower()) + 1 if text and text.isalpha() else int(text or 0)

@@ -85,18 +85,21 @@ class Recording:
         """Each file with its start: by its content, else its name, else its place in the folder."""
         files, options = self._files, self._options
         stated = self._stated_times() if first.start else None
-        if times := stated or names.named_times(files):
+        times = stated or names.named_times(files)
+        with blamed_on(self.path):
+            names.check_one_series(files, times)
+        if times:
             return sorted(zip(times, files, strict=True), key=lambda pair: pair[0])
         self.dated = options.start is not None
         origin = ORIGIN if options.start is None else options.start
         interval_s = options.interval_s or self._entry.interval_s
         places = list(range(len(files)))
-        if self.layout == "PRONOSTIA":
+        if self.layout == "PRONOSTIA" and options.interval_s is None:
             # Its clock has no date and is sometimes hours off, so the file's number is the time.
-            interval_s = interval_s or layouts.PRONOSTIA_INTERVAL_S
             numbers = [names.last_number(file) or 0 for file in files]
             if self._is_folder and numbers == sorted(set(numbers)):
                 places = [number - min(numbers[0], 1) for number in numbers]
+            interval_s = layouts.pronostia_interval_s(files, places)
         self.timed = interval_s is not None or len(files) == 1
         step = round((interval_s or 0) * SECOND_US)
         return [(origin + place * step, file) for place, file in zip(places, files, strict=True)]

@@ -23,7 +23,7 @@ COLUMNS = {
     "site": ("plant",),
     "machine": ("machine name", "equipment"),
     "position": ("bearing position", "measurement point", "point"),
-    "bearing": ("bearing type", "bearing model", "bearing number", "designation"),
+    "bearing": ("bearing type", "bearing model", "bearing number", "bearing no", "designation"),
     "orders": (),
     **dict.fromkeys(ORDER_COLUMNS, ()),
     "iso_class": ("iso", "iso 20816 class", "iso 10816 class"),
@@ -155,7 +155,7 @@ def _orders(text: str) -> Orders:
 def from_words(old: Facts, words: Mapping[str, str], bearings: Path | None = None) -> Facts:
     """The facts with these columns changed, by the rules of a sheet. An empty text clears."""
     values = {name: cells.tidy(text) for name, text in words.items()}
-    row = Row(0, values, lambda column: None if "," in values[column] else ".")
+    row = Row(0, values, lambda column: None if "," in values[column] else ".", {})
     facts = updated(old, row, lambda name: orders_for(name, bearings))
     if row.problems:
         raise BadInput("\n".join(row.problems))

@@ -66,14 +66,11 @@ class Shape:
         if not kinds:
             raise BadInput(f"no column holds plain numbers: a row reads {_show(last[-1])}")
 
-        def fits(row: Cells) -> bool:
-            return all(i < len(row) and kind_of(row[i]) == kind for i, kind in kinds.items())
-
         above: list[tuple[int, Cells]] = []
         run: list[tuple[int, Cells]] = []
         for numbered in rows(range(len(head))):
             run.append(numbered)
-            if not fits(numbered[1]):
+            if not _fits(numbered[1], kinds):
                 above, run = above + run, []
             elif len(run) == RUN_ROWS:
                 break
@@ -81,7 +78,7 @@ class Shape:
         while above and (not run or _spoilt(above[-1][1], kinds)):
             run.insert(0, above.pop())
         header = _header(above, head, kinds, separator)
-        sample = [row for row in last if fits(row)]
+        sample = [row for row in last if _fits(row, kinds)]
         _check_numbers(sample, kinds)
         if not above and _numbers_the_columns(run[0][1], sample):
             run.pop(0)
@@ -93,6 +90,16 @@ class Shape:
         names = dict(enumerate(header)) if len(header) > max(kinds) else {}
         skip, preamble = run[0][0], [head[n] for n, _ in above]
         return cls(separator, skip, kinds, names, preamble, sample, head[skip:])
+
+    def fits(self, row: Cells) -> bool:
+        return _fits(row, self.kinds)
+
+    def is_tag(self, column: int) -> bool:
+        """Whether the column holds names or small whole numbers beside some other's samples."""
+        if column not in self.kinds:
+            return True
+        texts = {row[column] for row in self.sample}
+        return len(self.kinds) > 1 and len(texts) <= 4 and all(map(str.isdigit, texts))
 
     def counts_up(self, column: int) -> bool:
         def values(rows: Iterable[Cells]) -> list[float]:
@@ -113,6 +120,10 @@ class Shape:
                 texts = (row[i] for row in self.sample if i < len(row) and re.search(r"\d", row[i]))
                 if odd := next((text for text in texts if kind_of(text) != "number"), None):
                     raise BadInput(f"column {label!r} holds {odd[:40]!r}, which is no plain number")
+
+
+def _fits(row: Cells, kinds: dict[int, str]) -> bool:
+    return all(i < len(row) and kind_of(row[i]) == kind for i, kind in kinds.items())
 
 
 def _show(row: Cells) -> str:

@@ -36,6 +36,7 @@ class Source:
     stated: Stated = field(default_factory=Stated)  # by the file; a flag may not contradict it
     published: Stated = field(default_factory=Stated)  # with the layout; a flag replaces it
     default: list[Channel] = field(default_factory=list)  # the layout's signal
+    advice: str = "Choose with --column, once for each direction measured on the same bearing"
     counts_per_value: float = 1.0  # where the library scales whole numbers down
     bad_cells: dict[int, str] = field(default_factory=dict)  # why sample number n is NaN
 

@@ -20,18 +20,30 @@ TITLE_ROWS = 50
 BLANKS = frozenset({"", "-", "\u2013", "\u2014", "n/a", "?"})
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe precedes it.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# For a column's own unit, the size of the others in which its numbers may be typed.
+_SIZES = {
+    "rpm": {**dict.fromkeys(labels.RPM_UNITS, 1.0), "hz": 60.0},
+    "hz": labels.HZ_PER_UNIT,
+    "s": {**labels.SECONDS_PER_UNIT, "min": 60.0, "h": 3600.0},
+    "mv/g": {"mv/g": 1.0, "counts/g": 1.0, "v/g": 1000.0},
+}
 
 
 class Row:
     """One row, which collects what is wrong with it so that all of it can be reported."""
 
     def __init__(
-        self, line: int, values: dict[str, str], marks: Callable[[str], str | None]
+        self,
+        line: int,
+        values: dict[str, str],
+        marks: Callable[[str], str | None],
+        units: Mapping[str, str],
     ) -> None:
         self.line = line
         self.values = values
         self.problems: list[str] = []
         self._marks = marks  # the decimal mark of each column, where it is known
+        self._units = units  # from a row of units below the header
 
     def text(self, column: str) -> str | None:
         text = self.values.get(column, "")
@@ -50,14 +62,17 @@ class Row:
             return None
 
     def positive(self, column: str, unit: str = "", least: float = 0) -> float | None:
-        """A number above zero, which may have its unit typed after it."""
+        """A number above zero, in that unit unless another is typed after it or above it."""
 
         def parse(text: str) -> float:
-            bare = cells.plain(text)
-            if unit and bare.lower().endswith(unit):
-                bare = bare[: -len(unit)].rstrip()
+            bare, sizes = cells.plain(text), _SIZES.get(unit, {})
+            typed = max(filter(bare.lower().endswith, sizes), key=len, default="")
+            bare = bare[: len(bare) - len(typed)].rstrip() or bare
+            size = sizes.get(stated := typed or self._units.get(column) or unit) if unit else 1
+            if size is None:
+                raise ValueError(f"the row of units says {stated}, not {unit}")
             mark = self._marks(column) if cells.either_way(bare) else None
-            value = cells.number(bare, mark, least)
+            value = size * cells.number(bare, mark, least / size)
             if value <= 0:
                 raise ValueError(f"{text!r} is not above zero")
             return value
@@ -127,6 +142,7 @@ def _table(path: Path, sheet: Sheet, at: int, names: list[str | None]) -> Table:
             twins = " and ".join(repr(h) for h, n in zip(header, names, strict=True) if n == name)
             raise BadInput(f"{path}: the columns {twins} both mean {name}. Rename one.")
     rows: list[Row] = []
+    units: dict[str, str] = {}
 
     @functools.cache
     def mark(column: str) -> str | None:
@@ -137,12 +153,15 @@ def _table(path: Path, sheet: Sheet, at: int, names: list[str | None]) -> Table:
         return "." if sheet.separator in (",", None) and not any("," in t for t in texts) else None
 
     for line, row in sheet.rows[at + 1 :]:
-        if row == header or all(c in BLANKS or (not rows and labels.is_unit(c)) for c in row):
+        if row == header or all(cell in BLANKS for cell in row):
+            continue
+        if not rows and all(cell in BLANKS or _unit(cell) for cell in row):
+            units |= {name: _unit(cell) for name, cell in zip(names, row, strict=False) if name}
             continue
         typed = map(_unescaped, row) if sheet.separator else row
         values = dict.fromkeys(known, "")
         values |= {name: cells.tidy(cell) for name, cell in zip(names, typed, strict=False) if name}
-        rows.append(Row(line, values, mark))
+        rows.append(Row(line, values, mark, units))
         if sheet.separator and any(map(str.strip, row[len(header) :])):
             rows[-1].problems.append(f"it has more cells than the header's {len(header)}")
         elif is_total(row):
@@ -151,6 +170,11 @@ def _table(path: Path, sheet: Sheet, at: int, names: list[str | None]) -> Table:
         raise BadInput(f"{path} has a header but no rows.")
     ignored = [heading for heading, name in zip(header, names, strict=True) if heading and not name]
     return Table(path, ignored, rows)
+
+
+def _unit(cell: str) -> str:
+    bare = cells.plain(cell).strip("()[]").lower()
+    return bare if labels.is_unit(bare) or any(bare in sizes for sizes in _SIZES.values()) else ""
 
 
 def _spellings(columns: Columns) -> dict[str, str]:

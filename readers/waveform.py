@@ -82,16 +82,20 @@ class Waveform:
         """The unit of the windows, and the factor that brings each channel to it."""
         sensitivity = given.sensitivity or fallback.sensitivity
         flag = given.unit and unit_name(given.unit)
-        units = []
+        units, factors = [], []
         for channel in self.channels:
             label = channel.unit or self.source.stated.unit
             stated = labels.sensor_unit(label)
-            if label and not stated and labels.is_unit(label):
+            in_g = labels.g_per_label(label)
+            if label and not (stated or in_g) and labels.is_unit(label):
                 raise BadInput(f"its samples are in {label}, which is not acceleration")
             # Recorders often leave "V" on a channel that they have scaled, so --unit may mend that.
-            if stated in G_PER_UNIT and flag and flag != stated:
-                raise BadInput(f"it states {stated} but --unit says {flag}: leave --unit out")
-            unit = flag or stated or fallback.unit or self.source.published.unit
+            if flag and flag != stated and (in_g or {flag, stated} == {"V", "mV"}):
+                raise BadInput(
+                    f"it states {stated or label} but --unit says {flag}: leave --unit out"
+                )
+            factors.append(in_g if in_g and not stated else 1.0)
+            unit = flag or stated or (in_g and "g") or fallback.unit or self.source.published.unit
             if not unit:
                 raise BadInput(
                     "it states no unit. Give it with --unit: g, m/s2 or mm/s2, "
@@ -101,10 +105,11 @@ class Waveform:
         if given.sensitivity and all(unit in G_PER_UNIT for unit in units):
             raise BadInput(f"--sensitivity is for volts or counts, and its unit is {units[0]}")
         if len(set(units)) == 1 and units[0] in G_PER_UNIT:
-            return units[0], np.ones((len(units), 1))
+            return units[0], np.array(factors)[:, None]
         try:
             scales = {"counts": self.source.counts_per_value}
-            return "g", np.array([[g_per_unit(u, sensitivity) * scales.get(u, 1)] for u in units])
+            gains = [g_per_unit(unit, sensitivity) * scales.get(unit, 1) for unit in units]
+            return "g", np.multiply(gains, factors)[:, None]
         except BadInput as error:
             raise BadInput(f"{error}. Give it with --sensitivity") from None
 

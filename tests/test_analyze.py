@@ -93,6 +93,7 @@ def test_a_named_model_sets_the_window_and_is_used_or_refused(wave, tmp_path):
     assert [(line["state"], line["models"]) for line in found] == [
         ("danger", {"tree": tree.version})
     ] * 6
+    assert lines(wave, "--model", file) == found
     assert "kind 'fan'" in run(wave, "--model", file, "--kind", "pump", status=1).stderr
     assert "3200 samples" in run(wave, "--model", file, "--window", 1, status=1).stderr
 
