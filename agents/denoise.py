@@ -70,13 +70,10 @@ def _measure(state: Admission, record: Record, context: Context, models: Models)
     facts, time, id_ = context.facts, record["time"], measurement_id(record)
     if id_ in state.recent:
         return []
+    if context.arrived:
+        _check_clock(time, context.arrived)
     if time <= state.time:
         raise BadInput(f"late: taken at {iso(time)}, and the asset is already at {iso(state.time)}")
-    if context.arrived and time > context.arrived + limits.MAX_AHEAD_S * SECOND_US:
-        raise BadInput(
-            f"in the future: taken at {iso(time)}, arrived at {iso(context.arrived)}; "
-            "check the sender's clock and time zone"
-        )
     rate_hz, unit = record["rate_hz"] or facts.rate_hz, record["unit"] or facts.unit
     if rate_hz is None or unit is None:
         missing = "unit" if rate_hz else "sample rate"
@@ -109,6 +106,19 @@ def _measure(state: Admission, record: Record, context: Context, models: Models)
     }
     samples = record["samples"] if scale == 1 else raw.tobytes()
     return [{"type": "Denoised", "head": head, "raw": samples, "denoised": denoise(raw).tobytes()}]
+
+
+def _check_clock(time: int, arrived: int) -> None:
+    if time < limits.MIN_LIVE_TIME_US:
+        raise BadInput(
+            f"taken at {iso(time)}: check that the sender's clock is set, and that it gives "
+            "microseconds since 1970"
+        )
+    if time > arrived + limits.MAX_AHEAD_S * SECOND_US:
+        raise BadInput(
+            f"in the future: taken at {iso(time)}, arrived at {iso(arrived)}; "
+            "check the sender's clock and time zone"
+        )
 
 
 def _learn_pace(state: Admission, gap_s: float, elapsed_us: int) -> None:

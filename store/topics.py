@@ -9,7 +9,8 @@ from spallwatch.schemas.limits import MAX_TOPIC_BYTES
 from spallwatch.settings import Settings
 from spallwatch.store.kafka import admin
 
-TOPICS = (*TOPIC_TYPES, "checkpoints", "catalog")
+COMPACTED = ("checkpoints", "catalog", "streams")
+TOPICS = (*TOPIC_TYPES, *COMPACTED)
 _DAY_MS = 86_400_000
 _SEGMENT_BYTES = 128 * 2**20  # retention deletes whole segments
 
@@ -26,7 +27,7 @@ def _configuration(settings: Settings, name: str, partitions: int, copies: int) 
     }
     if copies == 1:  # With no replica, only the disk carries a record through a power cut.
         configuration["flush.messages"] = 1
-    if name in ("checkpoints", "catalog"):
+    if name in COMPACTED:
         configuration["cleanup.policy"] = "compact"
     else:
         samples = name in ("raw", "denoised")

@@ -140,7 +140,9 @@ def test_a_repeat_is_dropped_and_a_late_window_is_refused_without_a_trace():
 )
 def test_silence_follows_the_pace_of_arrival(upload_every, patient_minutes, silent_minutes):
     state, minute = denoise.Admission(), 60 * SECOND_US
-    for number in range(1, 37):  # a window every 10 minutes, uploaded singly or by the hour
+    for number in range(
+        1_200_001, 1_200_037
+    ):  # a window every 10 minutes, uploaded singly or by the hour
         arrived = -(-number // upload_every) * upload_every * 10 * minute
         context = denoise.Context(Facts(), arrived=arrived)
         denoise.step(state, window(number * 10 * minute) | {"context": context}, Models({}.get))

@@ -7,11 +7,12 @@ from servers import wait_for
 from streams import by_id, drain, offline, read
 
 from spallwatch import Client, Unavailable
+from spallwatch.schemas import codec
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.store import redis
 from spallwatch.store.checkpoints import Checkpoint, Checkpoints
 from spallwatch.store.fleet import Fleet as FleetView
-from spallwatch.store.kafka import Reader, admin
+from spallwatch.store.kafka import Reader, Writer, admin
 from spallwatch.store.lag import SOURCES, lags
 from spallwatch.store.setup import prepare
 from spallwatch.store.topics import delete_topics
@@ -93,6 +94,29 @@ def test_a_record_that_breaks_a_stage_or_ends_the_process_is_set_aside(
     states = read(client.catalog, "states")
     assert [state["head"]["number"] for state in states] == [1, 2, 4, 6, 7, 8]
     assert states[-1]["health"]["running_s"] < 1e4
+
+
+def test_records_on_an_added_partition_reach_their_asset(new_settings, commands):
+    settings = new_settings(tick_s=0.2, session_timeout_s=6)
+    records = list(Fleet(size=1, length=4, failing=0).measurements())
+    with Client(settings) as client:
+        send(client, records[:2])
+    with admin(settings) as kafka:
+        kafka.create_partitions({settings.topic("raw"): 3})
+    wait_for(lambda: len(partitions_of_raw(settings)) == 3)
+    with Writer(settings) as writer:
+        for record in records[2:]:
+            writer.send("raw", 2, record["asset"].encode(), codec.encode(record))
+    worker = commands.start("worker", "--agents", "denoise", settings=settings)
+    drain(settings, ("denoise",))
+    times = [record["head"]["time"] for record in read(client.catalog, "denoised")]
+    assert times == [record["time"] for record in records]
+    assert worker.stop() == 0
+
+
+def partitions_of_raw(settings):
+    with Reader(settings, "raw") as reader:
+        return reader.partitions
 
 
 def test_a_former_owner_cannot_store_its_batch(settings):
