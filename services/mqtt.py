@@ -1,4 +1,4 @@
-"""Forward measurements from an MQTT broker. A message is acknowledged only once it is safe."""
+"""Forward measurements from an MQTT broker. A message is acknowledged only once Kafka has it."""
 
 import functools
 import logging

@@ -1,24 +1,27 @@
 """Cut continuous streams into windows.
 
 A window may take more messages than a broker sends unacknowledged, so the samples that do not
-fill one yet are kept in Redis, and their messages are acknowledged once they are there.
+fill one yet are kept in the `streams` topic, and their messages are acknowledged once they are
+there.
 """
 
+import functools
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
 
-from spallwatch.errors import BadInput
+from spallwatch.errors import BadInput, SpallwatchError, Unavailable
 from spallwatch.schemas import limits
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import SECOND_US, iso, measurement, now_us, signals
 from spallwatch.schemas.units import unit_name
 from spallwatch.settings import Settings
-from spallwatch.store import redis
+from spallwatch.store.kafka import Reader, Writer
 
 FORMAT = 1
-_KEPT_S = 30 * 86_400  # of a stream that has stopped
+_PARTITION = 0  # A stream's entries must stay in order, also when partitions are added.
 
 
 class _Place(msgspec.Struct):
@@ -31,6 +34,16 @@ class _Place(msgspec.Struct):
     last: int = -1  # the time of the latest piece
     last_us: float = 0  # its length
     rpm: float | None = None
+
+
+class _Entry(msgspec.Struct):
+    """What one save adds to a window. Its key is its number there, so the next window's entries
+    replace it when the topic is compacted."""
+
+    place: _Place
+    number: int
+    offset: int
+    frames: bytes
     format: int = FORMAT
 
 
@@ -38,21 +51,21 @@ class _Place(msgspec.Struct):
 class _Stream:
     place: _Place | None = None
     frames: bytearray = field(default_factory=bytearray)  # interleaved, so that pieces append
-    stored: int = 0  # how many of those bytes Redis has
+    stored: int = 0  # how many of those bytes Kafka has
+    entries: int = 0  # that hold them
 
 
 class Streams:
     def __init__(self, settings: Settings, name: str, window_s: float) -> None:
         self._settings, self._name, self._window_s = settings, name, window_s
-        self._redis = redis.connect(settings)
-        self._streams: dict[str, _Stream] = {}
+        self._writer: Writer | None = None
         self._changed: set[str] = set()
 
     def add(self, piece: Record, resent: bool) -> tuple[list[Record], Record | None]:
         """The windows that the piece completes, and any samples that a break has left over."""
         size = self._window_samples(piece)
         asset, time = piece["asset"], piece["time"]
-        stream, left_over = self._stream(asset), None
+        stream, left_over = self._streams[asset], None
         form = piece["rate_hz"], piece["unit"], piece["channels"]
         if (place := stream.place) and time <= place.last:
             if resent or time == place.last:
@@ -102,43 +115,48 @@ class Streams:
             )
         return size
 
-    def _keys(self, asset: str) -> list[str]:
-        return [
-            self._settings.key(kind, self._name, asset) for kind in ("stream", "stream-samples")
-        ]
-
-    def _stream(self, asset: str) -> _Stream:
-        if asset not in self._streams:
-            with redis.reaching(self._settings):
-                place, frames = self._redis.mget(self._keys(asset))
-            stream = _Stream()
-            if place is not None:
-                if msgspec.json.decode(place)["format"] != FORMAT:
-                    raise BadInput("a newer Spallwatch has stored this stream: upgrade Spallwatch")
-                stream.place = msgspec.json.decode(place, type=_Place)
-                stream.frames, stream.stored = bytearray(frames or b""), len(frames or b"")
-            self._streams[asset] = stream
-        return self._streams[asset]
+    @functools.cached_property
+    def _streams(self) -> defaultdict[str, _Stream]:
+        streams: defaultdict[str, _Stream] = defaultdict(_Stream)
+        with Reader(self._settings, "streams") as reader:
+            reader.keep([_PARTITION])
+            for message in reader.to_end():
+                name, _, asset = message.key.decode().split("/", 2)
+                if name != self._name:
+                    continue
+                fields = msgspec.msgpack.decode(message.value)
+                if fields["format"] != FORMAT:
+                    raise SpallwatchError("A newer Spallwatch has run this bridge: upgrade it.")
+                entry, stream = msgspec.convert(fields, _Entry), streams[asset]
+                # What compaction has left of earlier windows comes before the last offset 0.
+                stream.frames[entry.offset :] = entry.frames
+                stream.place, stream.entries = entry.place, entry.number + 1
+                stream.stored = len(stream.frames)
+        return streams
 
     def save(self) -> None:
         """Store the samples in hand. Call it once Kafka has the windows cut so far."""
-        with redis.reaching(self._settings):
-            # Append only to what Redis really has: it may have lost writes, or taken a failed try.
-            lengths = self._redis.pipeline(transaction=False)
+        if not self._changed:
+            return
+        self._writer = writer = self._writer or Writer(self._settings)
+        try:
             for asset in self._changed:
-                lengths.strlen(self._keys(asset)[1])
-            changes = self._redis.pipeline()
-            for asset, length in zip(self._changed, lengths.execute(), strict=True):
-                stream, (place, frames) = self._streams[asset], self._keys(asset)
-                changes.set(place, msgspec.json.encode(stream.place), ex=_KEPT_S)
-                if stream.stored and stream.stored == length:
-                    changes.setrange(frames, length, bytes(stream.frames[stream.stored :]))
-                    changes.expire(frames, _KEPT_S)
-                else:
-                    changes.set(frames, bytes(stream.frames), ex=_KEPT_S)
-            changes.execute()
+                stream = self._streams[asset]
+                assert stream.place
+                if not stream.stored:
+                    stream.entries = 0
+                added = bytes(stream.frames[stream.stored :])
+                entry = _Entry(stream.place, stream.entries, stream.stored, added)
+                key = f"{self._name}/{entry.number}/{asset}".encode()
+                writer.send("streams", _PARTITION, key, msgspec.msgpack.encode(entry))
+            writer.flush()
+        except Unavailable:
+            self._writer = None
+            writer.close(wait=False)  # Nothing still buffered may overtake the second try.
+            raise
         for asset in self._changed:
-            self._streams[asset].stored = len(self._streams[asset].frames)
+            stream = self._streams[asset]
+            stream.stored, stream.entries = len(stream.frames), stream.entries + 1
         self._changed.clear()
 
 

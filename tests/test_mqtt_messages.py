@@ -13,6 +13,9 @@ from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import measurement, signals
 from spallwatch.services.mqtt_messages import parse
 from spallwatch.services.streams import Streams
+from spallwatch.store import redis
+from spallwatch.store.kafka import Reader, Writer
+from spallwatch.store.topics import create_topics
 
 SAMPLES = np.arange(200).reshape(2, 100) - 50
 HEAD = {"time": "2024-01-01T01:00:00+01:00", "rate_hz": 1000, "unit": "g", "channels": ["x", "y"]}
@@ -81,6 +84,7 @@ def piece(signal, first, stop, jitter_us=0):
 
 
 def test_a_stream_gives_the_same_windows_however_it_is_cut_repeated_and_restarted(settings):
+    create_topics(settings)
     random = np.random.default_rng(0)
     signal = random.normal(size=(2, 2050)).astype("<f4")
     cuts = [0, *np.sort(random.choice(np.arange(1, 2050), 40, replace=False)), 2050]
@@ -96,7 +100,26 @@ def test_a_stream_gives_the_same_windows_however_it_is_cut_repeated_and_restarte
     assert windows == [piece(signal, first, first + 100) for first in range(0, 2000, 100)]
 
 
+def test_an_unfinished_window_needs_only_what_compaction_leaves_in_kafka(settings, new_settings):
+    compacted, signal = new_settings(), np.arange(200, dtype="<f4")[None]
+    create_topics(settings)
+    create_topics(compacted)
+    streams = Streams(settings, "s", 0.1)
+    for first in range(0, 130, 10):
+        streams.add(piece(signal, first, first + 10), False)
+        streams.save()
+    assert not redis.connect(settings).keys(settings.key("*"))
+    with Reader(settings, "streams") as reader, Writer(compacted) as writer:
+        latest = {message.key: message for message in reader.to_end()}
+        assert len(latest) < 10
+        for message in sorted(latest.values(), key=lambda message: message.offset):
+            writer.send("streams", message.partition, message.key, message.value)
+    windows, _ = Streams(compacted, "s", 0.1).add(piece(signal, 130, 200), False)
+    assert windows == [piece(signal, 100, 200)]
+
+
 def test_jitter_is_spliced_and_a_lost_piece_is_not(settings):
+    create_topics(settings)
     signal, streams = np.arange(400, dtype="<f4")[None], Streams(settings, "s", 0.1)
     streams.add(piece(signal, 0, 40), False)
     streams.add(piece(signal, 40, 80, jitter_us=9000), False)
