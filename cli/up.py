@@ -33,15 +33,14 @@ def command(
     Needs neither Docker nor root. Servers named in the settings are used in place of its own.
     Whatever exits is started again. Ctrl-C stops everything, and the data stays in the home.
     """
+    from spallwatch.stack.home import Home
     from spallwatch.stack.signals import interrupt_once
 
     interrupt_once()
-
-    from spallwatch.stack.home import Home
-    from spallwatch.stack.system import Stack
-    from spallwatch.store import redis
-
     with suppress(KeyboardInterrupt), Home(settings.home) as home:
+        from spallwatch.stack.system import Stack
+        from spallwatch.store import redis
+
         settings = _read_again()
         settings = settings.replace(dashboard_port=port or settings.dashboard_port)
         with Stack(home, settings, click.echo) as stack:
