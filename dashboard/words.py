@@ -97,12 +97,15 @@ def next_steps(prognosis: Record | None, shown: Sequence[str] = ()) -> list[str]
         steps.append("Run `spallwatch status`: the pipeline is not keeping this asset up to date.")
     if "sensor_fault" in shown or health["sensor"]:
         steps.append("Check the sensor's mounting, cable and range, then measure again.")
-    if condition == "danger":
+    risen = health["level_db"] is not None and health["level_db"] >= health["warning_db"]
+    if health["iso_zone"] in ("C", "D") and not (risen or cause):
+        steps.append("Check balance, alignment and looseness: the machine as a whole runs rough.")
+    elif condition == "danger":
         steps.append("Inspect the bearing now, and replace it at the first safe stop.")
     elif condition == "abnormal":
         steps.append("Confirm the rise at the machine, check the lubrication and order a spare.")
     elif cause:
-        steps.append("Inspect the bearing: its envelope spectrum shows a defect's pattern.")
+        steps.append("Inspect the bearing: its vibration has a defect's pattern.")
     if rul and condition in WORN and rul["low"] < IMMINENT_S:
         steps.append("It may fail within the hour: stop the machine if that can be done safely.")
     elif rul and condition in WORN:
@@ -116,7 +119,8 @@ def next_steps(prognosis: Record | None, shown: Sequence[str] = ()) -> list[str]
         steps.append("Keep measuring: a rise can be judged only against a baseline.")
     elif not steps:
         steps.append("Nothing to mend. Keep measuring.")
-    if prognosis.get("no_diagnosis") and not prognosis.get("head", prognosis)["facts"]["orders"]:
+    facts = prognosis.get("head", prognosis)["facts"]
+    if prognosis.get("no_diagnosis") and not facts["orders"] and facts["method"] != "paper":
         steps.append("Give the bearing's type and the shaft speed, so that a defect can be named.")
     return steps
 

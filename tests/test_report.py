@@ -28,6 +28,7 @@ from spallwatch.dashboard.results import write_results
 from spallwatch.dashboard.signals import spectrum, waterfall_slice
 from spallwatch.dashboard.trends import COLUMNS, thinned
 from spallwatch.evaluation.results import Plot, Series, Table, Text
+from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import measurement
 
 START = 1_700_000_000_000_000
@@ -166,3 +167,12 @@ def test_durations_read_naturally():
     spoken = ["0 s", "45 s", "10 min", "2.5 h", "3.5 days", "3.8 months", "32 years"]
     assert list(map(words.duration, seconds)) == spoken
     assert words.remaining({"seconds": 600, "low": 600, "high": 600}) == "10 min"
+
+
+def test_an_unbalanced_machine_is_not_told_to_replace_its_bearing():
+    t = np.arange(25_600) / 25_600
+    signal = 0.5 * np.sin(2 * np.pi * 50 * t) + np.random.default_rng(0).normal(0, 0.05, t.size)
+    chain = Chain(Facts(rpm=3000, iso_class="medium-rigid"))
+    prognosis = chain.feed(measurement("fan", 0, signal, rate_hz=25_600, unit="g")).rul
+    assert prognosis["health"]["state"] == "danger"
+    assert "balance" in words.next_steps(prognosis)[0]
