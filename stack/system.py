@@ -17,6 +17,7 @@ from spallwatch.stack.redis import Redis
 from spallwatch.stack.server import Server
 from spallwatch.stack.supervisor import Program, Supervisor
 from spallwatch.store.setup import prepare
+from spallwatch.store.topics import set_retention
 
 USUAL_KAFKA_PORT = 9092
 USUAL_REDIS_PORT = 6379
@@ -29,6 +30,7 @@ class Stack:
         self.home = home
         self.settings = settings
         self.say = say
+        self._owns_kafka = not settings.kafka
         self._exited: set[str] = set()
         self._noting = threading.Lock()
         self._supervisors: list[Supervisor] = []
@@ -70,7 +72,9 @@ class Stack:
 
     def start_services(self, *, workers: int = 1, workers_only: bool = False) -> None:
         """Starts the workers, the archive, the dashboard and, if it has receivers, the notifier."""
-        prepare(self.settings)  # here, so that a wrong setting ends in a message, not in restarts
+        catalog = prepare(self.settings)  # here, so that a wrong setting ends in a message
+        if self._owns_kafka:  # On another's broker, its administrator decides.
+            set_retention(self.settings, catalog.layout.partitions)
         first = self.settings.metrics_port
         programs = [
             Program(f"worker-{n + 1}", command_line("worker"), metrics_port=first and first + n)

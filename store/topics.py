@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from kafka.admin import ConfigResource
 from kafka.errors import TopicAlreadyExistsError
 
 from spallwatch.schemas.codec import TOPIC_TYPES
@@ -13,6 +14,16 @@ COMPACTED = ("checkpoints", "catalog", "streams")
 TOPICS = (*TOPIC_TYPES, *COMPACTED)
 _DAY_MS = 86_400_000
 _SEGMENT_BYTES = 128 * 2**20  # retention deletes whole segments
+
+
+def _retention(settings: Settings, name: str, partitions: int) -> dict[str, str]:
+    samples = name in ("raw", "denoised")
+    days = settings.samples_retention_days if samples else settings.results_retention_days
+    gigabytes = settings.samples_retention_gb if samples else settings.results_retention_gb
+    return {
+        "retention.ms": str(int(days * _DAY_MS)),
+        "retention.bytes": str(int(gigabytes * 1e9 / partitions)),
+    }
 
 
 def _configuration(settings: Settings, name: str, partitions: int, copies: int) -> dict[str, str]:
@@ -30,11 +41,7 @@ def _configuration(settings: Settings, name: str, partitions: int, copies: int) 
     if name in COMPACTED:
         configuration["cleanup.policy"] = "compact"
     else:
-        samples = name in ("raw", "denoised")
-        days = settings.samples_retention_days if samples else settings.results_retention_days
-        gigabytes = settings.samples_retention_gb if samples else settings.results_retention_gb
-        configuration["retention.ms"] = int(days * _DAY_MS)
-        configuration["retention.bytes"] = int(gigabytes * 1e9 / partitions)
+        configuration |= _retention(settings, name, partitions)
     return {key: str(value) for key, value in configuration.items()}
 
 
@@ -63,6 +70,16 @@ def create_topics(settings: Settings) -> int:
                 kafka.create_topics(wanted)
             kafka.wait_for_topics(list(wanted))
         return partitions
+
+
+def set_retention(settings: Settings, partitions: int) -> None:
+    """Bring topics that exist in line with the settings."""
+    resources = [
+        ConfigResource("TOPIC", settings.topic(name), _retention(settings, name, partitions))
+        for name in TOPIC_TYPES
+    ]
+    with admin(settings) as kafka:
+        kafka.alter_configs(resources)
 
 
 def delete_topics(settings: Settings) -> None:

@@ -1,8 +1,9 @@
-"""What the runner does when Redis forgets, or a record breaks a stage."""
+"""What the runner does when Redis forgets, the topics change, or a record breaks a stage."""
 
 import sys
 
 import pytest
+from kafka.admin import ConfigResource
 from servers import wait_for
 from streams import by_id, drain, offline, read
 
@@ -15,7 +16,7 @@ from spallwatch.store.fleet import Fleet as FleetView
 from spallwatch.store.kafka import Reader, Writer, admin
 from spallwatch.store.lag import SOURCES, lags
 from spallwatch.store.setup import prepare
-from spallwatch.store.topics import delete_topics
+from spallwatch.store.topics import delete_topics, set_retention
 
 # A worker whose health stage fails half way through one window and dies on another.
 BROKEN_WORKER = """
@@ -132,3 +133,16 @@ def test_a_redis_that_belongs_to_other_topics_is_refused(settings):
     delete_topics(settings)
     with pytest.raises(Unavailable, match="did not make"):
         prepare(settings)
+
+
+def test_retention_follows_a_changed_setting(settings):
+    prepare(settings)
+    set_retention(settings.replace(samples_retention_days=2), settings.partitions)
+    resource = ConfigResource("TOPIC", settings.topic("raw"))
+
+    def held():
+        with admin(settings) as kafka:
+            return kafka.describe_configs([resource])["topic"][settings.topic("raw")]
+
+    wait_for(lambda: held()["retention.ms"]["value"] == str(2 * 86_400_000), timeout=10)
+    assert held()["message.timestamp.type"]["value"] == "LogAppendTime"
