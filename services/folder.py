@@ -1,6 +1,7 @@
 """Forward the files that a collector puts into a folder."""
 
 import dataclasses
+import functools
 import logging
 import os
 import re
@@ -17,6 +18,7 @@ import msgspec
 from spallwatch import readers
 from spallwatch.errors import BadInput
 from spallwatch.readers.names import in_order
+from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.limits import MAX_AHEAD_S
 from spallwatch.schemas.measurement import SECOND_US, digest, iso, now_us
 from spallwatch.services.outages import persist
@@ -64,7 +66,8 @@ class Folder:
         self._sent = persist(self._load)
         self._scan_s = 0.0
         self._seen: dict[str, tuple[Stamp, float]] = {}  # unsent files, and since when unchanged
-        self._refused: dict[str, Stamp] = {}  # tried again when they change, and after a restart
+        # Tried again when they or their asset's facts change, and after a restart.
+        self._refused: dict[str, tuple[Stamp, Facts]] = {}
         self._early: dict[str, tuple[Stamp, int]] = {}  # held back, and their times
 
     def _load(self) -> dict[str, _Sent]:
@@ -100,7 +103,12 @@ class Folder:
         filled = {name.rpartition("/")[0] for name in found}
         for name in [n for n in self._sent if n not in found and n.rpartition("/")[0] in filled]:
             self._note(name, None)
-        self._refused = {n: stamp for n, stamp in self._refused.items() if found.get(n) == stamp}
+        facts = functools.cache(self._outlet.facts)
+        self._refused = {
+            n: was
+            for n, was in self._refused.items()
+            if was == (found.get(n), facts(self._asset(n)))
+        }
         self._early = {n: one for n, one in self._early.items() if found.get(n) == one[0]}
         seen, self._seen, queues = self._seen, {}, defaultdict(list)
         for name, stamp in found.items():
@@ -174,7 +182,7 @@ class Folder:
 
     def _send(self, name: str, asset: str, modified: int) -> None:
         stamp, until = self._seen[name][0], self._sent.get(name, _Sent()).until
-        count = 0
+        count, facts = 0, self._outlet.facts(asset)
         try:
             recording = self._open(name, asset, modified)
             unsent = (record for record in recording if record["time"] > until)
@@ -184,7 +192,7 @@ class Folder:
                 count += len(batch)
         except (BadInput, OSError) as error:
             self._outlet.deliver([Item(name, asset, str(error))])
-            self._refused[name] = stamp
+            self._refused[name] = stamp, facts
             return
         self._note(name, _Sent(stamp, until))
         if count:

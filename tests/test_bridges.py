@@ -12,7 +12,7 @@ import trustme
 from paho.mqtt import publish
 from servers import wait_for
 
-from spallwatch import Client
+from spallwatch import Client, Facts
 from spallwatch.readers import Options
 from spallwatch.schemas.measurement import now_us, signals, to_datetime
 from spallwatch.services import folder
@@ -194,3 +194,12 @@ def test_a_service_with_no_server_to_wait_for_ends(settings, commands, arguments
     done = commands.run(*arguments.split(), settings=nowhere, check=False)
     assert done.returncode == 1
     assert "spallwatch up" in done.stderr
+
+
+def test_a_file_that_lacked_a_rate_is_sent_once_the_register_has_one(settings, tmp_path):
+    (tmp_path / "2024-01-01_10-00.csv").write_text("accel (g)\n" + "1\n-1\n" * 100)
+    watched = folder.Folder(settings, tmp_path, Options(asset="fan"), None, 0.01)
+    assert watched.watch(once=True) == 1
+    Client(settings).register({"fan": Facts(rate_hz=1000)})
+    assert watched.watch(once=True) == 0
+    assert [m["rate_hz"] for m in everything(settings, "raw")] == [1000]
