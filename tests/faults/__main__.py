@@ -35,7 +35,7 @@ _FAULTS = {
 def main(runs, seed, count, only, assets, length, cluster, reckless):
     """Disturb the pipeline on servers of its own, and check that nothing is lost or changed."""
     interrupt_once()  # so that SIGTERM ends the servers and workers too
-    logging.getLogger("kafka").addHandler(logging.NullHandler())  # Outages are expected here.
+    logging.disable(logging.ERROR)  # The Kafka client would report each outage at length.
     folder = Path(tempfile.mkdtemp(prefix="spallwatch-faults-"))
     click.echo(f"Logs and data are in {folder}, and stay there if a run fails.")
     workload, reports = Workload(assets, length, seed=0), []

@@ -71,6 +71,8 @@ def _states(settings, agent):
             if state and agent.name == "denoise":  # Arrival times differ by run.
                 admission = unpack(state, agent.state)
                 state = pack(msgspec.structs.replace(admission, heard=None))
+            if state:  # The order of a map's keys means nothing.
+                state = msgspec.msgpack.encode(msgspec.msgpack.decode(state), order="sorted")
             states[asset, partition] = {"number": slot.number, "state": state}
     return states
 

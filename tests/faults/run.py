@@ -37,7 +37,7 @@ class Run:
                 Path(__file__).with_name("reckless_worker.py"),
                 "worker",
             ]
-        self.workers, self.started, self.exits, self.sent = [], 0, 0, 0
+        self.workers, self.started, self.exits, self.sent = [], 0, [], 0
         self.fleet = Fleet(settings)
         self.checkpoints = [Checkpoints(settings, agent.name) for agent in AGENTS]
 
@@ -89,8 +89,8 @@ class Run:
         deadline = time.monotonic() + PATIENCE_S
         while True:
             for worker in [worker for worker in self.workers if worker.poll() is not None]:
-                self.exits += 1
-                if self.exits > MOST_EXITS:
+                self.exits.append(_last_words(worker))
+                if len(self.exits) > MOST_EXITS:
                     raise Failure(f"workers keep exiting: {worker.log}")
                 self.workers.remove(worker)
                 self.add_worker()
@@ -139,3 +139,9 @@ class Run:
             worker.terminate()
         for worker in list(self.workers):
             self.stop_worker(worker)
+
+
+def _last_words(worker):
+    lines = worker.log.read_text().splitlines() or [""]
+    errors = [line for line in lines if '"traceback"' in line] or lines
+    return f"status {worker.returncode}: {errors[-1][-700:]}"

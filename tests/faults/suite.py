@@ -58,7 +58,7 @@ class Report:
     faults: list = field(default_factory=list)  # (name, seconds until processing resumed, or None)
     problems: list = field(default_factory=list)
     duplicates: int = 0
-    exits: int = 0  # of workers, by themselves
+    exits: list = field(default_factory=list)  # why workers ended by themselves
 
     @property
     def slowest_resume_s(self):
@@ -68,9 +68,13 @@ class Report:
     def __str__(self):
         faults = (name + (f" {s:.0f}s" if s is not None else "") for name, s in self.faults)
         verdict = "FAILED" if self.problems else "same"
-        counts = f"{self.duplicates} duplicates, {self.exits} worker exits"
+        counts = f"{self.duplicates} duplicates, {len(self.exits)} worker exits"
         return "\n    ".join(
-            [f"seed {self.seed}: {verdict}; {counts}; {', '.join(faults)}", *self.problems]
+            [
+                f"seed {self.seed}: {verdict}; {counts}; {', '.join(faults)}",
+                *self.problems,
+                *self.exits,
+            ]
         )
 
 
@@ -82,7 +86,7 @@ def undisturbed(servers, workload):
         run.finish()
     outcome = Outcome(settings)
     remove(settings)
-    assert not outcome.problems and not run.exits, outcome.problems
+    assert not outcome.problems and not run.exits, outcome.problems + run.exits
     assert len(outcome.parts["rul"]) == workload.measurements + sum(workload.commands.values())
     assert workload.commands and outcome.parts["alerts"] and outcome.parts["dead-letters"]
     return outcome
