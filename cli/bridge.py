@@ -53,7 +53,8 @@ def mqtt(
         bridge(settings.replace(mqtt=broker or settings.mqtt), topics, client_id, window_s)
 
 
-@command.command()
+# A collector writes local time, and one read as UTC would be held back for hours.
+@command.command(context_settings={"default_map": {"zone": "local"}})
 @click.argument(
     "root", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
 )

@@ -36,15 +36,6 @@ def _catalog(settings: "Settings") -> "Catalog":
     return open_catalog(settings)
 
 
-def _version(catalog: "Catalog", start: str) -> str:
-    """A version may be given by its first characters."""
-    matches = [version for version in catalog.versions() if version.startswith(start.lower())]
-    if len(matches) != 1:
-        problem = "Several models start with" if matches else "There is no model"
-        raise BadInput(f"{problem} {start!r}. `spallwatch models list` shows them.")
-    return matches[0]
-
-
 def _described(model: "Artefact") -> dict[str, Any]:
     fields = [name for name in model.__struct_fields__ if name != "model"]
     return {"version": model.version} | {name: getattr(model, name) for name in fields}
@@ -98,7 +89,7 @@ def show_(settings: "Settings", version: str, as_json: bool) -> None:
         (model,) = load_models([version])
     else:
         catalog = _catalog(settings)
-        model = catalog.model(_version(catalog, version))
+        model = catalog.find(version)
     if as_json:
         return click.echo(json.dumps(_described(model), indent=2))
     facts = {
@@ -161,7 +152,7 @@ def _against_register(model: "Artefact", register: Iterable["Facts"]) -> str | N
 def activate(settings: "Settings", versions: tuple[str, ...], force: bool) -> None:
     """Make models serve their kind of machine: all of them, or none."""
     catalog = _catalog(settings)
-    models = [catalog.model(_version(catalog, version)) for version in versions]
+    models = [catalog.find(version) for version in versions]
     with catalog.change() as draft:
         for model in models:
             activate_if_suitable(catalog, draft, model, force)
@@ -209,7 +200,7 @@ def export(settings: "Settings", version: str, file: Path | None) -> None:
     from spallwatch.models.artefact import SUFFIX
 
     catalog = _catalog(settings)
-    model = catalog.model(_version(catalog, version))
+    model = catalog.find(version)
     file = file or Path(f"{model.role}-{model.version}{SUFFIX}")
     file.write_bytes(model.to_bytes())
     click.echo(f"Wrote {file}")

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from datetime import UTC, tzinfo
 from typing import Any
 
 import click
@@ -43,6 +44,13 @@ _READING = {
         "--interval", "interval_s", "SECONDS", "Between the files of a folder that has no dates."
     ),
     "start": click.option("--start", metavar="TIME", help="Of a recording that has no date."),
+    "zone": click.option(
+        "--zone",
+        metavar="NAME",
+        default="UTC",
+        show_default=True,
+        help="Of times that name none: Europe/Berlin, or `local`.",
+    ),
     "asset": click.option("--asset", metavar="NAME", help="[default: the file's or folder's name]"),
 }
 
@@ -59,6 +67,16 @@ FACT_FLAGS = {
 }
 
 
+def _zone(name: str) -> tzinfo:
+    if name == "UTC":
+        return UTC
+    from dateutil import tz
+
+    if (zone := tz.tzlocal() if name == "local" else tz.gettz(name)) is None:
+        raise BadInput(f"--zone: {name!r} is no time zone. Give one such as Europe/Berlin.")
+    return zone
+
+
 def with_reading(function: Command) -> Command:
     """Add the flags, and pass the command `reading`, a readers.Options, in their place."""
 
@@ -67,6 +85,7 @@ def with_reading(function: Command) -> Command:
         from spallwatch.readers import Options, cells
 
         flags = {name: options.pop(name) for name in _READING}
+        cells.ZONE.set(_zone(flags.pop("zone")))
         if flags["start"] is not None:
             try:
                 flags["start"] = cells.instant(flags["start"])

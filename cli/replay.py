@@ -180,7 +180,6 @@ def _rerun(
     **choices: Any,
 ) -> None:
     from spallwatch.analysis import load_models
-    from spallwatch.cli.models import _version
     from spallwatch.services import replay
     from spallwatch.services.alerts import Selection
     from spallwatch.services.archive_files import FOR_EVER
@@ -196,10 +195,7 @@ def _rerun(
         selection=Selection(sites, assets),
         start=since or 0,
         end=FOR_EVER if until is None else until,
-        models=tuple(
-            load_models([m])[0] if Path(m).is_file() else catalog.model(_version(catalog, m))
-            for m in models
-        ),
+        models=tuple(load_models([m])[0] if Path(m).is_file() else catalog.find(m) for m in models),
         **choices,
     )
     if request.start >= request.end:

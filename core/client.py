@@ -1,10 +1,13 @@
 """Send measurements and commands to a running pipeline, and follow its topics."""
 
+import atexit
 import functools
 import time as clock
 import uuid
+import weakref
 from collections import OrderedDict
 from collections.abc import Generator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -12,7 +15,7 @@ from kafka import TopicPartition
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from spallwatch.errors import BadInput
+from spallwatch.errors import BadInput, Unavailable
 from spallwatch.models.bearings import orders_for
 from spallwatch.schemas import codec
 from spallwatch.schemas.codec import Record
@@ -33,6 +36,15 @@ from spallwatch.store.kafka import Reader, Writer, home_partition
 from spallwatch.store.setup import open_catalog
 
 _REMEMBERED_IDS = 100_000  # far more than the one batch that a restarted agent sends again
+_subscriptions: weakref.WeakSet[Generator[Record, None, None]] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_subscriptions() -> None:
+    """Any later, closing one would wait for ever on the Kafka client's thread, which is gone."""
+    for records in list(_subscriptions):
+        with suppress(ValueError, Unavailable):  # Another thread is in it, or Kafka is down.
+            records.close()
 
 
 class Client:
@@ -50,7 +62,9 @@ class Client:
 
     @functools.cached_property
     def _writer(self) -> Writer:
-        return Writer(self.settings)
+        writer = Writer(self.settings)
+        atexit.register(self.close)  # A script that forgets to close must lose nothing.
+        return writer
 
     def register(self, assets: Mapping[str, Facts]) -> None:
         """Add or replace entries. They hold for every measurement sent from now on.
@@ -154,7 +168,9 @@ class Client:
             reader.seek(new)
             if name and new:
                 reader.commit(new)
-        return _follow(reader, catalog, name is not None, idle_s)
+        records = _follow(reader, catalog, name is not None, idle_s)
+        _subscriptions.add(records)
+        return records
 
     def flush(self) -> None:
         """Wait until Kafka has everything sent so far, or raise Unavailable."""
@@ -169,6 +185,7 @@ class Client:
 
     def __exit__(self, *outcome: Any) -> None:
         if writer := vars(self).pop("_writer", None):
+            atexit.unregister(self.close)
             writer.__exit__(*outcome)
 
 

@@ -5,8 +5,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from contextvars import ContextVar
+from datetime import UTC, datetime, timedelta, tzinfo
 
+ZONE: ContextVar[tzinfo] = ContextVar("zone", default=UTC)  # of times that name none
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
@@ -76,8 +78,9 @@ def number(text: str, mark: str | None = None, least: float = 0) -> float:
 
 
 def microseconds(moment: datetime) -> int:
-    """Microseconds since 1970. A time with no zone is UTC, wherever the program runs."""
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
+    """Microseconds since 1970."""
+    zoned = moment if moment.tzinfo else moment.replace(tzinfo=ZONE.get())
+    return (zoned - _EPOCH) // timedelta(microseconds=1)
 
 
 def instant(text: str) -> int:

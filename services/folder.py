@@ -132,12 +132,12 @@ class Folder:
         return bool(self._seen.keys() - self._early.keys())
 
     def _hold_back(self, name: str, start: int, present: int) -> bool:
-        """East of Greenwich a file in local time is hours ahead, and would be refused for it."""
+        """A file read in the wrong time zone may be hours ahead, and would be refused for it."""
         if not MAX_AHEAD_S / 2 < (start - present) / SECOND_US <= _EASTMOST_S:
             self._early.pop(name, None)
             return False
         if name not in self._early:
-            advice = "A time with no zone is UTC: set the collector's clock to UTC."
+            advice = "Check the collector's clock, and give its time zone with --zone."
             log.warning("%r is dated %s, and waits until then. %s", name, iso(start), advice)
         self._early[name] = self._seen[name][0], start
         return True

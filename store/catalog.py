@@ -130,6 +130,14 @@ class Catalog:
         self.head()  # Refills an emptied Redis.
         return self.documents.names("model")
 
+    def find(self, start: str) -> Artefact:
+        """The model whose version begins with these characters."""
+        matches = [version for version in self.versions() if version.startswith(start.lower())]
+        if len(matches) != 1:
+            problem = "Several models start with" if matches else "There is no model"
+            raise BadInput(f"{problem} {start!r}. `spallwatch models list` shows them.")
+        return self.model(matches[0])
+
     def schema(self, fingerprint: bytes) -> bytes | None:
         """The lookup for `codec.decode`. Garbage must stay cheap, so a miss asks Redis alone."""
         return self.documents.cached(f"schema:{fingerprint.hex()}")

@@ -188,6 +188,14 @@ def test_a_file_dated_in_eastern_local_time_waits_for_its_time(settings, tmp_pat
     assert len(everything(settings, "raw")) == 2
 
 
+def test_a_collectors_times_are_local_by_default(settings, commands, tmp_path, monkeypatch):
+    (tmp_path / "2024-01-31_09-00.csv").write_text("accel (g)\n" + "1\n-1\n" * 100)
+    monkeypatch.setenv("TZ", "JST-9")
+    commands.run("bridge", "folder", tmp_path, "--rate", 1000, "--settle", 0.01, "--once")
+    (sent,) = everything(settings, "raw")
+    assert f"{to_datetime(sent['time']):%F %R}" == "2024-01-31 00:00"
+
+
 @pytest.mark.parametrize("arguments", ["bridge folder .", "bridge mqtt", "archive"])
 def test_a_service_with_no_server_to_wait_for_ends(settings, commands, arguments):
     nowhere = settings.replace(kafka=None, redis=None)

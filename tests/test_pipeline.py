@@ -3,6 +3,8 @@
 import io
 import json
 import re
+import subprocess
+import sys
 import zlib
 from importlib.resources import files
 
@@ -18,6 +20,7 @@ from spallwatch import Client, Facts
 from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import SECOND_US, measurement, now_us
 from spallwatch.simulator.fleet import Fleet
+from spallwatch.stack.commands import child_environment
 from spallwatch.store.fleet import Fleet as FleetView
 from spallwatch.store.kafka import Writer, home_partition
 
@@ -180,6 +183,22 @@ def test_a_newer_compatible_schema_is_read_once_it_is_added(client, tmp_path):
     fastavro.schemaless_writer(body, newer, window("newer", 1, temperature_c=41.5))
     send_raw(client, [(b"newer", b"\xc3\x01" + codec.fingerprint(newer) + body.getvalue())])
     assert [r["head"]["time"] for r in results(client, "newer")] == [window("newer", 1)["time"]]
+
+
+def test_a_script_with_an_open_subscription_ends_and_a_named_one_resumes(client):
+    for second in (1, 2, 3):
+        client.send_record(window("followed", second))
+    client.flush()
+    script = (
+        "import spallwatch\n"
+        "records = spallwatch.Client().subscribe('raw', name='script', start='beginning')\n"
+        "mine = (r['time'] for r in records if r['asset'] == 'followed')\n"
+        "print(next(mine), next(mine))"
+    )
+    line, env = [sys.executable, "-c", script], child_environment(client.settings)
+    runs = [subprocess.check_output(line, env=env, timeout=60).split() for _ in range(2)]
+    # The record in hand when a script ends does not count as handled.
+    assert [[int(time) % 10**7 // SECOND_US for time in run] for run in runs] == [[1, 2], [2, 3]]
 
 
 def test_metrics_count_records_and_health_is_good(client):
