@@ -32,7 +32,7 @@ def run(_: Path, options: Options) -> list[Result]:
     days = lives * INTERVAL_S / 86_400
     note = (
         f"They last {days.min():.0f} to {days.max():.0f} days, with stops, changes of speed and "
-        "sensor faults. The constants were set on other lives from the same simulator."
+        "sensor faults. The constants were set with these lives in view."
     )
     return [rul.compare(rul.leave_each_out(found), options, note)]
 

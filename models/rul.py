@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from spallwatch.models.baseline import RECENT
+
 if TYPE_CHECKING:
     from spallwatch.models.life import LifeModel
 
@@ -29,9 +31,10 @@ class Tuning:
     smoothing: float = 0.05  # of the look-back: what the damage itself is averaged over
     jump_db: float = 0.65  # more than this between two measurements is a step, and no rate
     plateau: float = 0.7  # of the time scale: how long wear lasts if nothing grows
-    plateau_db: float = 3.0  # each such step of damage shortens that by a factor of e
+    plateau_db: float = 3.25  # each such step of damage shortens that by a factor of e
     damaged_db: float = 3.5  # half the limit for danger
-    endurance: float = 2.5  # time survived with that damage suggests more, by the margin left
+    endurance: float = 1.75  # time survived with that damage suggests more, by the margin left
+    outlasting: float = 0.25  # of the time survived with twice that damage: the least median
     early_spread: float = 1.2  # standard deviation of log RUL without damage
     late_spread: float = 0.75  # and at the failure level
     life_weight: float = 0.5  # of the life model against the trend, while there is no damage
@@ -47,6 +50,7 @@ class Trend(msgspec.Struct):
     interval_s: float = 0.0
     onset_s: float | None = None  # the age at which it left its baseline; None while it has not
     damaged_s: float = 0.0  # how long it has now been damaged
+    grave_s: float = 0.0  # and how long twice as badly
     damage_db: float = 0.0
     lagging_db: float = 0.0  # an exponential average: it trails a ramp by its time constant
 
@@ -64,6 +68,7 @@ class Trend(msgspec.Struct):
         elif self.onset_s is None and health["level_db"] >= health["warning_db"]:
             self.onset_s = self.age_s  # A high velocity alone, as from unbalance, starts no trend.
         self.damaged_s = self.damaged_s + step_s if self.damage_db > tuning.damaged_db else 0.0
+        self.grave_s = self.grave_s + step_s if self.damage_db > 2 * tuning.damaged_db else 0.0
         self.lagging_db += (self.damage_db - self.lagging_db) * share
 
     def estimate(self, life: "LifeModel | None", tuning: Tuning = DEFAULT) -> dict[str, Any] | None:
@@ -72,10 +77,10 @@ class Trend(msgspec.Struct):
             return _rul(life.remaining_s(self.age_s), "life") if life else None
         failure_db = life.failure_db if life and life.failure_db else tuning.failure_db
         damage_db = max(self.damage_db, 0.0)
-        # The level at which this bearing will fail is uncertain, so some margin always remains.
+        # The level at which a bearing fails is logistic. This is the median of what is left of it
+        # for one that still runs, so some margin always remains.
         excess = (failure_db - damage_db) / tuning.failure_spread_db
-        margin_db = tuning.failure_spread_db * math.log1p(math.exp(excess))
-        margin_db = max(margin_db, tuning.failure_spread_db / 10)
+        margin_db = tuning.failure_spread_db * math.log(2 + math.exp(excess))
 
         # Two ways to fail compete: damage goes on growing as it does, or a plateau gives way.
         growth_db_s = max(self.damage_db - self.lagging_db, 0.0) / self._look_back_s(tuning)
@@ -84,6 +89,9 @@ class Trend(msgspec.Struct):
         )
         plateau_s += tuning.endurance * self.damaged_s * margin_db / failure_db
         median_s = 1 / (growth_db_s / margin_db + 1 / plateau_s)
+        # The damage is a running median, so it is that of two measurements ago.
+        median_s *= median_s / (median_s + RECENT // 2 * self.interval_s)
+        median_s = max(median_s, tuning.outlasting * self.grave_s)
 
         early = min(margin_db / failure_db, 1.0)
         spread = tuning.late_spread + early * (tuning.early_spread - tuning.late_spread)

@@ -18,6 +18,11 @@ class RunningTime(msgspec.Struct):
         if gap_s > 2 * window_s:  # Windows cut from one recording say nothing of the schedule.
             self.gaps_s = [*self.gaps_s[1 - GAPS :], gap_s]
             usual_s = sorted(self.gaps_s)[(len(self.gaps_s) - 1) // 2]
+            if len(self.gaps_s) == 2 and self.gaps_s[0] > OUTAGE * usual_s:
+                # The first gap had nothing to be compared with when it was counted.
+                self.seconds = max(
+                    self.seconds - self.gaps_s[0] + usual_s, min(self.seconds, usual_s)
+                )
             if gap_s > OUTAGE * usual_s:
                 gap_s = usual_s
         if running:

@@ -9,6 +9,7 @@ from spallwatch.evaluation import rul_challenge
 from spallwatch.evaluation.results import MissingData, Options
 from spallwatch.models import elm, life, rul_scores
 from spallwatch.models.artefact import Artefact
+from spallwatch.models.rul import Trend
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.simulator.asset import Asset
@@ -43,6 +44,16 @@ def test_in_danger_the_trend_is_within_a_factor_of_two(pump):
     assert rul_scores.error_ratio(true_s, estimates) < 2
     assert rul_scores.coverage(true_s, estimates) > 0.7
     assert pump[-1]["rul"]["basis"] == "trend"
+
+
+def test_a_bearing_that_outlives_the_failure_level_is_not_always_about_to_fail():
+    trend = Trend()
+    for index in range(1300):
+        damage_db = 0.0 if index < 1000 else 25.0
+        condition = "danger" if damage_db else "normal"
+        known = {"damage_db": damage_db, "level_db": damage_db, "warning_db": 8.0}
+        trend.update(known | {"condition": condition, "running_s": 10.0 * index})
+    assert 500 < trend.estimate(None)["seconds"] < 3000
 
 
 def test_the_trend_scales_with_the_interval_between_measurements(pump):
