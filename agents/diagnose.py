@@ -68,8 +68,10 @@ def _by_envelope(evidence: Evidence, record: Record) -> Record:
     if reason := diagnosis.unresolvable(head["rate_hz"], seconds, rpm, orders):
         return diagnosis.unknown(reason)
     evidence.add(record["envelope"], rpm, seconds, orders)
-    found = diagnosis.diagnose(evidence, rpm, health["state"] in ("abnormal", "danger"))
-    if found["fault"] in FAULTS:
+    # An ISO zone alone flags a machine too, but sets no danger level and is no rise.
+    risen = health["state"] in ("abnormal", "danger") and health["danger_db"] is not None
+    found = diagnosis.diagnose(evidence, rpm, risen)
+    if found["fault"] in FAULTS and risen:
         found["severity"] = diagnosis.severity(health)
     return found
 

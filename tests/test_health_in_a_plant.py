@@ -130,6 +130,21 @@ def test_a_faint_channel_is_not_unplugged_beside_one_as_faint():
     assert set(states) == {"learning", "normal"}
 
 
+def test_unbalance_in_zone_d_is_no_rise_and_no_defect():
+    pump = Pump(facts=Facts(rpm=RPM, orders=ORDERS, iso_class="medium-rigid"))
+    unbalance = 0.3 * np.sin(2 * np.pi * RPM / 60 * np.arange(SAMPLES) / RATE_HZ)
+    assert [pump.send(pump.window() + unbalance) for _ in range(3)][-1] == "danger"
+    assert pump.last.diagnoses["diagnosis"]["fault"] == "normal"
+
+
+def test_one_stray_old_window_adds_no_age():
+    pump = Pump()
+    pump.run(1)
+    pump.time += 700 * 86_400 * SECOND_US
+    pump.run(3)
+    assert pump.last.states["health"]["running_s"] == 3 * 600
+
+
 def test_a_defect_that_reaches_one_axis_of_three_keeps_its_evidence():
     scores = []
     for others in (0, 2):
