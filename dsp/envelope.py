@@ -192,7 +192,8 @@ def _band_spectra(spectrum: np.ndarray, bins: np.ndarray, block: int, length: in
     return out
 
 
-@njit(cache=True, fastmath=True)
+# Inlined, because as a call it rounds differently when fresh and when cached.
+@njit(inline="always")
 def _broadband(power: np.ndarray, block: int) -> np.ndarray:
     """The spectrum without its tones: geometric means of blocks, joined by straight lines."""
     # A float's bits are nearly its logarithm, so their mean is the geometric mean within 6%.
