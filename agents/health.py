@@ -5,6 +5,7 @@ import numpy as np
 
 from spallwatch.agents.stage import Agent, Models
 from spallwatch.models.health import DEFAULT, Monitor, Tuning
+from spallwatch.models.inputs import value
 from spallwatch.models.paper_rule import PaperRule
 from spallwatch.models.running import RunningTime
 from spallwatch.schemas.codec import Record
@@ -29,7 +30,7 @@ def step(state: State, record: Record, models: Models, tuning: Tuning = DEFAULT)
     for role in ("tree", "elm", "vote"):
         if artefact := models.choose(role, head):
             names += artefact.inputs
-    features = {name: _feature(record, name) for name in names}
+    features = {name: value(record, name) for name in names}
 
     if head["facts"]["method"] == "paper":
         health = _by_the_paper(state.rule, head, features, models)
@@ -40,11 +41,6 @@ def step(state: State, record: Record, models: Models, tuning: Tuning = DEFAULT)
     health["running_s"] = state.running.seconds
     carried = {"head": head, "features": features, "envelope": record["envelope"]}
     return [{"type": "States", "health": health, **carried}]
-
-
-def _feature(record: Record, name: str) -> float:
-    signal = "denoised" if name.startswith("denoised_") else "raw"
-    return float(record[signal][0][name.removeprefix("denoised_")])
 
 
 def _by_the_paper(

@@ -61,7 +61,9 @@ def judge(agents: dict[str, AgentLag]) -> Status:
             if len(idle) == len(agents)
             else f"No worker runs {', '.join(idle)}"
         )
-        return Status(state="stopped", message=f"{who}.{waiting}", agents=agents)
+        return Status(
+            state="stopped", message=f"{who}, or can reach Kafka.{waiting}", agents=agents
+        )
     if (behind_s := sum(lag.seconds or 0 for lag in agents.values())) > MAX_LAG_S:
         message = f"The agents are {words.duration(behind_s)} behind.{waiting}"
         return Status(state="lagging", message=message, agents=agents)

@@ -7,7 +7,11 @@ SIGNALS = {"raw": PAPER_1, "denoised": tuple(f"denoised_{name}" for name in PAPE
 COLUMNS = (*NAMES, *SIGNALS["denoised"])
 
 
+def value(features: Record, name: str) -> float:
+    """That column's value in a Features record."""
+    signal = "denoised" if name.startswith("denoised_") else "raw"
+    return float(features[signal][0][name.removeprefix("denoised_")])
+
+
 def row(features: Record) -> list[float]:
-    """The values of `COLUMNS` in a Features record."""
-    raw, denoised = features["raw"][0], features["denoised"][0]
-    return [raw[name] for name in NAMES] + [denoised[name] for name in PAPER_1]
+    return [value(features, name) for name in COLUMNS]
