@@ -12,9 +12,9 @@ from spallwatch.readers.options import Options
 from spallwatch.readers.source import (
     MOST_COLUMNS,
     Block,
-    counts_up,
     Channel,
     Source,
+    counts_up,
     matrix_column,
     matrix_columns,
     side_by_side,
