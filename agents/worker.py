@@ -16,11 +16,10 @@ import numpy as np
 
 from spallwatch.agents import metrics
 from spallwatch.agents.app import App
-from spallwatch.agents.chain import AGENTS, Chain
+from spallwatch.agents.chain import AGENTS
+from spallwatch.agents.warm_up import warm_up
 from spallwatch.agents.watchdog import tick_for_ever
 from spallwatch.errors import Unavailable
-from spallwatch.schemas.facts import Facts
-from spallwatch.schemas.measurement import measurement
 from spallwatch.settings import Settings
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import Checkpoints
@@ -38,17 +37,14 @@ def run(settings: Settings, names: Sequence[str]) -> int:
     if settings.metrics_port is not None:
         port = metrics.serve(settings.metrics_host, settings.metrics_port, list(names))
         log.info("serving /metrics and /health", extra={"port": port})
-    _warm_up()
+    warm_up()
+    _settle_memory()
     with tempfile.TemporaryDirectory(prefix="spallwatch-") as scratch:
         # Not asyncio.run: its clean-up waits for Faust's tasks, some of which never end.
         return asyncio.new_event_loop().run_until_complete(_serve(catalog, names, Path(scratch)))
 
 
-def _warm_up() -> None:
-    """Compile the kernels before joining a group, where that time would look like a stall."""
-    chain = Chain(Facts(rpm=1800, orders=(3.6, 5.4, 2.4, 0.4)))
-    for number, window in enumerate(np.random.default_rng(0).normal(size=(3, 2, 4096))):
-        chain.feed(measurement("warm-up", number, window, rate_hz=12_000, unit="g"))
+def _settle_memory() -> None:
     # Once glibc has freed a block this large, it keeps a batch's memory for the next batch. It
     # would otherwise hand it back each time, at some thirty page faults a measurement.
     np.empty(30 * 2**20, np.uint8)
