@@ -17,7 +17,7 @@ import msgspec
 
 from spallwatch import readers
 from spallwatch.errors import BadInput
-from spallwatch.readers.names import in_order
+from spallwatch.readers.names import check_one_series, in_order
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.limits import MAX_AHEAD_S
 from spallwatch.schemas.measurement import SECOND_US, digest, iso, now_us
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 FORMAT = 1
 # Sent between two notes of progress: few enough for the first agent to know them as repeats.
 _BATCH = 8
+_COMPARED_FILES = 24  # enough to see two sensors take turns, when files come one by one
 _MAX_PAUSE_S = 5
 _SCANS_PER_PAUSE = 5  # so that a huge folder or a slow share is not scanned without a break
 _EASTMOST_S = 14 * 3600  # how far a local time can be ahead of UTC
@@ -69,6 +70,7 @@ class Folder:
         # Tried again when they or their asset's facts change, and after a restart.
         self._refused: dict[str, tuple[Stamp, Facts]] = {}
         self._early: dict[str, tuple[Stamp, int]] = {}  # held back, and their times
+        self._lately: dict[str, dict[str, int]] = defaultdict(dict)  # per asset: name -> start
 
     def _load(self) -> dict[str, _Sent]:
         with redis.reaching(self._settings):
@@ -124,12 +126,29 @@ class Folder:
             settled = takewhile(lambda name: now - self._seen[name][1] >= self._settle_s, names)
             modified = self._modified(settled)
             starts = {name: self._start(name, asset, modified[name]) for name in modified}
-            present = now_us()
+            present, mixed = now_us(), self._mixed(asset, starts)
             for name in sorted(starts, key=starts.__getitem__):
-                if not self._hold_back(name, starts[name], present):
+                if mixed:
+                    self._refuse(name, asset, mixed, facts(asset))
+                    del self._seen[name]
+                elif not self._hold_back(name, starts[name], present):
                     self._send(name, asset, modified[name])
                     del self._seen[name]
         return bool(self._seen.keys() - self._early.keys())
+
+    def _mixed(self, asset: str, starts: dict[str, int]) -> str | None:
+        """Why these files and the latest before them cannot all be one sensor's, if they cannot."""
+        files = self._lately[asset] | starts
+        self._lately[asset] = dict(list(files.items())[-_COMPARED_FILES:])
+        try:
+            check_one_series(list(map(Path, files)), list(files.values()))
+        except BadInput as error:
+            return f"the folder of {asset!r}: {error}, or tell them apart with --match"
+        return None
+
+    def _refuse(self, name: str, asset: str, cause: str, facts: Facts) -> None:
+        self._outlet.deliver([Item(name, asset, cause)])
+        self._refused[name] = self._seen[name][0], facts
 
     def _hold_back(self, name: str, start: int, present: int) -> bool:
         """A file read in the wrong time zone may be hours ahead, and would be refused for it."""
@@ -191,8 +210,7 @@ class Folder:
                 self._note(name, _Sent(None, until := batch[-1]["time"]))
                 count += len(batch)
         except (BadInput, OSError) as error:
-            self._outlet.deliver([Item(name, asset, str(error))])
-            self._refused[name] = stamp, facts
+            self._refuse(name, asset, str(error), facts)
             return
         self._note(name, _Sent(stamp, until))
         if count:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from itertools import islice
@@ -186,6 +187,18 @@ def test_a_file_dated_in_eastern_local_time_waits_for_its_time(settings, tmp_pat
     monkeypatch.setattr(folder, "now_us", lambda: now + 2 * HOUR_US)
     assert watched.watch(once=True) == 1
     assert len(everything(settings, "raw")) == 2
+
+
+def test_two_sensors_files_in_one_folder_are_refused_until_told_apart(settings, tmp_path):
+    for day in range(1, 7):
+        for end, minute in (("de", 0), ("nde", 1)):
+            name = f"{end}_2024-01-0{day}_09-0{minute}.csv"
+            (tmp_path / name).write_text("accel (g)\n" + "1\n-1\n" * 100)
+    options = Options(rate_hz=1000)
+    assert folder.Folder(settings, tmp_path, options, None, 0.01).watch(once=True) == 12
+    assert everything(settings, "raw") == []
+    folder.Folder(settings, tmp_path, options, re.compile("^(n?de)_"), 0.01).watch(once=True)
+    assert sorted(m["asset"] for m in everything(settings, "raw")) == ["de"] * 6 + ["nde"] * 6
 
 
 def test_a_collectors_times_are_local_by_default(settings, commands, tmp_path, monkeypatch):
