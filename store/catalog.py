@@ -206,12 +206,6 @@ class Catalog:
         with self.change() as draft:
             draft.register.update(entries)
 
-    def add_model(self, artefact: Artefact, *, activate: bool = False) -> None:
-        with self.change() as draft:
-            draft.models.append(artefact)
-            if activate:
-                draft.activate(artefact)
-
     def activate(self, version: str) -> Artefact:
         with self.change() as draft:
             draft.activate(artefact := self._model(version))  # read afresh: it may be damaged

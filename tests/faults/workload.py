@@ -121,7 +121,8 @@ class Sender:
 
     def activate(self, model):
         self.writer.flush()
-        self.client.catalog.add_model(model, activate=True)
+        with self.client.catalog.change() as draft:
+            draft.activate(model)
 
     def register(self, facts):
         self.writer.flush()
