@@ -101,9 +101,9 @@ def restore(settings: Settings, backup: Backup, rows: Mapping[str, bytes]) -> No
     ):
         raise _in_use(settings, "a register")
     present = {agent: _unused(Checkpoints(settings, agent), partitions) for agent in SOURCES}
-    with catalog.documents.changing(), Writer(settings) as writer:
+    with catalog.documents.changing():
         new = {n: d for n, d in backup.documents.items() if catalog.documents.cached(n) != d}
-        catalog.documents.put(new, writer)
+        catalog.documents.put(new)
     configuration = catalog.configuration(backup.configuration)
     with catalog.change() as draft:
         draft.register = dict(catalog.register(configuration.register))

@@ -148,8 +148,8 @@ class Catalog:
     def add_schemas(self, schemas: Iterable[Record]) -> None:
         named = {f"schema:{codec.fingerprint(s).hex()}": msgspec.json.encode(s) for s in schemas}
         if new := {n: text for n, text in named.items() if self.documents.cached(n) is None}:
-            with self.documents.changing(), Writer(self.settings) as writer:
-                self.documents.put(new, writer)
+            with self.documents.changing():
+                self.documents.put(new)
 
     @contextmanager
     def change(self) -> Iterator[Draft]:
@@ -174,8 +174,8 @@ class Catalog:
                 documents[f"revision:{head.revision + 1}"] = version.encode()
                 documents["head"] = msgspec.json.encode(Head(head.revision + 1, version))
             if documents:
+                self.documents.put(documents)
                 with Writer(self.settings) as writer:
-                    self.documents.put(documents, writer)
                     self.tick(writer, range(self.layout.partitions))
 
     def _check(self, draft: Draft) -> None:

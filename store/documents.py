@@ -105,9 +105,11 @@ class Documents:
                 with suppress(LockError):  # It expired, or Redis restarted.
                     lock.release()
 
-    def put(self, documents: Mapping[str, bytes], writer: Writer) -> None:
+    def put(self, documents: Mapping[str, bytes]) -> None:
         """Store documents, in their order. Call it inside `changing`."""
-        for name, document in documents.items():
-            writer.send("catalog", 0, name.encode(), document)
-            writer.flush()  # A head must never name a document that was refused.
-        self.catch_up()
+        if documents:
+            with Writer(self.settings) as writer:
+                for name, document in documents.items():
+                    writer.send("catalog", 0, name.encode(), document)
+                    writer.flush()  # A head must never name a document that was refused.
+            self.catch_up()

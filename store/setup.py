@@ -10,7 +10,6 @@ from spallwatch.settings import Settings
 from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog, slot
 from spallwatch.store.documents import FORMAT, Layout
-from spallwatch.store.kafka import Writer
 from spallwatch.store.topics import create_topics, delete_topics
 
 
@@ -24,8 +23,7 @@ def prepare(settings: Settings) -> Catalog:
     with documents.changing():
         if documents.cached("layout") is None:
             layout = Layout(FORMAT, uuid.uuid4().hex, partitions)
-            with Writer(settings) as writer:
-                documents.put({"layout": msgspec.json.encode(layout)}, writer)
+            documents.put({"layout": msgspec.json.encode(layout)})
     catalog.layout  # noqa: B018 - refuses a newer format before anything is added
     # Kept for good, so that later versions can read what this one wrote.
     catalog.add_schemas(map(codec.schema, codec.TYPES))
