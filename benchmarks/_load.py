@@ -35,7 +35,7 @@ class Load:
     """Assets that have lived a while, and the windows that follow for each."""
 
     def __init__(self, data: Path) -> None:
-        self.windows = list(readers.read(data / "pronostia" / "Bearing1_1", readers.Options()))
+        self.windows = list(readers.read(data / "pronostia" / "Bearing1_1", readers.ReadOptions()))
         chain, self.states = Chain(FACTS, shipped()), {}
         for age, record in enumerate(self.windows[: max(AGES) + 1]):
             if age in AGES:

@@ -33,7 +33,7 @@ def run(data: Path, quick: bool) -> Iterator[Row]:
 def _folder(
     name: str, folder: Path, count: int, sep: str, columns: tuple[str, ...], target: float | None
 ) -> Row:
-    recording = readers.read(folder, readers.Options(columns=columns))
+    recording = readers.read(folder, readers.ReadOptions(columns=columns))
     files = readers.files_in(folder)[:count]
     return compare(
         f"One file of a folder in the {name} layout",

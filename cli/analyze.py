@@ -18,8 +18,8 @@ from spallwatch.errors import BadInput
 if TYPE_CHECKING:
     from spallwatch.agents.chain import Outcome
     from spallwatch.dashboard.report import Report
-    from spallwatch.readers import Options, Recording
-    from spallwatch.readers.export import Write
+    from spallwatch.readers import ReadOptions, Recording
+    from spallwatch.readers.tables.export import Write
     from spallwatch.schemas.facts import Facts
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -37,7 +37,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--export", type=_FILE, help="Write the results as .csv, .xlsx or .parquet.")
 def command(
     paths: tuple[Path, ...],
-    reading: "Options",
+    reading: "ReadOptions",
     facts: "Facts",
     model_files: tuple[Path, ...],
     as_json: bool,
@@ -51,7 +51,7 @@ def command(
     gc.disable()  # Importing Numba and SciPy makes many objects and no garbage.
     from spallwatch import analysis, readers
     from spallwatch.cli import verdict
-    from spallwatch.readers.export import table_file
+    from spallwatch.readers.tables.export import table_file
 
     gc.freeze()
     gc.enable()

@@ -42,7 +42,7 @@ def command() -> None:
 @with_settings
 def import_(settings: "Settings", file: Path, sheet: str | None, dry_run: bool) -> None:
     """Add and update assets from a CSV file or a workbook: all of them, or none."""
-    from spallwatch.readers import register
+    from spallwatch.readers.tables import register
     from spallwatch.store.setup import open_catalog
 
     table = register.read_sheet(file, sheet)
@@ -65,8 +65,8 @@ def export(settings: "Settings", file: Path | None) -> None:
     """Write the register as .csv or .xlsx, for `import` to read. Without FILE, print CSV."""
     from contextlib import nullcontext
 
-    from spallwatch.readers import register
-    from spallwatch.readers.export import csv_rows, table_file
+    from spallwatch.readers.tables import register
+    from spallwatch.readers.tables.export import csv_rows, table_file
     from spallwatch.store.setup import open_catalog
 
     if file and file.suffix.lower() not in (".csv", ".xlsx"):
@@ -120,7 +120,7 @@ def _aligned(entries: list[dict[str, Any]]) -> list[str]:
 def set_(settings: "Settings", assets: tuple[str, ...], **flags: str | None) -> None:
     """Add assets or change some of their facts. An empty value, as in --kind "", clears one."""
     from spallwatch.readers.cells import tidy
-    from spallwatch.readers.register import from_words
+    from spallwatch.readers.tables.register import from_words
     from spallwatch.schemas.facts import Facts
     from spallwatch.store.setup import open_catalog
 

@@ -12,7 +12,7 @@ from spallwatch.cli.service import service
 from spallwatch.errors import BadInput
 
 if TYPE_CHECKING:
-    from spallwatch.readers import Options
+    from spallwatch.readers import ReadOptions
     from spallwatch.settings import Settings
 
 _SECONDS = click.FloatRange(0, 86_400, min_open=True)
@@ -77,7 +77,7 @@ def mqtt(
 def folder(
     settings: "Settings",
     root: Path,
-    reading: "Options",
+    reading: "ReadOptions",
     match: str | None,
     settle_s: float,
     once: bool,

@@ -78,11 +78,11 @@ def _zone(name: str) -> tzinfo:
 
 
 def with_reading(function: Command) -> Command:
-    """Add the flags, and pass the command `reading`, a readers.Options, in their place."""
+    """Add the flags, and pass the command `reading`, a readers.ReadOptions, in their place."""
 
     @functools.wraps(function)
     def command(*args: Any, **options: Any) -> Any:
-        from spallwatch.readers import Options, cells
+        from spallwatch.readers import ReadOptions, cells
 
         flags = {name: options.pop(name) for name in _READING}
         cells.ZONE.set(_zone(flags.pop("zone")))
@@ -91,7 +91,7 @@ def with_reading(function: Command) -> Command:
                 flags["start"] = cells.instant(flags["start"])
             except ValueError as error:
                 raise BadInput(f"--start: {error}") from None
-        return function(*args, reading=Options(**flags), **options)
+        return function(*args, reading=ReadOptions(**flags), **options)
 
     decorated: Command = command
     for add in reversed(_READING.values()):
@@ -114,7 +114,7 @@ def with_facts(function: Command) -> Command:
 
     @functools.wraps(function)
     def command(*args: Any, **options: Any) -> Any:
-        from spallwatch.readers.register import from_words
+        from spallwatch.readers.tables.register import from_words
         from spallwatch.schemas.facts import Facts
         from spallwatch.settings import load_settings
 

@@ -17,7 +17,7 @@ from spallwatch.cli.times import PAST
 from spallwatch.errors import BadInput
 
 if TYPE_CHECKING:
-    from spallwatch.readers import Options
+    from spallwatch.readers import ReadOptions
     from spallwatch.schemas.facts import Facts
     from spallwatch.settings import Settings
 
@@ -123,7 +123,7 @@ def _play(
     settings: "Settings",
     paths: tuple[Path, ...],
     assets: tuple[str, ...],
-    reading: "Options",
+    reading: "ReadOptions",
     facts: "Facts",
     copies: int,
     speed: float | None,

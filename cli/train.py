@@ -16,7 +16,7 @@ from spallwatch.errors import BadInput
 if TYPE_CHECKING:
     from spallwatch.evaluation.corpus import Track
     from spallwatch.models.artefact import Artefact, Role
-    from spallwatch.readers import Options
+    from spallwatch.readers import ReadOptions
     from spallwatch.readers.example import Example
     from spallwatch.settings import Settings
     from spallwatch.store.catalog import Catalog
@@ -58,7 +58,7 @@ Tell = Callable[[str], None]
 @with_settings
 def command(
     settings: "Settings",
-    reading: "Options",
+    reading: "ReadOptions",
     sources: tuple[Path, ...],
     kind: str | None,
     generic: bool,
@@ -86,7 +86,7 @@ def command(
         raise click.UsageError("Say which machines the models are for: --kind KIND, or --generic.")
 
     from spallwatch.evaluation.training import Plan, Untrainable, train
-    from spallwatch.readers.register import from_words
+    from spallwatch.readers.tables.register import from_words
     from spallwatch.schemas.facts import Facts
     from spallwatch.store.setup import open_catalog
 
@@ -171,15 +171,15 @@ def _from_archive(
 def _from_files(
     sources: tuple[Path, ...],
     kind: str | None,
-    reading: "Options",
+    reading: "ReadOptions",
     settings: "Settings",
     tell: Tell,
 ) -> tuple[list["Track"], str]:
     """The bearings, and the credit for them."""
     from spallwatch.evaluation.corpus import read_examples
     from spallwatch.evaluation.public import CREDITS, read_rig
-    from spallwatch.readers import Options, datasets
-    from spallwatch.readers.manifest import read_manifest
+    from spallwatch.readers import ReadOptions, datasets
+    from spallwatch.readers.tables.manifest import read_manifest
 
     if all(source.is_file() for source in sources):
         listed = [
@@ -193,7 +193,7 @@ def _from_files(
             click.echo(f"Left out {others} recordings of other kinds.", err=True)
         return read_examples(own, tell), ""
 
-    if reading != Options() or any(source.is_file() for source in sources):
+    if reading != ReadOptions() or any(source.is_file() for source in sources):
         raise click.UsageError(
             "A public data set takes no manifest and no flags on how to read it."
         )

@@ -13,9 +13,9 @@ from spallwatch.agents.chain import Chain, Outcome
 from spallwatch.errors import BadInput
 from spallwatch.models.artefact import Artefact, shipped
 from spallwatch.models.bearings import Orders
-from spallwatch.readers import ORIGIN, Options, Recording
-from spallwatch.readers.arrays import array_source
-from spallwatch.readers.register import from_words
+from spallwatch.readers import ORIGIN, ReadOptions, Recording
+from spallwatch.readers.formats.arrays import array_source
+from spallwatch.readers.tables.register import from_words
 from spallwatch.readers.waveform import Waveform
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import speed_rpm, to_datetime, to_us
@@ -220,10 +220,10 @@ def analyze(
     facts = from_words(Facts(rpm=rpm), {name: str(x) for name, x in described.items() if x})
     artefacts = load_models([models] if isinstance(models, str | Path) else models)
     window_s = model_window_s(artefacts) if window_s is None else window_s
-    options = Options(
+    options = ReadOptions(
         rate_hz=rate_hz, unit=unit, sensitivity=sensitivity, rpm=rpm, window_s=window_s
     )
-    waveform = Waveform(array_source(np.asarray(samples)), options, Options())
+    waveform = Waveform(array_source(np.asarray(samples)), options, ReadOptions())
     chain, results = None, []
     for window in waveform.windows(window_s, whole=False):
         record = waveform.measurement(asset, to_us(start) if start else ORIGIN, window)

@@ -4,15 +4,15 @@ from pathlib import Path
 
 from spallwatch.errors import BadInput
 from spallwatch.readers.names import files_in, is_recording
-from spallwatch.readers.options import Options
+from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.recording import ORIGIN, Recording, Register
 
-__all__ = ["ORIGIN", "Options", "Recording", "files_in", "is_recording", "read"]
+__all__ = ["ORIGIN", "ReadOptions", "Recording", "files_in", "is_recording", "read"]
 
 
 def read(
     path: str | Path,
-    options: Options | None = None,
+    options: ReadOptions | None = None,
     register: Register | None = None,
     *,
     whole: bool = False,
@@ -25,4 +25,4 @@ def read(
     path = Path(path)
     if not path.exists():
         raise BadInput(f"{path}: no such file or folder")
-    return Recording(path, options or Options(), register, whole=whole)
+    return Recording(path, options or ReadOptions(), register, whole=whole)

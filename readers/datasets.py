@@ -7,12 +7,12 @@ import re
 from pathlib import Path
 
 from spallwatch.models.bearings import orders_for
-from spallwatch.readers import catalog, layouts
 from spallwatch.readers.example import Example
-from spallwatch.readers.formats import blamed_on, open_source
+from spallwatch.readers.formats import blamed_on, layouts, open_source
 from spallwatch.readers.names import files_in
-from spallwatch.readers.options import Options
-from spallwatch.readers.table import read_table
+from spallwatch.readers.options import ReadOptions
+from spallwatch.readers.tables import file_list
+from spallwatch.readers.tables.table import read_table
 
 DEEPEST_FOLDER = 4  # as in data/pronostia/Learning_set/Bearing1_1
 PRONOSTIA_RPM = {"1": 1800.0, "2": 1650.0, "3": 1500.0}  # by operating condition
@@ -54,7 +54,7 @@ def _pronostia(path: Path) -> list[Example]:
     example = Example(
         name=path.name,
         path=path,
-        options=Options(),
+        options=ReadOptions(),
         bearing_id=path.name,
         kind="pronostia",
         rpm=PRONOSTIA_RPM[path.name[-3]],
@@ -73,7 +73,7 @@ def _ims(path: Path) -> list[Example]:
         return []
     number = test[1] or test[2]
     with blamed_on(files[0]):
-        width = len(open_source(files[0], Options()).channels)
+        width = len(open_source(files[0], ReadOptions()).channels)
     # A copy with two columns keeps bearings 1 and 3.
     bearings = {2: (1, 3), 4: (1, 2, 3, 4), 8: (1, 1, 2, 2, 3, 3, 4, 4)}.get(width, ())
     examples = []
@@ -85,7 +85,9 @@ def _ims(path: Path) -> list[Example]:
             Example(
                 name=name,
                 path=path,
-                options=Options(columns=columns, asset=name, rate_hz=layouts.IMS_RATE_HZ, unit="g"),
+                options=ReadOptions(
+                    columns=columns, asset=name, rate_hz=layouts.IMS_RATE_HZ, unit="g"
+                ),
                 bearing_id=name,
                 kind="ims",
                 rpm=IMS_RPM,
@@ -103,14 +105,14 @@ def _cwru(folder: Path) -> list[Example]:
     if not listing.is_file() or b"diameter_in" not in listing.read_bytes():  # else a user's own
         return []
     details = ("diameter_in", "clock_position", "load_hp")
-    columns = catalog.COLUMNS | dict.fromkeys(("fault", "bearing", "diagnosable", *details), ())
+    columns = file_list.COLUMNS | dict.fromkeys(("fault", "bearing", "diagnosable", *details), ())
     table = read_table(listing, columns, required=["file", "fault", "bearing"])
     examples = [
         Example(
             name=path.stem,
             path=path,
             # The published 99.mat also holds the variables of record 98.
-            options=Options(columns=("X099_DE_time",) if path.stem == "99" else ()),
+            options=ReadOptions(columns=("X099_DE_time",) if path.stem == "99" else ()),
             bearing_id=row.values["bearing"],
             kind="cwru",
             rpm=row.positive("rpm"),
@@ -134,7 +136,7 @@ def _hit_sm(folder: Path) -> list[Example]:
             name=path.stem,
             path=path,
             # Its scale differs from file to file, so the unit is nominal and levels mean nothing.
-            options=Options(rate_hz=HIT_SM_RATE_HZ, unit="g"),
+            options=ReadOptions(rate_hz=HIT_SM_RATE_HZ, unit="g"),
             bearing_id=f"hit-sm-{match[1]}{match[2]}",
             kind="hit-sm",
             rpm=float(match[3]),

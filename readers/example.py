@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from spallwatch.models.bearings import Orders
-from spallwatch.readers.options import Options
+from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.recording import Recording
 from spallwatch.schemas.facts import Facts
 
@@ -13,7 +13,7 @@ from spallwatch.schemas.facts import Facts
 class Example:
     name: str
     path: Path
-    options: Options
+    options: ReadOptions
     bearing_id: str  # the physical bearing: never on both sides of a split
     kind: str | None = None
     rpm: float | None = None

@@ -9,9 +9,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from spallwatch.errors import BadInput
-from spallwatch.readers.catalog import SIDECARS
 from spallwatch.readers.cells import microseconds
 from spallwatch.readers.formats import suffix
+from spallwatch.readers.tables.file_list import SIDECARS
 
 log = logging.getLogger("spallwatch.readers")
 

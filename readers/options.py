@@ -9,7 +9,7 @@ from spallwatch.schemas.units import unit_name
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class ReadOptions:
     rate_hz: float | None = None
     unit: str | None = None
     sensitivity: float | None = None  # mV/g, or counts/g

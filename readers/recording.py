@@ -7,10 +7,10 @@ from itertools import chain
 from pathlib import Path
 
 from spallwatch.errors import BadInput
-from spallwatch.readers import cells, layouts, names
-from spallwatch.readers.catalog import sidecar
-from spallwatch.readers.formats import blamed_on, open_source
-from spallwatch.readers.options import Options
+from spallwatch.readers import cells, names
+from spallwatch.readers.formats import blamed_on, layouts, open_source
+from spallwatch.readers.options import ReadOptions
+from spallwatch.readers.tables.file_list import sidecar
 from spallwatch.readers.waveform import Waveform, Window
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
@@ -30,7 +30,12 @@ class Recording:
     """Iterating reads the files and yields raw measurements in time order."""
 
     def __init__(
-        self, path: Path, options: Options, register: Register | None = None, *, whole: bool = False
+        self,
+        path: Path,
+        options: ReadOptions,
+        register: Register | None = None,
+        *,
+        whole: bool = False,
     ) -> None:
         self.path, self._options = path, options
         with blamed_on(path):

@@ -11,7 +11,7 @@ from spallwatch.errors import BadInput
 from spallwatch.readers import cells, choice, labels
 from spallwatch.readers.clock import Clock, breaks, read_clock, resolution
 from spallwatch.readers.labels import RATE_TOLERANCE
-from spallwatch.readers.options import Options
+from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.source import Block, Channel, Source
 from spallwatch.schemas import limits
 from spallwatch.schemas.codec import Record
@@ -32,7 +32,7 @@ class Window:
 class Waveform:
     """`given` may not contradict the file. `fallback` fills in what neither of them says."""
 
-    def __init__(self, source: Source, given: Options, fallback: Options) -> None:
+    def __init__(self, source: Source, given: ReadOptions, fallback: ReadOptions) -> None:
         self.source = source
         self.channels = choice.choose(source, given.columns)
         self.names = [cells.tidy(c.name)[:100] or str(c.number) for c in self.channels]
@@ -78,7 +78,7 @@ class Waveform:
         limits.check_rate(rate)
         return rate
 
-    def _unit(self, given: Options, fallback: Options) -> tuple[str, Block]:
+    def _unit(self, given: ReadOptions, fallback: ReadOptions) -> tuple[str, Block]:
         """The unit of the windows, and the factor that brings each channel to it."""
         sensitivity = given.sensitivity or fallback.sensitivity
         flag = given.unit and unit_name(given.unit)

@@ -55,7 +55,7 @@ class Folder:
         self,
         settings: Settings,
         root: Path,
-        reading: readers.Options,
+        reading: readers.ReadOptions,
         pattern: re.Pattern[str] | None,
         settle_s: float,
     ) -> None:

@@ -14,7 +14,7 @@ from paho.mqtt import publish
 from servers import wait_for
 
 from spallwatch import Client, Facts
-from spallwatch.readers import Options
+from spallwatch.readers import ReadOptions
 from spallwatch.schemas.measurement import now_us, signals, to_datetime
 from spallwatch.services import folder
 from spallwatch.simulator.asset import Asset
@@ -181,7 +181,7 @@ def test_a_file_dated_in_eastern_local_time_waits_for_its_time(settings, tmp_pat
     for hours in (-1, 2, 3):
         name = f"{to_datetime(now + hours * HOUR_US):%Y-%m-%d_%H-%M}.csv"
         (tmp_path / name).write_text("accel (g)\n" + "1\n-1\n" * 100)
-    watched = folder.Folder(settings, tmp_path, Options(rate_hz=1000), None, 0.01)
+    watched = folder.Folder(settings, tmp_path, ReadOptions(rate_hz=1000), None, 0.01)
     assert watched.watch(once=True) == 2
     assert len(everything(settings, "raw")) == 1
     monkeypatch.setattr(folder, "now_us", lambda: now + 2 * HOUR_US)
@@ -194,7 +194,7 @@ def test_two_sensors_files_in_one_folder_are_refused_until_told_apart(settings, 
         for end, minute in (("de", 0), ("nde", 1)):
             name = f"{end}_2024-01-0{day}_09-0{minute}.csv"
             (tmp_path / name).write_text("accel (g)\n" + "1\n-1\n" * 100)
-    options = Options(rate_hz=1000)
+    options = ReadOptions(rate_hz=1000)
     assert folder.Folder(settings, tmp_path, options, None, 0.01).watch(once=True) == 12
     assert everything(settings, "raw") == []
     folder.Folder(settings, tmp_path, options, re.compile("^(n?de)_"), 0.01).watch(once=True)
@@ -219,7 +219,7 @@ def test_a_service_with_no_server_to_wait_for_ends(settings, commands, arguments
 
 def test_a_file_that_lacked_a_rate_is_sent_once_the_register_has_one(settings, tmp_path):
     (tmp_path / "2024-01-01_10-00.csv").write_text("accel (g)\n" + "1\n-1\n" * 100)
-    watched = folder.Folder(settings, tmp_path, Options(asset="fan"), None, 0.01)
+    watched = folder.Folder(settings, tmp_path, ReadOptions(asset="fan"), None, 0.01)
     assert watched.watch(once=True) == 1
     Client(settings).register({"fan": Facts(rate_hz=1000)})
     assert watched.watch(once=True) == 0

@@ -9,13 +9,14 @@ from click.testing import CliRunner
 
 from spallwatch import BadInput, analyze
 from spallwatch.cli.analyze import command
-from spallwatch.readers import ORIGIN, Options, read, register
+from spallwatch.readers import ORIGIN, ReadOptions, read
+from spallwatch.readers.tables import register
 from spallwatch.schemas.measurement import iso, signals
 from spallwatch.schemas.units import g_per_unit
 
 RATE = 1000
 X = np.random.default_rng(0).normal(0, 0.1, RATE).round(4)
-BARE = Options(rate_hz=RATE, unit="g")
+BARE = ReadOptions(rate_hz=RATE, unit="g")
 
 
 def write(path, header, rows, encoding="utf-8"):
@@ -40,7 +41,7 @@ def in_g(recording):
 )
 def test_a_stated_acceleration_is_never_taken_for_g(tmp_path, unit, per_g, encoding):
     path = write(tmp_path / "a.csv", f"Amplitude [{unit}]", X * per_g, encoding)
-    assert in_g(read(path, Options(rate_hz=RATE))) == pytest.approx(X, rel=1e-5)
+    assert in_g(read(path, ReadOptions(rate_hz=RATE))) == pytest.approx(X, rel=1e-5)
     with pytest.raises(BadInput, match="leave --unit out"):
         read(path, BARE)
 
@@ -48,7 +49,7 @@ def test_a_stated_acceleration_is_never_taken_for_g(tmp_path, unit, per_g, encod
 def test_volts_are_not_taken_for_millivolts(tmp_path):
     path = write(tmp_path / "a.csv", "Voltage (V)", X)
     with pytest.raises(BadInput, match="states V"):
-        read(path, Options(rate_hz=RATE, unit="mV", sensitivity=100))
+        read(path, ReadOptions(rate_hz=RATE, unit="mV", sensitivity=100))
 
 
 @pytest.mark.parametrize("tag", [lambda i: "xy"[i % 2], lambda i: i % 3, lambda i: "ab"[i // 500]])
@@ -81,7 +82,7 @@ def test_a_lost_value_in_a_lone_column_is_reported(tmp_path):
 
 def test_a_column_of_dates_counts_with_the_clock(tmp_path):
     rows = (f"{day}.03.2026;09:0{day}:00.{i:03};{x}" for day in (1, 2) for i, x in enumerate(X))
-    recording = read(write(tmp_path / "a.csv", "Date;Time;accel_g", rows), Options())
+    recording = read(write(tmp_path / "a.csv", "Date;Time;accel_g", rows), ReadOptions())
     assert [iso(m["time"])[:16] for m in recording] == ["2026-03-01T09:01", "2026-03-02T09:02"]
 
 
@@ -131,13 +132,13 @@ def test_every_tenth_pronostia_file_keeps_its_time(tmp_path, step, interval_s):
         hour, (minute, second) = 15 if n == 5 else 9, divmod(100 * n, 60)
         rows = [f"{hour},{minute},{second},{i * 39.0625:.0f},{x},{x}" for i, x in enumerate(X)]
         write(tmp_path / f"acc_{1 + n * step:05}.csv", rows[0], rows[1:])
-    recording = read(tmp_path, Options(interval_s=interval_s))
+    recording = read(tmp_path, ReadOptions(interval_s=interval_s))
     assert [(m["time"] - ORIGIN) / 1e6 for m in recording] == [0, 100, 200, 300, 400, 500]
 
 
 def test_a_stray_variable_does_not_hide_a_cwru_file(tmp_path):
     scipy.io.savemat(path := tmp_path / "a.mat", {"ans": X * 2, "X099_DE_time": X})
-    assert in_g(read(path, Options(rate_hz=RATE))) == pytest.approx(X)
+    assert in_g(read(path, ReadOptions(rate_hz=RATE))) == pytest.approx(X)
 
 
 def test_the_verdict_leaves_gravity_out_of_the_vibration(tmp_path):

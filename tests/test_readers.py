@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spallwatch import BadInput
-from spallwatch.readers import ORIGIN, Options, datasets, mat5, read, source
+from spallwatch.readers import ORIGIN, ReadOptions, datasets, read, source
+from spallwatch.readers.formats import mat5
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import iso, signals
 
@@ -27,11 +28,11 @@ def seconds(recording):
 @pytest.mark.parametrize("name", [name for name in saved.FORMATS if name[-3:] != "tsv"])
 def test_reading_in_pieces_loses_no_sample(tmp_path, monkeypatch, name):
     monkeypatch.setattr(source, "BLOCK_SAMPLES", 1001)
-    monkeypatch.setattr("spallwatch.readers.delimited.BLOCK_CHARACTERS", 100_001)
+    monkeypatch.setattr("spallwatch.readers.formats.delimited.BLOCK_CHARACTERS", 100_001)
     monkeypatch.setattr(mat5, "LONG_VALUES", 1001)
     saved.FORMATS[name][0](tmp_path / name, x := saved.signal())
     counts = {"unit": "counts", "sensitivity": 1024} if name == "counts.wav" else {}
-    assert np.array_equal(samples(read(tmp_path / name, Options(**BARE | counts))), [x])
+    assert np.array_equal(samples(read(tmp_path / name, ReadOptions(**BARE | counts))), [x])
 
 
 @pytest.mark.parametrize("packed", [False, True])
@@ -41,7 +42,9 @@ def test_a_long_mat_matrix_is_read_either_way_round(tmp_path, monkeypatch, packe
     x = np.array([saved.signal(seed=seed) for seed in range(3)], np.float32)
     variables = {"about": {"fs": saved.RATE}, "x": x.T if transposed else x}
     scipy.io.savemat(path := tmp_path / "a.mat", variables, do_compression=packed)
-    assert np.array_equal(samples(read(path, Options(unit="g", columns=("3", "x[1]")))), x[[2, 0]])
+    assert np.array_equal(
+        samples(read(path, ReadOptions(unit="g", columns=("3", "x[1]")))), x[[2, 0]]
+    )
 
 
 @pytest.mark.parametrize(
@@ -50,7 +53,7 @@ def test_a_long_mat_matrix_is_read_either_way_round(tmp_path, monkeypatch, packe
 )
 def test_a_file_is_cut_into_equal_windows(tmp_path, length_s, window_s, expected):
     np.save(tmp_path / "a.npy", saved.signal(length_s))
-    recording = read(tmp_path / "a.npy", Options(**BARE, window_s=window_s))
+    recording = read(tmp_path / "a.npy", ReadOptions(**BARE, window_s=window_s))
     assert [len(m["samples"]) // 4 for m in recording] == expected
     assert recording.count == len(expected)
 
@@ -59,7 +62,7 @@ def test_a_bad_window_is_reported_and_skipped(tmp_path, caplog):
     x = saved.signal(3)
     x[7000] = np.nan
     np.save(tmp_path / "a.npy", x)
-    recording = read(tmp_path / "a.npy", Options(**BARE))
+    recording = read(tmp_path / "a.npy", ReadOptions(**BARE))
     assert (seconds(recording), recording.skipped) == ([0, 2], 1)
     assert "window at 1 s: sample 7001 is NaN" in caplog.text
 
@@ -76,7 +79,7 @@ def test_a_bad_window_is_reported_and_skipped(tmp_path, caplog):
 def test_nothing_is_guessed(tmp_path, given, message):
     np.save(tmp_path / "a.npy", saved.signal())
     with pytest.raises(BadInput, match=message):
-        read(tmp_path / "a.npy", Options(**given))
+        read(tmp_path / "a.npy", ReadOptions(**given))
 
 
 def test_a_catalog_or_the_register_supplies_what_a_file_lacks(tmp_path):
@@ -95,7 +98,7 @@ def test_a_uff_file_offers_only_its_time_responses(tmp_path):
     saved.uff(path, -x, id1="NDE", abscissa_spacing=0)
     with pytest.raises(BadInput, match=r"1 \(DE \[g\]\), 3 \(NDE \[g\]\)\. Choose with --column"):
         read(path)
-    recording = read(path, Options(columns=("nde",)))
+    recording = read(path, ReadOptions(columns=("nde",)))
     assert recording.rate_hz == saved.RATE
     assert np.array_equal(samples(recording), [-x])
 
@@ -104,11 +107,11 @@ def test_a_struct_names_and_describes_its_own_signals(tmp_path):
     x = saved.signal(1)
     listed = [{"Name": "force", "Data": 2 * x}, {"Name": "vibration_1", "Data": x}]
     scipy.io.savemat(path := tmp_path / "a.mat", {"run": {"Y": listed}})
-    assert np.array_equal(samples(read(path, Options(**BARE))), [x])
+    assert np.array_equal(samples(read(path, ReadOptions(**BARE))), [x])
     scipy.io.savemat(path, {"bearing": {"gs": x, "sr": saved.RATE, "rate": 25}})
-    assert read(path, Options(unit="g")).rate_hz == saved.RATE
+    assert read(path, ReadOptions(unit="g")).rate_hz == saved.RATE
     scipy.io.savemat(path, {"data": np.column_stack([saved.times(x), x])})
-    assert read(path, Options(unit="g")).rate_hz == saved.RATE
+    assert read(path, ReadOptions(unit="g")).rate_hz == saved.RATE
 
 
 def test_a_mat_file_cannot_point_at_another_file(tmp_path):
@@ -116,7 +119,7 @@ def test_a_mat_file_cannot_point_at_another_file(tmp_path):
     with h5py.File(tmp_path / "a.mat", "w", userblock_size=512) as file:
         file["x"] = h5py.ExternalLink("other.mat", "run/signal")
     with pytest.raises(BadInput, match="no waveform"):
-        read(tmp_path / "a.mat", Options(**BARE))
+        read(tmp_path / "a.mat", ReadOptions(**BARE))
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +134,7 @@ def small_files(tmp_path_factory):
 def test_a_file_cut_short_is_refused_or_gives_true_samples(small_files, name, share):
     whole = (small_files / name).read_bytes()
     (path := small_files / f"cut-{name}").write_bytes(whole[: int(share * len(whole))])
-    options = Options(rate_hz=saved.RATE, unit=None if "tsv" in name else "g")
+    options = ReadOptions(rate_hz=saved.RATE, unit=None if "tsv" in name else "g")
     try:
         found = samples(read(path, options))[:, :-1]
     except BadInput as error:
@@ -158,29 +161,29 @@ def fill(folder, names):
     ],
 )
 def test_names_give_a_folder_its_order_and_times(tmp_path, names):
-    recording = read(fill(tmp_path, names), Options(**BARE))
+    recording = read(fill(tmp_path, names), ReadOptions(**BARE))
     assert [iso(m["time"]) for m in recording] == ["2023-12-31T23:50:00Z", "2024-01-01T00:00:00Z"]
     assert list(samples(recording)[0, ::640]) == [0, 1]
 
 
 def test_a_stray_file_does_not_cost_a_folder_its_dates(tmp_path, caplog):
-    recording = read(fill(tmp_path, ["2024-01-01", "2024-01-02", "summary"]), Options(**BARE))
+    recording = read(fill(tmp_path, ["2024-01-01", "2024-01-02", "summary"]), ReadOptions(**BARE))
     assert [iso(m["time"])[:10] for m in recording] == ["2024-01-01", "2024-01-02"]
     assert "summary.npy: unlike the other files" in caplog.text
 
 
 def test_names_that_leave_the_order_open_are_refused(tmp_path):
     with pytest.raises(BadInput, match="day or the month"):
-        read(fill(tmp_path, ["01-02-2024", "02-01-2024"]), Options(**BARE))
+        read(fill(tmp_path, ["01-02-2024", "02-01-2024"]), ReadOptions(**BARE))
 
 
 def test_a_folder_without_times_says_so_until_given_an_interval(tmp_path):
     fill(tmp_path, ["1", "2", "10"])
     (tmp_path / "notes.txt").write_text("greased")
-    recording = read(tmp_path, Options(**BARE))
+    recording = read(tmp_path, ReadOptions(**BARE))
     assert list(samples(recording)[0, ::640]) == [0, 1, 2]
     assert (recording.timed, seconds(recording)) == (False, [0, 0.1, 0.2])
-    recording = read(tmp_path, Options(**BARE, interval_s=60))
+    recording = read(tmp_path, ReadOptions(**BARE, interval_s=60))
     assert (recording.timed, seconds(recording)) == (True, [0, 60, 120])
 
 
@@ -192,7 +195,7 @@ def test_times_inside_the_files_go_before_their_names(tmp_path):
 
 def test_a_damaged_file_in_a_folder_is_skipped(tmp_path, caplog):
     (fill(tmp_path, ["1", "2", "3"]) / "1.npy").write_text("damaged")
-    assert seconds(read(tmp_path, Options(**BARE, interval_s=10))) == [10, 20]
+    assert seconds(read(tmp_path, ReadOptions(**BARE, interval_s=10))) == [10, 20]
     assert "1.npy: damaged" in caplog.text
 
 
@@ -213,8 +216,8 @@ def test_ims_bearings_are_never_mixed(tmp_path):
     (folder / "2003.10.22.12.06.24").write_text("1\t2\t3\t4\t5\t6\t7\t8\r\n" * 20_480)
     for columns, message in (((), "--column"), (("2", "3"), "different bearings")):
         with pytest.raises(BadInput, match=message):
-            read(folder, Options(columns=columns))
-    [m] = read(folder, Options(columns=("5", "6")))
+            read(folder, ReadOptions(columns=columns))
+    [m] = read(folder, ReadOptions(columns=("5", "6")))
     assert (m["asset"], iso(m["time"])) == ("1st_test-ch5", "2003-10-22T12:06:24Z")
     assert (m["rate_hz"], samples([m])[:, 0].tolist()) == (20_000, [5, 6])
 
@@ -224,8 +227,8 @@ def test_a_cwru_file_with_two_records_asks_which(tmp_path):
     variables = {"X098_DE_time": x, "X098RPM": 1772, "X099_DE_time": -x, "X099RPM": 1750}
     scipy.io.savemat(path := tmp_path / "99.mat", variables)
     with pytest.raises(BadInput, match=r"X098_DE_time.*X099_DE_time"):
-        read(path, Options(rate_hz=48_000))
-    assert read(path, Options(rate_hz=48_000, columns=("X099_DE_time",))).rpm == 1750
+        read(path, ReadOptions(rate_hz=48_000))
+    assert read(path, ReadOptions(rate_hz=48_000, columns=("X099_DE_time",))).rpm == 1750
 
 
 def test_each_published_file_is_read(data):
@@ -234,9 +237,9 @@ def test_each_published_file_is_read(data):
         expected = np.loadtxt(path.read_text().replace(";", ",").split(), delimiter=",")[:, 4:]
         assert np.array_equal(samples(read(path)), expected.T.astype(np.float32))
     ims = folder / "2004.02.12.10.32.39"
-    found = samples(read(ims, Options(columns=("4",))))
+    found = samples(read(ims, ReadOptions(columns=("4",))))
     assert np.array_equal(found[0], np.loadtxt(ims, np.float32)[:, 3])
-    cwru = read(folder / "105.mat", Options(rate_hz=12_000))
+    cwru = read(folder / "105.mat", ReadOptions(rate_hz=12_000))
     expected = scipy.io.loadmat(folder / "105.mat")["X105_DE_time"][:120_000].astype(np.float32)
     assert cwru.rpm == 1797
     assert np.array_equal(samples(cwru), expected.T)

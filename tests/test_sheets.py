@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from spallwatch import BadInput, Client, Facts
 from spallwatch.cli.main import main
 from spallwatch.models.bearings import orders_for
-from spallwatch.readers import Options, cells, register
-from spallwatch.readers.export import table_file
-from spallwatch.readers.manifest import read_manifest
+from spallwatch.readers import ReadOptions, cells
+from spallwatch.readers.tables import register
+from spallwatch.readers.tables.export import table_file
+from spallwatch.readers.tables.manifest import read_manifest
 from spallwatch.schemas.measurement import iso
 
 SHEET = """asset,site,machine,position,bearing,rpm,iso_class,kind,unit
@@ -154,7 +155,7 @@ def test_a_manifest_gives_recordings_with_their_labels(tmp_path):
         "runs\\a.npy;B1;Outer race;31.01.2024;12.000\nruns/b.npy;b1;healthy;;\n"
         "runs/c.npy;B2;;end;\n"
     )
-    a, b, c = read_manifest(path, Options(rate_hz=1000, unit="g"))
+    a, b, c = read_manifest(path, ReadOptions(rate_hz=1000, unit="g"))
     assert (a.fault, iso(a.failure_time), a.read().rate_hz) == (
         "outer",
         "2024-01-31T00:00:00Z",

@@ -11,8 +11,8 @@ from spallwatch.cli.main import main
 from spallwatch.evaluation import scores, training
 from spallwatch.evaluation.corpus import read_examples
 from spallwatch.models.artefact import Artefact
-from spallwatch.readers import Options
-from spallwatch.readers.manifest import read_manifest
+from spallwatch.readers import ReadOptions
+from spallwatch.readers.tables.manifest import read_manifest
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import measurement, to_us
 from spallwatch.services.archive_writer import ArchiveWriter
@@ -124,7 +124,7 @@ def dated_track(plant, tmp_path, failure_h):
         for n in reversed(range(90))
     ]
     (tmp_path / "m.csv").write_text("\n".join(["file,bearing_id,time,failure", *rows]))
-    examples = read_manifest(tmp_path / "m.csv", Options(rate_hz=RATE, unit="g"))
+    examples = read_manifest(tmp_path / "m.csv", ReadOptions(rate_hz=RATE, unit="g"))
     return read_examples(examples, lambda step: None)[0]
 
 

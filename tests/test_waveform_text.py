@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spallwatch import BadInput
-from spallwatch.readers import ORIGIN, Options, plain_numbers, read
+from spallwatch.readers import ORIGIN, ReadOptions, read
 from spallwatch.readers.clock import read_clock
+from spallwatch.readers.formats import plain_numbers
 from spallwatch.schemas.measurement import iso, signals
 
 RATE = 2000
@@ -79,7 +80,7 @@ REFUSED = {
 
 def opened(tmp_path, text, **options):
     (path := tmp_path / "a.csv").write_bytes(text.encode())
-    return read(path, Options(**options))
+    return read(path, ReadOptions(**options))
 
 
 @pytest.mark.parametrize("name", SAME)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from spallwatch.errors import BadInput
 from spallwatch.readers import choice, labels
-from spallwatch.readers.options import Options
+from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.source import (
     BLOCK_SAMPLES,
     MOST_COLUMNS,
@@ -45,7 +45,7 @@ def array_source(samples: NDArray[Any]) -> Source:
     return Source("array", channels, blocks, default=channels)
 
 
-def open_npy(path: Path, options: Options) -> Source:
+def open_npy(path: Path, options: ReadOptions) -> Source:
     def mapped() -> Any:
         # Mapped afresh for each block, or the pages read so far would stay in memory.
         return np.lib.format.open_memmap(path, mode="r")
@@ -74,7 +74,7 @@ def open_npy(path: Path, options: Options) -> Source:
     return Source("NPY", channels, blocks)
 
 
-def open_parquet(path: Path, options: Options) -> Source:
+def open_parquet(path: Path, options: ReadOptions) -> Source:
     import pyarrow as pa
     import pyarrow.parquet as pq
 

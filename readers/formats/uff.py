@@ -15,7 +15,7 @@ import numpy as np
 
 from spallwatch.errors import BadInput
 from spallwatch.readers import cells, labels
-from spallwatch.readers.options import Options
+from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.source import Block, Channel, Source, side_by_side, spans
 
 _DELIMITER = b"    -1"
@@ -55,7 +55,7 @@ class _Data:
                 yield np.frombuffer(data[:size], point)[f"f{self.field}"].astype(np.float64)
 
 
-def open_uff(path: Path, options: Options) -> Source:
+def open_uff(path: Path, options: ReadOptions) -> Source:
     channels: list[Channel] = []
     system_unit = None
     with path.open("rb") as file:

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from spallwatch.errors import BadInput
-from spallwatch.readers import layouts
-from spallwatch.readers.options import Options
-from spallwatch.readers.sheet import WORKBOOKS
+from spallwatch.readers.formats import layouts
+from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.source import Source
+from spallwatch.readers.tables.sheet import WORKBOOKS
 
 _TEXT = "delimited.open_text"
 READERS = {
@@ -30,7 +30,7 @@ def suffix(path: Path) -> str | None:
     return extension if extension in READERS else None
 
 
-def open_source(path: Path, options: Options) -> Source:
+def open_source(path: Path, options: ReadOptions) -> Source:
     if (extension := suffix(path)) is None:
         known = " ".join(filter(None, READERS))
         raise BadInput(f"{path.suffix} is not a known format. These are: {known}")
@@ -39,9 +39,7 @@ def open_source(path: Path, options: Options) -> Source:
     if READERS[extension] == _TEXT and (source := layouts.pronostia(path)):
         return source
     module, function = READERS[extension].split(".")
-    source = getattr(importlib.import_module(f"spallwatch.readers.{module}"), function)(
-        path, options
-    )
+    source = getattr(importlib.import_module(f"{__name__}.{module}"), function)(path, options)
     layouts.recognise_ims(path, source)
     return source
 

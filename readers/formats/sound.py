@@ -6,13 +6,13 @@ from pathlib import Path
 import soundfile
 
 from spallwatch.readers import labels
-from spallwatch.readers.options import Options
+from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.source import BLOCK_SAMPLES, Block, Channel, Source
 
 _BITS = {"PCM_U8": 8, "PCM_S8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 
 
-def open_sound(path: Path, options: Options) -> Source:
+def open_sound(path: Path, options: ReadOptions) -> Source:
     """Whole-number samples are counts if the unit says so. Otherwise full scale is one unit."""
     with path.open("rb") as file, soundfile.SoundFile(file) as sound:
         channels = [Channel(str(n), n, length=sound.frames) for n in range(1, sound.channels + 1)]

@@ -13,10 +13,19 @@ from typing import TextIO
 import numpy as np
 
 from spallwatch.errors import BadInput
-from spallwatch.readers import cells, choice, labels, plain_numbers, sheet
-from spallwatch.readers.options import Options
-from spallwatch.readers.shape import CLOCK, FAILED_NUMBER, Shape, is_remark, kind_of, separator_of
+from spallwatch.readers import cells, choice, labels
+from spallwatch.readers.formats import plain_numbers
+from spallwatch.readers.formats.shape import (
+    CLOCK,
+    FAILED_NUMBER,
+    Shape,
+    is_remark,
+    kind_of,
+    separator_of,
+)
+from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.source import Block, Channel, Source
+from spallwatch.readers.tables import sheet
 from spallwatch.schemas.limits import MAX_CHANNELS, MIN_SAMPLES
 
 BLOCK_CHARACTERS = 2**21
@@ -26,7 +35,7 @@ _ABSCISSAS = ("x", "sample", "samples", "point", "count", "counter")  # if they 
 Opener = Callable[[], TextIO]
 
 
-def open_text(path: Path, options: Options) -> Source:
+def open_text(path: Path, options: ReadOptions) -> Source:
     def opener() -> TextIO:
         return path.open(encoding="utf-8-sig", errors="replace")
 
@@ -39,7 +48,7 @@ def open_text(path: Path, options: Options) -> Source:
     return _source("CSV", Shape.of(head, separator), opener, options)
 
 
-def open_workbook(path: Path, options: Options) -> Source:
+def open_workbook(path: Path, options: ReadOptions) -> Source:
     found = list(sheet.sheets(path, options.sheet))
     long = [one for one in found if len(one.rows) >= MIN_SAMPLES] or found[:1]
     if len(long) > 1:
@@ -55,7 +64,7 @@ def open_workbook(path: Path, options: Options) -> Source:
     )
 
 
-def _source(layout: str, shape: Shape, opener: Opener, options: Options) -> Source:
+def _source(layout: str, shape: Shape, opener: Opener, options: ReadOptions) -> Source:
     if not options.columns:
         shape.check_labelled_columns()
     channels = []

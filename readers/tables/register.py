@@ -12,8 +12,9 @@ import msgspec
 from spallwatch.errors import BadInput
 from spallwatch.models.bearings import Orders, orders_for
 from spallwatch.models.iso import ZONE_LIMITS_MM_S
-from spallwatch.readers import catalog, cells
-from spallwatch.readers.table import Row, Table, read_table
+from spallwatch.readers import cells
+from spallwatch.readers.tables import file_list
+from spallwatch.readers.tables.table import InputTable, Row, read_table
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.limits import MIN_RATE_HZ, check_name
 
@@ -28,7 +29,7 @@ COLUMNS = {
     **dict.fromkeys(ORDER_COLUMNS, ()),
     "iso_class": ("iso", "iso 20816 class", "iso 10816 class"),
     "kind": ("kind of machine", "machine kind", "machine type"),
-    **catalog.SENSOR_COLUMNS,
+    **file_list.SENSOR_COLUMNS,
     "method": (),
     "pins": (),
 }
@@ -43,12 +44,12 @@ METHODS = {"default": (), "paper": ()}
 Lookup = Callable[[str], Orders]
 
 
-def read_sheet(path: Path, sheet_name: str | None = None) -> Table:
+def read_sheet(path: Path, sheet_name: str | None = None) -> InputTable:
     return read_table(path, COLUMNS, required=["asset or machine"], sheet_name=sheet_name)
 
 
 def entries(
-    table: Table, register: Mapping[str, Facts], bearings: Path | None = None
+    table: InputTable, register: Mapping[str, Facts], bearings: Path | None = None
 ) -> dict[str, Facts]:
     """The sheet's assets, or BadInput naming every bad row. Absent columns keep their values."""
     lookup = functools.cache(lambda name: orders_for(name, bearings))
@@ -96,7 +97,7 @@ def updated(old: Facts, row: Row, lookup: Lookup) -> Facts:
         "rpm": row.positive("rpm", "rpm"),
         "iso_class": row.choice("iso_class", ISO_CLASSES),
         "kind": kind(row),
-        "unit": catalog.unit(row),
+        "unit": file_list.unit(row),
         "rate_hz": row.positive("rate_hz", "hz", MIN_RATE_HZ),
         "sensitivity": row.positive("sensitivity", "mv/g"),
         "interval_s": row.positive("interval_s", "s"),

@@ -9,8 +9,8 @@ from statistics import mode
 
 from spallwatch.errors import BadInput
 from spallwatch.readers.labels import Stated
-from spallwatch.readers.sheet import newlines
 from spallwatch.readers.source import Block, Channel, Source
+from spallwatch.readers.tables.sheet import newlines
 
 # As their publishers state them. IMS and CWRU name no unit; g is the convention.
 PRONOSTIA_RATE_HZ, PRONOSTIA_INTERVAL_S = 25_600.0, 10.0
@@ -36,7 +36,9 @@ def pronostia(path: Path) -> Source | None:
         return None
 
     def blocks(chosen: Sequence[Channel]) -> Iterator[Block]:
-        from spallwatch.readers.plain_numbers import columns  # with Numba, which is slow to load
+        from spallwatch.readers.formats.plain_numbers import (
+            columns,  # with Numba, which is slow to load
+        )
 
         block = columns(path.read_bytes(), matches[0][1], [c.number - 1 for c in chosen])
         if isinstance(block, int):

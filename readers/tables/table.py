@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from spallwatch.errors import BadInput
 from spallwatch.readers import cells, labels
-from spallwatch.readers.sheet import Sheet, is_total, sheets
+from spallwatch.readers.tables.sheet import Sheet, is_total, sheets
 
 T = TypeVar("T")
 Columns = Mapping[str, Sequence[str]]  # a column's name -> its other names
@@ -89,7 +89,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     path: Path
     ignored: list[str]  # headings that name no known column
     rows: list[Row]
@@ -104,7 +104,7 @@ class Table:
 
 def read_table(
     path: Path, columns: Columns, *, required: Sequence[str], sheet_name: str | None = None
-) -> Table:
+) -> InputTable:
     """The table whose header names the required columns, wherever in the file it stands."""
     if not path.is_file():
         raise BadInput(f"{path}: no such file.")
@@ -134,7 +134,7 @@ def read_table(
     return _table(path, *found[0])
 
 
-def _table(path: Path, sheet: Sheet, at: int, names: list[str | None]) -> Table:
+def _table(path: Path, sheet: Sheet, at: int, names: list[str | None]) -> InputTable:
     header = sheet.rows[at][1]
     known = [name for name in names if name]
     for name in known:
@@ -169,7 +169,7 @@ def _table(path: Path, sheet: Sheet, at: int, names: list[str | None]) -> Table:
     if not rows:
         raise BadInput(f"{path} has a header but no rows.")
     ignored = [heading for heading, name in zip(header, names, strict=True) if heading and not name]
-    return Table(path, ignored, rows)
+    return InputTable(path, ignored, rows)
 
 
 def _unit(cell: str) -> str:

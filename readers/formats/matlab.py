@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from spallwatch.readers import choice, labels, layouts, mat5
-from spallwatch.readers.options import Options
+from spallwatch.readers import choice, labels
+from spallwatch.readers.formats import layouts, mat5
+from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.source import (
     MOST_COLUMNS,
     Block,
@@ -26,7 +27,7 @@ DEEPEST_STRUCT = 16
 Variables = Iterator[tuple[str, Any]]  # a dotted name with a scalar, a text or a lazy array
 
 
-def open_mat(path: Path, options: Options) -> Source:
+def open_mat(path: Path, options: ReadOptions) -> Source:
     with path.open("rb") as file:
         hdf5 = file.read(516)[512:] == b"\x89HDF"
     arrays: dict[str, Any] = {}

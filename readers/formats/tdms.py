@@ -8,11 +8,11 @@ import numpy as np
 from nptdms import TdmsFile
 
 from spallwatch.readers import labels
-from spallwatch.readers.options import Options
+from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.source import Block, Channel, Source, side_by_side
 
 
-def open_tdms(path: Path, options: Options) -> Source:
+def open_tdms(path: Path, options: ReadOptions) -> Source:
     with path.open("rb") as file:
         tdms = TdmsFile.read_metadata(file)
     groups = [group for group in tdms.groups() if group.channels()]

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from spallwatch.errors import BadInput
-from spallwatch.readers import cells, labels, sheet
-from spallwatch.readers.sheet import Cells
+from spallwatch.readers import cells, labels
 from spallwatch.readers.source import counts_up
+from spallwatch.readers.tables import sheet
+from spallwatch.readers.tables.sheet import Cells
 
 SAMPLE_ROWS = 32  # enough to tell what each column holds
 RUN_ROWS = 8  # no block of settings has this many rows in a row that look like samples

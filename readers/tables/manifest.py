@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from spallwatch.models.bearings import orders_for
-from spallwatch.readers import catalog, cells, register
+from spallwatch.readers import cells
 from spallwatch.readers.example import Example
-from spallwatch.readers.options import Options
-from spallwatch.readers.table import Row, read_table
+from spallwatch.readers.options import ReadOptions
+from spallwatch.readers.tables import file_list, register
+from spallwatch.readers.tables.table import Row, read_table
 
 COLUMNS = {
-    **catalog.COLUMNS,
+    **file_list.COLUMNS,
     "bearing_id": ("bearing", "asset", "asset id", "id"),
     "fault": ("label", "class", "fault type"),
     "severity": (),
@@ -35,11 +36,13 @@ _NEVER = ("no", "false")
 
 
 def read_manifest(
-    path: Path, options: Options | None = None, bearings: Path | None = None
+    path: Path, options: ReadOptions | None = None, bearings: Path | None = None
 ) -> list[Example]:
     """Every row as an example. Blank cells fall back on the options."""
     table = read_table(path, COLUMNS, required=["file", "bearing_id"])
-    examples = [_example(row, path.parent, options or Options(), bearings) for row in table.rows]
+    examples = [
+        _example(row, path.parent, options or ReadOptions(), bearings) for row in table.rows
+    ]
     owners: dict[tuple[Path, tuple[str, ...]], int] = {}
     spellings: dict[str, str] = {}
     for i, (row, example) in enumerate(zip(table.rows, examples, strict=True)):
@@ -53,9 +56,9 @@ def read_manifest(
     return examples
 
 
-def _example(row: Row, folder: Path, default: Options, bearings: Path | None) -> Example:
+def _example(row: Row, folder: Path, default: ReadOptions, bearings: Path | None) -> Example:
     row.require("file", "bearing_id")
-    options = catalog.options(row, default)
+    options = file_list.options(row, default)
     bearing_type, orders = register.bearing(row, "bearing_type", lambda n: orders_for(n, bearings))
     failure = cells.key(row.text("failure") or "no")
     dated = failure not in _AT_THE_END + _NEVER

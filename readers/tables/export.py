@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from spallwatch.errors import BadInput
-from spallwatch.readers.table import as_text
+from spallwatch.readers.tables.table import as_text
 
 PARQUET_ROWS = 4096  # to a row group
 

@@ -6,8 +6,8 @@ from pathlib import Path, PureWindowsPath
 
 from spallwatch.errors import BadInput
 from spallwatch.readers import cells
-from spallwatch.readers.options import Options
-from spallwatch.readers.table import Row, read_table
+from spallwatch.readers.options import ReadOptions
+from spallwatch.readers.tables.table import Row, read_table
 from spallwatch.schemas.limits import MIN_RATE_HZ
 from spallwatch.schemas.units import unit_name
 
@@ -22,17 +22,17 @@ SENSOR_COLUMNS = {
     "interval_s": ("interval",),
 }
 COLUMNS = {"file": FILE, **SENSOR_COLUMNS, "time": ("start", "start time", "date", "timestamp")}
-_NOTHING = Options()
+_NOTHING = ReadOptions()
 
 
 def unit(row: Row) -> str | None:
     return row.get("unit", lambda text: unit_name(cells.plain(text).rstrip(".")))
 
 
-def options(row: Row, default: Options) -> Options:
+def options(row: Row, default: ReadOptions) -> ReadOptions:
     """How to read the row's recording."""
     try:
-        return Options(
+        return ReadOptions(
             rate_hz=row.positive("rate_hz", "hz", MIN_RATE_HZ) or default.rate_hz,
             unit=unit(row) or default.unit,
             sensitivity=row.positive("sensitivity", "mv/g") or default.sensitivity,
@@ -48,7 +48,7 @@ def options(row: Row, default: Options) -> Options:
         return default
 
 
-def sidecar(folder: Path) -> Callable[[Path], Options]:
+def sidecar(folder: Path) -> Callable[[Path], ReadOptions]:
     """Looks up the rate, unit, speed and time that a table in the folder lists for a file."""
     listed: dict[str, tuple[Path, Row]] = {}
     for path in filter(Path.is_file, (folder / name for name in reversed(SIDECARS))):
@@ -56,7 +56,7 @@ def sidecar(folder: Path) -> Callable[[Path], Options]:
             for row in read_table(path, COLUMNS, required=["file"]).rows:
                 listed[PureWindowsPath(row.values["file"]).as_posix().casefold()] = path, row
 
-    def look_up(file: Path) -> Options:
+    def look_up(file: Path) -> ReadOptions:
         if not (entry := listed.get(file.name.casefold())):
             return _NOTHING
         path, row = entry

@@ -1,0 +1,1 @@
+"""Tables that people keep or ask for: asset sheets, lists of recordings and exports."""
