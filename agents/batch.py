@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from aiokafka import ConsumerRecord
 
 from spallwatch.agents import relay
-from spallwatch.agents.stage import Agent, Models, identity
+from spallwatch.agents.stage import Agent, Models
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas import codec, limits
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import check_head
 from spallwatch.schemas.packing import pack
+from spallwatch.schemas.records import DeadLetter, Derived, Head, Notice, Record, identity
+from spallwatch.schemas.stages import TOPICS
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import Checkpoint, Slot
 
@@ -61,27 +62,27 @@ class Batch:
 
     def route(self, message: ConsumerRecord) -> None:
         record = self.decode(message)
+        assert isinstance(record, Derived | Notice)
         source = identity(record)
-        asset = self.keyed(source, message)
+        asset = self.keyed(source.asset, message)
         slot = self.slot(asset)
-        if "head" in record and not self._known:
+        if isinstance(source, Head) and not self._known:
             check_head(source)  # The kernels do not check their bounds.
-        if source["number"] - slot.number > _LARGEST_STEP:
-            raise BadInput(f"corrupt record: number {source['number']} follows {slot.number}")
+        if source.number - slot.number > _LARGEST_STEP:
+            raise BadInput(f"corrupt record: number {source.number} follows {slot.number}")
         # A restarted agent upstream sends again, at new offsets.
-        if message.offset > slot.offset and source["number"] > slot.number:
+        if message.offset > slot.offset and source.number > slot.number:
             self.apply(asset, record, message.offset)
-            slot.number = source["number"]
+            slot.number = source.number
 
     def decode(self, message: ConsumerRecord) -> Record:
         self._known = relay.recall(message.value)
         record = self._known.record if self._known else self.catalog.decode(message.value)
-        if record["type"] not in codec.TOPIC_TYPES[self.agent.source]:
-            raise BadInput(f"a {record['type']} record does not belong on {message.topic}")
+        if type(record) not in TOPICS[self.agent.source].types:
+            raise BadInput(f"a {type(record).__name__} record does not belong on {message.topic}")
         return record
 
-    def keyed(self, source: Record, message: ConsumerRecord) -> str:
-        asset: str = source["asset"]
+    def keyed(self, asset: str, message: ConsumerRecord) -> str:
         limits.check_name(asset)
         if message.key != asset.encode():
             found = "none" if message.key is None else repr(message.key[: limits.MAX_NAME_LENGTH])
@@ -123,18 +124,17 @@ class Batch:
         key, value = message.key, message.value
         if len(key or b"") + len(value or b"") > _KEPT_BYTES:
             key, value, cause = None, None, f"{cause} (too large to copy here)"
-        letter = {
-            "type": "DeadLetter",
-            "id": f"{message.topic}/{message.partition}/{message.offset}",
-            "agent": self.agent.name,
-            "topic": message.topic,
-            "partition": message.partition,
-            "offset": message.offset,
-            "time": message.timestamp * 1000,
-            "cause": cause[: limits.MAX_TEXT_LENGTH],
-            "key": key,
-            "value": value,
-        }
+        letter = DeadLetter(
+            id=f"{message.topic}/{message.partition}/{message.offset}",
+            agent=self.agent.name,
+            topic=message.topic,
+            partition=message.partition,
+            offset=message.offset,
+            time=message.timestamp * 1000,
+            cause=cause[: limits.MAX_TEXT_LENGTH],
+            key=key,
+            value=value,
+        )
         partition = self.partition % self.catalog.layout.partitions
         self.outbox["dead-letters", partition].append(Outgoing(None, codec.encode(letter)))
         self.refused += 1

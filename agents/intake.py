@@ -10,10 +10,10 @@ from spallwatch.agents.denoise import Context, is_silent
 from spallwatch.agents.stage import Agent
 from spallwatch.errors import BadInput
 from spallwatch.schemas import limits
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.schemas.packing import pack, unpack
+from spallwatch.schemas.records import Command, Measurement, Record, Tick
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import Checkpoint
 from spallwatch.store.kafka import home_partition
@@ -49,10 +49,11 @@ class Intake(Batch):
                 f"the record has {size:,} bytes; the limit is {limits.MAX_RECORD_BYTES:,}"
             )
         record = self.decode(message)
-        if record["type"] == "Tick":
+        if isinstance(record, Tick):
             self._tick(record, message)
             return
-        asset = self.keyed(record, message)
+        assert isinstance(record, Measurement | Command)
+        asset = self.keyed(record.asset, message)
         home = home_partition(asset.encode(), self.catalog.layout.partitions)
         if home != self.partition:
             origin = FORWARDED_HEADER, f"{self.partition}/{message.offset}".encode()
@@ -76,14 +77,14 @@ class Intake(Batch):
         self._shared.forwarded[partition] = offset
         return False
 
-    def _tick(self, tick: Record, message: ConsumerRecord) -> None:
-        shared, now, quiet_s = self._shared, message.timestamp * 1000, tick["min_silence_s"]
+    def _tick(self, tick: Tick, message: ConsumerRecord) -> None:
+        shared, now, quiet_s = self._shared, message.timestamp * 1000, tick.min_silence_s
         if message.key is not None or not quiet_s > 0:
             raise BadInput("a tick has no key, and a silence above zero")
-        if tick["revision"] > shared.revision:
-            if not self.catalog.has_revision(tick["revision"], tick["configuration"]):
+        if tick.revision > shared.revision:
+            if not self.catalog.has_revision(tick.revision, tick.configuration):
                 raise BadInput("the tick names a configuration that the catalog never held")
-            shared.revision, shared.configuration = tick["revision"], tick["configuration"]
+            shared.revision, shared.configuration = tick.revision, tick.configuration
             self._configure()
         # After an outage of Kafka, gateways get time to reconnect before they count as silent.
         if now - shared.ticked > quiet_s * SECOND_US:

@@ -18,6 +18,7 @@ from spallwatch.agents.sender import Sender
 from spallwatch.agents.stage import Agent
 from spallwatch.agents.transport import Fetch, Partitions
 from spallwatch.errors import Unavailable
+from spallwatch.schemas.stages import FIRST
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import Checkpoints
 
@@ -88,7 +89,7 @@ class Runner:
             self._log.error("%d records of partition %d expired unread", lost, partition)
             self.metrics.expired.inc(lost)
         began = time.perf_counter()
-        kind = Intake if self.agent.source == "raw" else Batch
+        kind = Intake if self.agent.name == FIRST.name else Batch
         batch = kind(self.agent, self.catalog, partition, start)
         messages = [message for message in messages if message.offset >= start.offset]
         if partition not in self._starts:

@@ -20,6 +20,7 @@ from spallwatch.agents.chain import AGENTS
 from spallwatch.agents.warm_up import warm_up
 from spallwatch.agents.watchdog import tick_for_ever
 from spallwatch.errors import Unavailable
+from spallwatch.schemas.stages import FIRST
 from spallwatch.settings import Settings
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import Checkpoints
@@ -74,7 +75,7 @@ async def _serve(catalog: Catalog, names: Sequence[str], scratch: Path) -> int:
 
     async def start(name: str, app: App) -> None:
         await app.start()
-        if name == "denoise":
+        if name == FIRST.name:
             threading.Thread(target=watchdog, args=[app], daemon=True).start()
 
     for stop in (signal.SIGTERM, signal.SIGINT):

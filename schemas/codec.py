@@ -8,30 +8,16 @@ from importlib.resources import files
 from typing import Any
 
 import fastavro
+import msgspec
 from fastavro.schema import fingerprint as avro_fingerprint
 from fastavro.schema import to_parsing_canonical_form
 
 from spallwatch.errors import BadInput
+from spallwatch.schemas.records import Record
+from spallwatch.schemas.stages import TYPES
 
-Record = dict[str, Any]
-"""The fields of an .avsc file, and "type", its name.
-
-Times are plain longs, in microseconds since 1970 UTC. With the logical type, Apache's Python
-library would compute another fingerprint than the specification and the other libraries do.
-"""
-
+Schema = dict[str, Any]
 NAMESPACE = "spallwatch."
-TOPIC_TYPES = {
-    "raw": ("Measurement", "Command", "Tick"),
-    "denoised": ("Denoised", "Notice"),
-    "features": ("Features", "Notice"),
-    "states": ("States", "Notice"),
-    "diagnoses": ("Diagnoses", "Notice"),
-    "rul": ("Prognosis", "Notice"),
-    "alerts": ("Alert",),
-    "dead-letters": ("DeadLetter",),
-}
-TYPES = sorted({name for names in TOPIC_TYPES.values() for name in names})
 _MARKER = b"\xc3\x01"
 _HEADER_BYTES = 10
 
@@ -39,17 +25,17 @@ SchemaLookup = Callable[[bytes], bytes | None]
 """From a fingerprint that this version does not know to that schema's JSON."""
 
 
-def schema(name: str) -> Record:
+def schema(name: str) -> Schema:
     """A schema with every type that it names written out in it."""
     return _expanded(NAMESPACE + name)
 
 
-def _source(full_name: str) -> Record | None:
+def _source(full_name: str) -> Schema | None:
     file = files("spallwatch.schemas") / f"{full_name}.avsc"
     return json.loads(file.read_bytes()) if file.is_file() else None
 
 
-def _expanded(root: str | Record) -> Record:
+def _expanded(root: str | Schema) -> Schema:
     seen = set()
 
     def expand(part: Any) -> Any:
@@ -64,15 +50,15 @@ def _expanded(root: str | Record) -> Record:
                 return expand(source)
         return part
 
-    expanded: Record = expand(root)
+    expanded: Schema = expand(root)
     return expanded
 
 
-def fingerprint(writer: Record) -> bytes:
+def fingerprint(writer: Schema) -> bytes:
     return bytes.fromhex(avro_fingerprint(to_parsing_canonical_form(writer), "CRC-64-AVRO"))
 
 
-def _parse(writer: Record) -> Any:
+def _parse(writer: Schema) -> Any:
     # The canonical form drops a producer's logical types, so times stay integers.
     return fastavro.parse_schema(json.loads(to_parsing_canonical_form(writer)))
 
@@ -94,25 +80,38 @@ def _foreign(text: bytes) -> tuple[str, Any, Any]:
     return name, _parse(writer), fastavro.parse_schema(schema(name))  # with its defaults
 
 
+def plain(value: Any) -> Any:
+    """A record, or a part of one, as dicts and lists. A whole record has its name under "type"."""
+    return msgspec.to_builtins(value, builtin_types=(bytes,), enc_hook=lambda number: number.item())
+
+
 def encode(record: Record) -> bytes:
-    header, parsed = _own(record["type"])
-    return _write(header, parsed, record)
+    header, parsed = _own(type(record).__name__)
+    return _write(parsed, plain(record), header)
 
 
 @functools.cache
-def field_writers(name: str) -> tuple[bytes, dict[str, Callable[[Record], bytes]]]:
-    """A record's bytes are this header, then what each field's writer makes of the record."""
+def field_writers(name: str) -> tuple[bytes, dict[str, Callable[[Any], bytes]]]:
+    """A record's bytes are this header, then what each field's writer makes of its value."""
     source = _source(NAMESPACE + name)
     assert source is not None
-    alone = {field["name"]: source | {"fields": [field]} for field in source["fields"]}
-    writers = {n: functools.partial(_write, b"", _parse(_expanded(s))) for n, s in alone.items()}
-    return _own(name)[0], dict(writers)
+    return _own(name)[0], {field["name"]: _writer(field["type"]) for field in source["fields"]}
 
 
-def _write(header: bytes, parsed: Any, record: Record) -> bytes:
+def _writer(kind: Any) -> Callable[[Any], bytes]:
+    if isinstance(kind, list) and len(kind) == 2 and kind[0] == "null":
+        # An optional value is its branch's index, then the value. To choose the branch itself,
+        # fastavro would validate the whole value, which takes longer than writing it.
+        present = _writer(kind[1])
+        return lambda value: b"\x00" if value is None else b"\x02" + present(value)
+    parsed = _parse(_expanded(kind))
+    return lambda value: _write(parsed, plain(value))
+
+
+def _write(parsed: Any, value: Any, header: bytes = b"") -> bytes:
     buffer = io.BytesIO()
     buffer.write(header)
-    fastavro.schemaless_writer(buffer, parsed, record)
+    fastavro.schemaless_writer(buffer, parsed, value)
     return buffer.getvalue()
 
 
@@ -132,10 +131,9 @@ def decode(data: bytes | None, lookup: SchemaLookup | None = None) -> Record:
     buffer = io.BytesIO(data)
     buffer.seek(_HEADER_BYTES)
     try:
-        record: Any = fastavro.schemaless_reader(buffer, writer, reader)
+        record = msgspec.convert(fastavro.schemaless_reader(buffer, writer, reader), TYPES[name])
     except Exception as error:  # Damage shows as any of a dozen built-in errors.
         raise BadInput(f"corrupt record: a truncated or damaged {name} ({error!s:.200})") from None
     if buffer.tell() != len(data):
         raise BadInput(f"corrupt record: {len(data) - buffer.tell()} bytes follow the {name}")
-    record["type"] = name
     return record

@@ -1,29 +1,18 @@
 """An asset's entry in the register."""
 
 import math
-from typing import Any, Literal
-
-import msgspec
 
 from spallwatch.errors import BadInput
 from spallwatch.schemas.limits import check_name, check_rate, check_rpm
+from spallwatch.schemas.records import CarriedFacts
 from spallwatch.schemas.units import g_per_unit
+from spallwatch.schemas.vocabulary import METHODS
 
-_CARRIED = ("site", "machine", "position", "bearing", "rpm", "iso_class", "kind", "method")
 
-
-class Facts(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Facts(CarriedFacts, frozen=True, kw_only=True, omit_defaults=True):
     """What a technician knows of one bearing position. Every field may be left out."""
 
-    site: str | None = None
-    machine: str | None = None
-    position: str | None = None
-    bearing: str | None = None
-    orders: tuple[float, float, float, float] | None = None  # BPFO, BPFI, BSF, FTF
-    rpm: float | None = None  # nameplate
-    iso_class: str | None = None
-    kind: str | None = None
-    method: Literal["default", "paper"] = "default"
+    orders: tuple[float, float, float, float] | None = None
     unit: str | None = None  # for measurements that state none, like the rate
     rate_hz: float | None = None
     sensitivity: float | None = None  # mV/g, or counts/g
@@ -40,7 +29,7 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
                 raise BadInput(f"{name} must be above zero, not {number:g}")
         if self.orders is not None and len(self.orders) != 4:
             raise BadInput("orders are four numbers: BPFO, BPFI, BSF and FTF")
-        if self.method not in ("default", "paper"):
+        if self.method not in METHODS:
             raise BadInput(f"the method is default or paper, not {self.method!r}")
         if self.rpm is not None:
             check_rpm(self.rpm)
@@ -49,8 +38,7 @@ class Facts(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         if self.unit is not None:
             g_per_unit(self.unit, self.sensitivity)
 
-    def carried(self) -> dict[str, Any]:
-        """The part that travels with each record, as spallwatch.Facts.avsc has it."""
-        carried = {name: getattr(self, name) for name in _CARRIED}
+    def carried(self) -> CarriedFacts:
+        carried = {name: getattr(self, name) for name in CarriedFacts.__struct_fields__}
         carried["orders"] = self.orders and list(self.orders)
-        return carried
+        return CarriedFacts(**carried)

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from spallwatch.errors import BadInput
 from spallwatch.schemas import limits
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.records import Head, Measurement
 
 SECOND_US = 1_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -54,7 +54,7 @@ def measurement(
     unit: str | None,
     rpm: float | None = None,
     channels: Sequence[str] | None = None,
-) -> Record:
+) -> Measurement:
     """A raw record from samples of shape (n,) or (channels, n). An int time is in microseconds."""
     array = np.atleast_2d(np.asarray(samples, _SAMPLE))
     if array.ndim > 2 or len(array) > limits.MAX_CHANNELS:
@@ -65,20 +65,19 @@ def measurement(
     names = list(channels or map(str, range(1, len(array) + 1)))
     if len(names) != len(array):
         raise BadInput(f"there are {len(names)} channel names for {len(array)} channels")
-    return {
-        "type": "Measurement",
-        "asset": asset,
-        "time": to_us(time) if isinstance(time, datetime) else int(time),
-        "rate_hz": None if rate_hz is None else float(rate_hz),
-        "unit": unit,
-        "rpm": None if rpm is None else float(rpm),
-        "channels": names,
-        "samples": array.tobytes(),
-    }
+    return Measurement(
+        asset=asset,
+        time=to_us(time) if isinstance(time, datetime) else int(time),
+        rate_hz=None if rate_hz is None else float(rate_hz),
+        unit=unit,
+        rpm=None if rpm is None else float(rpm),
+        channels=names,
+        samples=array.tobytes(),
+    )
 
 
-def measurement_id(record: Record) -> str:
-    return digest(record["asset"], record["time"], record["samples"])
+def measurement_id(record: Measurement) -> str:
+    return digest(record.asset, record.time, record.samples)
 
 
 def signals(data: bytes, channels: Sequence[str]) -> NDArray[np.float32]:
@@ -86,10 +85,9 @@ def signals(data: bytes, channels: Sequence[str]) -> NDArray[np.float32]:
     return np.frombuffer(data, _SAMPLE).reshape(len(channels), -1)
 
 
-def speed_rpm(head: Record) -> float | None:
+def speed_rpm(head: Head) -> float | None:
     """The measured speed, else the nameplate's."""
-    rpm: float | None = head["facts"]["rpm"] if head["rpm"] is None else head["rpm"]
-    return rpm
+    return head.facts.rpm if head.rpm is None else head.rpm
 
 
 def check_time(time_us: int) -> None:
@@ -97,11 +95,11 @@ def check_time(time_us: int) -> None:
         raise BadInput(f"the time, {time_us} microseconds, is outside the years 1970 to 9999")
 
 
-def check_measurement(record: Record) -> float:
+def check_measurement(record: Measurement) -> float:
     """Raise BadInput unless the record is within the limits. Returns its largest magnitude."""
-    limits.check_name(record["asset"])
-    check_time(record["time"])
-    channels, size = record["channels"], len(record["samples"])
+    limits.check_name(record.asset)
+    check_time(record.time)
+    channels, size = record.channels, len(record.samples)
     if not 1 <= len(channels) <= limits.MAX_CHANNELS:
         raise BadInput(f"there are {len(channels)} channels, not 1 to {limits.MAX_CHANNELS}")
     for name in channels:
@@ -115,21 +113,21 @@ def check_measurement(record: Record) -> float:
         raise BadInput(f"{size} bytes are not {len(channels)} equal channels of float32 samples")
     if count < limits.MIN_SAMPLES:
         raise BadInput(f"the window has {count} samples; at least {limits.MIN_SAMPLES} are needed")
-    if record["rate_hz"] is not None:
-        limits.check_rate(record["rate_hz"])
-    if record["rpm"] is not None:
-        limits.check_rpm(record["rpm"])
-    peak = float(np.abs(np.frombuffer(record["samples"], _SAMPLE)).max())
+    if record.rate_hz is not None:
+        limits.check_rate(record.rate_hz)
+    if record.rpm is not None:
+        limits.check_rpm(record.rpm)
+    peak = float(np.abs(np.frombuffer(record.samples, _SAMPLE)).max())
     if not peak < np.inf:
         raise BadInput("the window holds NaN or infinite samples")
     return peak
 
 
-def check_head(head: Record) -> None:
+def check_head(head: Head) -> None:
     """Raise BadInput unless the first stage could have written this."""
-    check_time(head["time"])
-    limits.check_rate(head["rate_hz"])
-    limits.check_rpm(head["rpm"] or 0)
-    if head["samples"] < limits.MIN_SAMPLES:
-        raise BadInput(f"corrupt record: its window has {head['samples']} samples")
-    Facts(rpm=head["facts"]["rpm"], orders=head["facts"]["orders"])
+    check_time(head.time)
+    limits.check_rate(head.rate_hz)
+    limits.check_rpm(head.rpm or 0)
+    if head.samples < limits.MIN_SAMPLES:
+        raise BadInput(f"corrupt record: its window has {head.samples} samples")
+    Facts(rpm=head.facts.rpm, orders=head.facts.orders)  # type: ignore[arg-type]

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from spallwatch.errors import BadInput, SpallwatchError
+from spallwatch.schemas.stages import ALL_TOPICS
 from spallwatch.settings import Settings
 from spallwatch.stack.home import Home
 from spallwatch.store import kafka, redis
@@ -13,7 +14,6 @@ from spallwatch.store.catalog import Catalog
 from spallwatch.store.dead_letters import DeadLetters
 from spallwatch.store.fleet import Fleet
 from spallwatch.store.lag import lags
-from spallwatch.store.topics import TOPICS
 
 BEHIND_S = 60  # a restart or a burst clears well within this
 
@@ -96,7 +96,7 @@ def _server_remedy(name: str) -> str:
 def _examine_kafka(settings: Settings, status: Status) -> dict[str, int]:
     """Returns the number of partitions of each of the prefix's topics that exists."""
     status.kafka.address = settings.server("kafka")
-    ours = {settings.topic(name): name for name in TOPICS}
+    ours = {settings.topic(name): name for name in ALL_TOPICS}
     with kafka.admin(settings) as admin:
         brokers = len(admin.describe_cluster()["brokers"])
         topics = {ours[t["name"]]: t for t in admin.describe_topics() if t["name"] in ours}
@@ -127,7 +127,7 @@ def _examine_redis(settings: Settings, status: Status) -> None:
 
 def _examine_pipeline(settings: Settings, status: Status, topics: dict[str, int]) -> None:
     start = "Run `spallwatch up` or `spallwatch worker`"
-    if missing := [settings.topic(name) for name in TOPICS if name not in topics]:
+    if missing := [settings.topic(name) for name in ALL_TOPICS if name not in topics]:
         what = f"topic {', '.join(missing)}" if topics else f"topics for prefix {settings.prefix}"
         status.problems.append(Finding(f"Kafka has no {what}.", f"{start}, or check --prefix."))
         return

@@ -12,8 +12,8 @@ import msgspec
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.models.artefact import Artefact
 from spallwatch.schemas import codec, limits
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.records import Record, Tick
 from spallwatch.settings import Settings
 from spallwatch.store.documents import FORMAT, Documents, Layout
 from spallwatch.store.kafka import Writer
@@ -145,7 +145,7 @@ class Catalog:
     def decode(self, data: bytes | None) -> Record:
         return codec.decode(data, self.schema)
 
-    def add_schemas(self, schemas: Iterable[Record]) -> None:
+    def add_schemas(self, schemas: Iterable[codec.Schema]) -> None:
         named = {f"schema:{codec.fingerprint(s).hex()}": msgspec.json.encode(s) for s in schemas}
         if new := {n: text for n, text in named.items() if self.documents.cached(n) is None}:
             with self.documents.changing():
@@ -192,12 +192,7 @@ class Catalog:
     def tick(self, writer: Writer, partitions: Iterable[int]) -> None:
         """Write the live configuration into partitions of `raw`."""
         head = self.head()
-        tick = {
-            "type": "Tick",
-            "revision": head.revision,
-            "configuration": head.configuration,
-            "min_silence_s": self.settings.min_silence_s,
-        }
+        tick = Tick(head.revision, head.configuration, self.settings.min_silence_s)
         for partition in partitions:
             writer.send("raw", partition, None, codec.encode(tick))
         writer.flush()

@@ -2,18 +2,10 @@
 
 from typing import NamedTuple
 
+from spallwatch.schemas.stages import SOURCES
 from spallwatch.settings import Settings
 from spallwatch.store.checkpoints import Checkpoints
 from spallwatch.store.kafka import Reader
-
-SOURCES = {
-    "denoise": "raw",
-    "features": "denoised",
-    "health": "features",
-    "diagnose": "states",
-    "rul": "diagnoses",
-    "alert": "rul",
-}
 
 
 class Lag(NamedTuple):

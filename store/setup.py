@@ -6,6 +6,7 @@ import msgspec
 
 from spallwatch.models.artefact import shipped
 from spallwatch.schemas import codec
+from spallwatch.schemas.stages import TYPES
 from spallwatch.settings import Settings
 from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog, slot
@@ -26,7 +27,7 @@ def prepare(settings: Settings) -> Catalog:
             documents.put({"layout": msgspec.json.encode(layout)})
     catalog.layout  # noqa: B018 - refuses a newer format before anything is added
     # Kept for good, so that later versions can read what this one wrote.
-    catalog.add_schemas(map(codec.schema, codec.TYPES))
+    catalog.add_schemas(map(codec.schema, TYPES))
     with catalog.change() as draft:
         for artefact in shipped():
             draft.models.append(artefact)

@@ -5,19 +5,17 @@ from contextlib import suppress
 from kafka.admin import ConfigResource
 from kafka.errors import TopicAlreadyExistsError
 
-from spallwatch.schemas.codec import TOPIC_TYPES
 from spallwatch.schemas.limits import MAX_TOPIC_BYTES
+from spallwatch.schemas.stages import ALL_TOPICS, COMPACTED, TOPICS
 from spallwatch.settings import Settings
 from spallwatch.store.kafka import admin
 
-COMPACTED = ("checkpoints", "catalog", "streams")
-TOPICS = (*TOPIC_TYPES, *COMPACTED)
 _DAY_MS = 86_400_000
 _SEGMENT_BYTES = 128 * 2**20  # retention deletes whole segments
 
 
 def _retention(settings: Settings, name: str, partitions: int) -> dict[str, str]:
-    samples = name in ("raw", "denoised")
+    samples = TOPICS[name].samples
     days = settings.samples_retention_days if samples else settings.results_retention_days
     gigabytes = settings.samples_retention_gb if samples else settings.results_retention_gb
     return {
@@ -48,7 +46,7 @@ def _configuration(settings: Settings, name: str, partitions: int, copies: int) 
 def create_topics(settings: Settings) -> int:
     """Create the topics that are missing. Returns the partitions that they all have."""
     with admin(settings) as kafka:
-        ours = {settings.topic(name): name for name in TOPICS}
+        ours = {settings.topic(name): name for name in ALL_TOPICS}
         present = set(kafka.list_topics())
         counts = [
             len(topic["partitions"])
@@ -76,7 +74,7 @@ def set_retention(settings: Settings, partitions: int) -> None:
     """Bring topics that exist in line with the settings."""
     resources = [
         ConfigResource("TOPIC", settings.topic(name), _retention(settings, name, partitions))
-        for name in TOPIC_TYPES
+        for name in TOPICS
     ]
     with admin(settings) as kafka:
         kafka.alter_configs(resources)
@@ -85,7 +83,7 @@ def set_retention(settings: Settings, partitions: int) -> None:
 def delete_topics(settings: Settings) -> None:
     """Delete the topics, and the consumer groups that no worker is in."""
     with admin(settings) as kafka:
-        if present := {settings.topic(name) for name in TOPICS} & set(kafka.list_topics()):
+        if present := {settings.topic(name) for name in ALL_TOPICS} & set(kafka.list_topics()):
             kafka.delete_topics(list(present))
         groups = [group["group_id"] for group in kafka.list_groups()]
         if ours := [group for group in groups if group.startswith(settings.topic(""))]:

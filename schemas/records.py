@@ -1,0 +1,248 @@
+"""The records as Python types. The .avsc file of the same name documents each one's fields.
+
+Times are plain longs, in microseconds since 1970 UTC. With Avro's logical type, Apache's Python
+library would compute another fingerprint than the specification and the other libraries do.
+"""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from spallwatch.schemas import vocabulary as words
+
+
+class CarriedFacts(Struct, frozen=True, kw_only=True):
+    """The part of an asset's `Facts` that travels with each record: spallwatch.Facts.avsc."""
+
+    site: str | None = None
+    machine: str | None = None
+    position: str | None = None
+    bearing: str | None = None
+    orders: Sequence[float] | None = None  # BPFO, BPFI, BSF, FTF
+    rpm: float | None = None  # nameplate
+    iso_class: str | None = None
+    kind: str | None = None
+    method: words.Method = "default"
+
+
+class Head(Struct, kw_only=True):
+    id: str
+    asset: str
+    number: int
+    time: int
+    rate_hz: float
+    samples: int
+    channels: list[str]
+    rpm: float | None = None
+    facts: CarriedFacts
+    register: str
+    models: dict[str, str]
+
+
+class Levels(Struct):
+    velocity_mm_s: float
+    table: bytes
+
+
+class Envelope(Struct):
+    cells_per_order: float
+    bands_hz: list[float]
+    spectra: bytes
+    speeds: bytes
+
+
+class Health(Struct):
+    state: words.State
+    reason: str
+    level_db: float | None = None
+    warning_db: float | None = None
+    danger_db: float | None = None
+    velocity_mm_s: float | None = None
+    iso_zone: words.IsoZone | None = None
+    condition: words.Condition = "normal"
+    sensor: str | None = None
+    damage_db: float | None = None
+    running_s: float = 0.0
+
+
+class Line(Struct):
+    name: str
+    frequency_hz: float
+    depth: float
+    height_db: float
+
+
+class Diagnosis(Struct, kw_only=True):
+    fault: words.Defect
+    severity: words.Severity | None = None
+    confidence: float
+    reason: str
+    rpm: float | None = None
+    method: words.DiagnosisMethod = "envelope"
+    windows: int = 0
+    scores: dict[str, float] = {}
+    lines: list[Line] = []
+    band_hz: list[float] | None = None
+    votes: dict[str, list[str]] = {}
+    severity_votes: dict[str, list[str]] = {}
+
+
+class Rul(Struct):
+    seconds: float
+    low: float
+    high: float
+    basis: words.RulBasis
+
+
+class _OnTopic(Struct, tag_field="type", tag=True):
+    """A whole Kafka record. As a dict or as JSON, it has its class's name under "type"."""
+
+
+class Measurement(_OnTopic, kw_only=True):
+    asset: str
+    time: int
+    rate_hz: float | None = None
+    unit: str | None = None
+    rpm: float | None = None
+    channels: list[str]
+    samples: bytes
+
+
+class Command(_OnTopic, kw_only=True):
+    id: str
+    asset: str
+    time: int
+    action: str  # Any producer may send one, so `check_command` checks it and lists the choices.
+    case: str | None = None
+    until: int | None = None
+    cause: str | None = None
+    user: str | None = None
+    failed: bool = False
+
+
+class Tick(_OnTopic):
+    revision: int
+    configuration: str
+    min_silence_s: float
+
+
+class Notice(_OnTopic, kw_only=True):
+    id: str
+    asset: str
+    number: int
+    time: int
+    facts: CarriedFacts
+    action: words.NoticeAction
+    case: str | None = None
+    until: int | None = None
+    cause: str | None = None
+    user: str | None = None
+    failed: bool = False
+    life_s: float | None = None
+
+
+class Derived(_OnTopic):
+    """A record that a stage made from one measurement."""
+
+    head: Head
+
+
+class Denoised(Derived):
+    raw: bytes
+    denoised: bytes
+
+
+class Features(Derived):
+    raw: list[dict[str, float]]
+    denoised: list[dict[str, float]]
+    levels: Levels
+    envelope: Envelope | None = None
+
+
+class States(Derived):
+    features: dict[str, float]
+    health: Health
+    envelope: Envelope | None = None
+
+
+class Diagnoses(Derived):
+    features: dict[str, float]
+    health: Health
+    diagnosis: Diagnosis | None = None
+    no_diagnosis: str | None = None
+
+
+class Prognosis(Derived):
+    features: dict[str, float]
+    health: Health
+    diagnosis: Diagnosis | None = None
+    no_diagnosis: str | None = None
+    rul: Rul | None = None
+    no_rul: str | None = None
+
+
+class Alert(_OnTopic, kw_only=True):
+    id: str
+    case: str
+    asset: str
+    time: int
+    kind: words.AlertKind
+    event: words.Event
+    level: words.Level
+    reason: str
+    muted_until: int | None = None
+    user: str | None = None
+    facts: CarriedFacts
+    source: str
+    features: dict[str, float]
+    diagnosis: Diagnosis | None = None
+    rul: Rul | None = None
+    register: str | None = None
+    models: dict[str, str]
+
+
+class DeadLetter(_OnTopic, kw_only=True):
+    id: str
+    agent: str
+    topic: str
+    partition: int
+    offset: int
+    time: int
+    cause: str
+    key: bytes | None = None
+    value: bytes | None = None
+
+
+Record = Measurement | Command | Tick | Notice | Derived | Alert | DeadLetter
+
+
+class Case(Struct):
+    """An open alert, as the alert stage and the fleet view keep it."""
+
+    id: str
+    kind: words.AlertKind
+    level: words.Level  # the worst so far
+    opened: int
+    reason: str
+    acknowledged: bool = False
+    user: str | None = None  # who acknowledged or muted it
+    muted_until: int | None = None
+
+
+class FleetRow(Head, kw_only=True):
+    """An asset in the fleet view: its latest Prognosis, flattened, and its open cases."""
+
+    features: dict[str, float]
+    health: Health
+    diagnosis: Diagnosis | None = None
+    no_diagnosis: str | None = None
+    rul: Rul | None = None
+    no_rul: str | None = None
+    trend_db: list[float] = []
+    cases: dict[str, Case] = {}
+    silent: bool = False
+
+
+def identity(record: Derived | Notice) -> Head | Notice:
+    """The part that holds the record's id, asset, number, time and facts."""
+    return record.head if isinstance(record, Derived) else record

@@ -1,0 +1,43 @@
+"""The words that records may hold. Where they have an order, the tuple beside them gives it."""
+
+from typing import Literal, get_args
+
+# A bearing as last judged, best first.
+Condition = Literal["normal", "abnormal", "danger"]
+CONDITIONS: tuple[Condition, ...] = get_args(Condition)
+State = Literal["learning", Condition, "stopped", "sensor_fault"]
+IsoZone = Literal["A", "B", "C", "D"]
+
+# The parts of a bearing, in the order of its defect frequencies: BPFO, BPFI, BSF and FTF.
+Part = Literal["outer", "inner", "ball", "cage"]
+PARTS: tuple[Part, ...] = get_args(Part)
+Defect = Literal[Part, "unknown", "normal"]  # what a diagnosis names
+Severity = Literal["incipient", "moderate", "heavy"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+# What a finding names.
+Fault = Literal[
+    "bearing",
+    "lubrication",
+    "unbalance",
+    "misalignment",
+    "looseness",
+    "belt",
+    "gear",
+    "cavitation",
+    "temperature",
+    "unexplained",
+]
+Level = Literal["warning", "danger"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+
+AlertKind = Literal["bearing", "machine", "sensor", "silence"]
+Event = Literal["raised", "escalated", "cleared", "acknowledged", "muted", "unmuted", "resolved"]
+Action = Literal["acknowledge", "mute", "resolve", "replace", "retire"]
+ACTIONS: tuple[Action, ...] = get_args(Action)
+NoticeAction = Literal[Action, "silence"]
+
+Method = Literal["default", "paper"]
+METHODS: tuple[Method, ...] = get_args(Method)
+DiagnosisMethod = Literal["envelope", "vote"]
+RulBasis = Literal["trend", "life", "trend+life", "elm"]
