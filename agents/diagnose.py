@@ -4,11 +4,11 @@ import msgspec
 import numpy as np
 
 from spallwatch.agents.stage import Agent, Models
-from spallwatch.models import diagnosis
 from spallwatch.models.artefact import Artefact
-from spallwatch.models.defect_family import FAULTS
-from spallwatch.models.evidence import Evidence
-from spallwatch.models.poll import Poll
+from spallwatch.models.diagnosis import verdict as diagnosis
+from spallwatch.models.diagnosis.family import FAULTS
+from spallwatch.models.diagnosis.spectra import Evidence
+from spallwatch.models.papers.poll import Poll
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.limits import check_rate
 from spallwatch.schemas.measurement import speed_rpm

@@ -4,10 +4,10 @@ import msgspec
 import numpy as np
 
 from spallwatch.agents.stage import Agent, Models
-from spallwatch.models.health import DEFAULT, Monitor, Tuning
-from spallwatch.models.inputs import value
-from spallwatch.models.paper_rule import PaperRule
-from spallwatch.models.running import RunningTime
+from spallwatch.models.health.monitor import DEFAULT, Monitor, Tuning
+from spallwatch.models.health.running import RunningTime
+from spallwatch.models.papers.inputs import value
+from spallwatch.models.papers.thresholds import PaperRule
 from spallwatch.schemas.codec import Record
 
 MAIN_FEATURES = ("rms", "kurtosis", "peak", "crest_factor")

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from spallwatch.agents.stage import Agent, Models
-from spallwatch.models.rul import DEFAULT, Trend, Tuning
+from spallwatch.models.rul.trend import DEFAULT, Trend, Tuning
 from spallwatch.schemas.codec import Record
 
 NO_BASIS = "the bearing shows no trend of its own, and its kind of machine has no life model"

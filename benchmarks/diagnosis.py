@@ -10,8 +10,8 @@ from benchmarks import recordings
 from benchmarks.harness import Row, duration, timings
 from spallwatch.dsp.envelope import envelope_evidence
 from spallwatch.models.bearings import Orders, orders_for
-from spallwatch.models.diagnosis import diagnose
-from spallwatch.models.evidence import Evidence
+from spallwatch.models.diagnosis.spectra import Evidence
+from spallwatch.models.diagnosis.verdict import diagnose
 from spallwatch.simulator.machine import Machine
 
 MOST_FFTS = 30

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks import recordings
 from benchmarks.harness import Row, compare
 from spallwatch.dsp.statistics import NAMES, PAPER_2, statistics
-from spallwatch.models import c45, elm, vote
+from spallwatch.models.papers import c45, elm, vote
 
 Predict = Callable[[np.ndarray], object]
 NEURONS = 3500

@@ -10,9 +10,9 @@ from sklearn import datasets
 
 from benchmarks.harness import Row
 from spallwatch.evaluation import paper1
-from spallwatch.evaluation.results import Options
-from spallwatch.models import c45
-from spallwatch.models.inputs import SIGNALS
+from spallwatch.evaluation.results import RunOptions
+from spallwatch.models.papers import c45
+from spallwatch.models.papers.inputs import SIGNALS
 
 POM = """<project><modelVersion>4.0.0</modelVersion>
 <groupId>spallwatch</groupId><artifactId>j48</artifactId><version>1</version>
@@ -25,7 +25,7 @@ TARGET = 0.99
 
 def run(data: Path, quick: bool) -> Iterator[Row]:
     """Each row is predicted by trees that were grown without it."""
-    bearing = paper1.bearing_1_1(data, Options())
+    bearing = paper1.bearing_1_1(data, RunOptions())
     tables = {
         f"Bearing1_1, {signal}": (bearing.table(names), paper1.stretches())
         for signal, names in SIGNALS.items()

@@ -7,7 +7,7 @@ import click
 from spallwatch.cli.tables import progress, show
 from spallwatch.errors import BadInput
 from spallwatch.evaluation.harness import PROTOCOLS, evaluate
-from spallwatch.evaluation.results import Options, Text
+from spallwatch.evaluation.results import RunOptions, Text
 
 _LIST = "\b\nProtocols (those with * run only when named):\n" + "\n".join(
     f"  {name + '*' * (not entry.usual):21}{entry.title}" for name, entry in PROTOCOLS.items()
@@ -28,11 +28,11 @@ _LIST = "\b\nProtocols (those with * run only when named):\n" + "\n".join(
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write one HTML file, with the plots.",
 )
-@click.option("--seed", type=click.IntRange(0, 2**31), default=Options.seed, show_default=True)
+@click.option("--seed", type=click.IntRange(0, 2**31), default=RunOptions.seed, show_default=True)
 @click.option(
     "--seeds",
     type=click.IntRange(1, 1000),
-    default=Options.seeds,
+    default=RunOptions.seeds,
     show_default=True,
     help="How many random halves paper2 draws.",
 )
@@ -46,7 +46,7 @@ def command(
         raise BadInput(f"There is no folder {report.parent} for the report.")
     sections = {}
     with progress() as tell:
-        options = Options(seed, seeds, tell)
+        options = RunOptions(seed, seeds, tell)
         for title, results in evaluate(list(dict.fromkeys(protocols)), data or Path(), options):
             sections[title] = results
             show([Text("=" * len(title), title), *results])

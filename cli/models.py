@@ -10,7 +10,7 @@ import click
 from spallwatch.cli.options import with_settings
 from spallwatch.cli.tables import score_table, show
 from spallwatch.errors import BadInput
-from spallwatch.evaluation.results import Cell, Table, Text
+from spallwatch.evaluation.results import Cell, ResultTable, Text
 
 if TYPE_CHECKING:
     from spallwatch.models.artefact import Artefact
@@ -74,7 +74,7 @@ def list_(settings: "Settings", as_json: bool) -> None:
         click.echo(json.dumps(entries, indent=2))
     else:
         rows.sort(key=lambda row: list(map(str, row[1:3])))
-        show([Table("", ["Version", "Kind", "Role", "Window", "Method", "Status"], rows)])
+        show([ResultTable("", ["Version", "Kind", "Role", "Window", "Method", "Status"], rows)])
 
 
 @command.command("show")
@@ -107,7 +107,7 @@ def show_(settings: "Settings", version: str, as_json: bool) -> None:
     if model.role == "tree":
         show([Text(model.model.rules(model.inputs), "Rules", preformatted=True)])
     if model.role == "life":
-        show([Table("Lives", ["Parameter", "Value"], _fields(model.model))])
+        show([ResultTable("Lives", ["Parameter", "Value"], _fields(model.model))])
 
 
 def _fields(struct: Any) -> list[list[Cell]]:

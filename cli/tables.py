@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from spallwatch.evaluation.results import Cell, Plot, Result, Table, Text
+from spallwatch.evaluation.results import Cell, Exhibit, Plot, ResultTable, Text
 
 if TYPE_CHECKING:
     from spallwatch.models.artefact import Artefact
@@ -27,7 +27,7 @@ def _cell(value: Cell) -> str:
     return "-" if value is None else _plain(str(value))
 
 
-def show(results: Iterable[Result]) -> None:
+def show(results: Iterable[Exhibit]) -> None:
     """Print tables and text. Plots are for the HTML report."""
     import rich.box
     import rich.console
@@ -74,11 +74,11 @@ def progress() -> Iterator[Callable[[str], None]]:
         yield lambda step: spinner.update(text=escape(_plain(step)))
 
 
-def score_table(artefact: "Artefact") -> Table:
+def score_table(artefact: "Artefact") -> ResultTable:
     scores = dict(artefact.scores)
     fitted, scored = (int(scores.pop(name, 0)) for name in ("bearings", "bearings_scored"))
     note = f"Bearings fitted to: {fitted}. Scored, each by a model that never saw it: {scored}."
     if not scores:
         note += " Too few to leave one out, so how good the model is on others is not known."
     title = f"{artefact.role} {artefact.version}: scores on bearings left out"
-    return Table(title, ["Score", "Mean"], list(scores.items()), note)
+    return ResultTable(title, ["Score", "Mean"], list(scores.items()), note)

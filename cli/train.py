@@ -85,7 +85,7 @@ def command(
     if bool(kind) == generic:
         raise click.UsageError("Say which machines the models are for: --kind KIND, or --generic.")
 
-    from spallwatch.evaluation.training import Plan, Untrainable, train
+    from spallwatch.evaluation.training import TrainingPlan, Untrainable, train
     from spallwatch.readers.tables.register import from_words
     from spallwatch.schemas.facts import Facts
     from spallwatch.store.setup import open_catalog
@@ -101,7 +101,9 @@ def command(
             tracks, credit = _from_archive(settings, kind, reading.asset, tell), ""
         else:
             tracks, credit = _from_files(sources, kind, reading, settings, tell)
-        plan = Plan(kind=kind, credit=credit, **{k: v for k, v in tuning.items() if v is not None})
+        plan = TrainingPlan(
+            kind=kind, credit=credit, **{k: v for k, v in tuning.items() if v is not None}
+        )
         for role in dict.fromkeys(roles or ROLES):
             tell(f"Training and scoring the {role} model")
             try:

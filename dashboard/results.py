@@ -6,10 +6,10 @@ from pathlib import Path
 
 from spallwatch.dashboard.figures import PALETTE, Figure, axis, figure, line, text
 from spallwatch.dashboard.page import write_page
-from spallwatch.evaluation.results import Plot, Result, Series
+from spallwatch.evaluation.results import Exhibit, Plot, Series
 
 
-def write_results(path: Path | str, title: str, sections: Mapping[str, Sequence[Result]]) -> None:
+def write_results(path: Path | str, title: str, sections: Mapping[str, Sequence[Exhibit]]) -> None:
     write_page(path, "results.html", title=title, sections=sections, figure_of=_figure)
 
 

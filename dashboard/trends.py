@@ -20,7 +20,7 @@ from spallwatch.dashboard.figures import (
     line,
     text,
 )
-from spallwatch.models.iso import ZONE_LIMITS_MM_S
+from spallwatch.models.health.iso import ZONE_LIMITS_MM_S
 from spallwatch.schemas.codec import Record
 
 Trend = dict[str, np.ndarray]

@@ -12,8 +12,9 @@ import numpy as np
 from spallwatch.agents.chain import Chain
 from spallwatch.errors import BadInput
 from spallwatch.evaluation.health_runs import judge
-from spallwatch.models import inputs, life
-from spallwatch.models.paper_rule import PaperRule
+from spallwatch.models.papers import inputs
+from spallwatch.models.papers.thresholds import PaperRule
+from spallwatch.models.rul import life
 from spallwatch.readers.example import Example
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts

@@ -10,8 +10,16 @@ import numpy as np
 
 from spallwatch.agents.chain import Chain
 from spallwatch.evaluation.health_runs import Bearing, bearings, judge
-from spallwatch.evaluation.results import Cell, MissingData, Options, Plot, Result, Series, Table
-from spallwatch.models.defect_family import FAULTS
+from spallwatch.evaluation.results import (
+    Cell,
+    Exhibit,
+    MissingData,
+    Plot,
+    ResultTable,
+    RunOptions,
+    Series,
+)
+from spallwatch.models.diagnosis.family import FAULTS
 from spallwatch.readers import datasets
 from spallwatch.readers.example import Example
 from spallwatch.schemas.codec import Record
@@ -67,15 +75,15 @@ GROUPS: dict[str, Callable[[Example], bool]] = {
 }
 
 
-def run(data: Path, options: Options) -> list[Result]:
+def run(data: Path, options: RunOptions) -> list[Exhibit]:
     examples = labelled(data)
     answers = {}
     for trial in (AS_RECORDED, *TRIALS):
         options.progress(f"Diagnosing: {trial.name}")
         answers[trial] = [answer(example, trial, options.seed) for example in examples]
     base = answers[AS_RECORDED]
-    results: list[Result] = [
-        Table(
+    results: list[Exhibit] = [
+        ResultTable(
             "Diagnosis of seeded faults",
             ["Records", *COLUMNS],
             list(tally(base)),
@@ -83,13 +91,13 @@ def run(data: Path, options: Options) -> list[Result]:
             "at most 2 of CWRU's 60 wrong, and no other record. A healthy record is wrong if any "
             f"of its windows is given a fault. {DEVELOPMENT}",
         ),
-        Table(
+        ResultTable(
             "Diagnosis when disturbed",
             ["Trial", "Right faults kept", "Kept, %", "More wrong", "Verdicts changed"],
             [[trial.name, *_against(base, answers[trial])] for trial in TRIALS],
             note="The targets: 90% of the right answers stay, and at most one more is wrong.",
         ),
-        Table(
+        ResultTable(
             "Records without the right verdict",
             ["Rig", "Record", "Fault", "Diagnosable", "Verdict"],
             [
@@ -157,9 +165,9 @@ def _against(base: Sequence[Answer], trial: Sequence[Answer]) -> list[Cell]:
     ]
 
 
-def _runs(runs: Sequence[Bearing]) -> list[Result]:
+def _runs(runs: Sequence[Bearing]) -> list[Exhibit]:
     rows: list[list[Cell]] = []
-    plots: list[Result] = []
+    plots: list[Exhibit] = []
     for bearing in runs:
         found = [record["diagnosis"] for record in judge(bearing.features)]
         faults = [one["fault"] for one in found]
@@ -180,7 +188,7 @@ def _runs(runs: Sequence[Bearing]) -> list[Result]:
         if bearing.kind == "ims" and bearing.failed:
             plots.append(_plot(bearing.name, found))
     columns = ["Bearing", "Measurements", "Healthy until", "Faults named while healthy"]
-    table = Table(
+    table = ResultTable(
         "Diagnosis over runs to failure",
         [*columns, "First named", "Times named", "Last verdict"],
         rows,

@@ -11,12 +11,12 @@ from scipy import fft
 from spallwatch.dsp.envelope import envelope_evidence
 from spallwatch.evaluation.diagnosis import COLUMNS, Answer, answer, labelled, tally
 from spallwatch.evaluation.health_runs import bearings
-from spallwatch.evaluation.results import Cell, Options, Result, Table
-from spallwatch.models import vote
+from spallwatch.evaluation.results import Cell, Exhibit, ResultTable, RunOptions
 from spallwatch.models.bearings import Orders, orders_from_geometry
-from spallwatch.models.defect_family import PURITY, SIGNATURE, STRENGTH, SUMMARY
-from spallwatch.models.diagnosis import examine
-from spallwatch.models.evidence import Evidence
+from spallwatch.models.diagnosis.family import PURITY, SIGNATURE, STRENGTH, SUMMARY
+from spallwatch.models.diagnosis.spectra import Evidence
+from spallwatch.models.diagnosis.verdict import examine
+from spallwatch.models.papers import vote
 from spallwatch.readers import datasets
 from spallwatch.readers.example import Example
 from spallwatch.schemas.codec import Record
@@ -33,7 +33,7 @@ class Sample(NamedTuple):
     features: np.ndarray
 
 
-def run(data: Path, options: Options) -> list[Result]:
+def run(data: Path, options: RunOptions) -> list[Exhibit]:
     examples = labelled(data)
     options.progress("Gathering envelope features")
     rows = [list(_of_example(example)) for example in examples]
@@ -59,7 +59,7 @@ def run(data: Path, options: Options) -> list[Result]:
     methods = {"Rules (default)": [answer(example) for example in examples], "Vote": voted}
     table: list[list[Cell]] = [[name, *row] for name in methods for row in tally(methods[name])]
     return [
-        Table(
+        ResultTable(
             "The vote on envelope features, with the rig left out",
             ["Method", "Records", *COLUMNS],
             table,
@@ -119,7 +119,7 @@ def _simulated(rng: np.random.Generator) -> Iterator[Sample]:
             yield Sample("simulated", fault or "normal", row)
 
 
-def _healthy_runs(data: Path, options: Options) -> Iterator[Sample]:
+def _healthy_runs(data: Path, options: RunOptions) -> Iterator[Sample]:
     """Real bearings' natural lines, which the simulator lacks."""
     for bearing in bearings(data, options) if datasets.runs(data) else ():
         if bearing.onset:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from spallwatch.evaluation.results import MissingData, Options, Protocol, Result, Text
+from spallwatch.evaluation.results import Exhibit, MissingData, Protocol, RunOptions, Text
 
 
 class Entry(NamedTuple):
@@ -33,8 +33,8 @@ PROTOCOLS = {
 
 
 def evaluate(
-    names: Sequence[str], data: Path, options: Options
-) -> Iterator[tuple[str, list[Result]]]:
+    names: Sequence[str], data: Path, options: RunOptions
+) -> Iterator[tuple[str, list[Exhibit]]]:
     """Each protocol's title and results. With no names, all the usual ones that have their data."""
     ran = False
     for name in names or [name for name, entry in PROTOCOLS.items() if entry.usual]:

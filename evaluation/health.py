@@ -13,9 +13,9 @@ from spallwatch.evaluation.health_runs import (
     judge,
     moved,
 )
-from spallwatch.evaluation.results import Cell, Options, Plot, Result, Series, Table
-from spallwatch.models import c45
-from spallwatch.models.health import DEFAULT
+from spallwatch.evaluation.results import Cell, Exhibit, Plot, ResultTable, RunOptions, Series
+from spallwatch.models.health.monitor import DEFAULT
+from spallwatch.models.papers import c45
 from spallwatch.schemas.codec import Record
 
 MAX_FALSE_PERCENT = 2.0
@@ -79,7 +79,7 @@ def score(bearing: Bearing, diagnoses: list[Record]) -> Score:
     )
 
 
-def run(data: Path, options: Options) -> list[Result]:
+def run(data: Path, options: RunOptions) -> list[Exhibit]:
     found = bearings(data, options)
     options.progress("Judging health")
     judged = [judge(bearing.features) for bearing in found]
@@ -92,7 +92,7 @@ def run(data: Path, options: Options) -> list[Result]:
     ]
 
 
-def sensitivity(data: Path, options: Options) -> list[Result]:
+def sensitivity(data: Path, options: RunOptions) -> list[Exhibit]:
     found = bearings(data, options)
     rows: list[list[Cell]] = []
     for name, tuning in moved(DEFAULT):
@@ -114,10 +114,10 @@ def sensitivity(data: Path, options: Options) -> list[Result]:
             ]
         )
     columns = ["Constant", "Meet all", "Most false %", "Least lead", "Most alerts", "Missed"]
-    return [Table("Health with each constant moved by a quarter", columns, rows, TARGETS)]
+    return [ResultTable("Health with each constant moved by a quarter", columns, rows, TARGETS)]
 
 
-def _table(title: str, found: list[Bearing], judged: list[list[Record]], note: str) -> Table:
+def _table(title: str, found: list[Bearing], judged: list[list[Record]], note: str) -> ResultTable:
     rows: list[list[Cell]] = []
     for bearing, diagnoses in zip(found, judged, strict=True):
         one = score(bearing, diagnoses)
@@ -126,10 +126,10 @@ def _table(title: str, found: list[Bearing], judged: list[list[Record]], note: s
         measures = [one.lead, one.lead_min, one.false_percent, one.alerts]
         rows.append([bearing.name, *numbers, *measures, ", ".join(one.missed) or "met"])
     columns = ["Bearing", "Length", "Healthy until", "Degraded by", "Flagged", "Danger", "Lead"]
-    return Table(title, [*columns, "Lead (min)", "False %", "Alerts", "Targets"], rows, note)
+    return ResultTable(title, [*columns, "Lead (min)", "False %", "Alerts", "Targets"], rows, note)
 
 
-def _tree(found: list[Bearing], judged: list[list[Record]]) -> list[Result]:
+def _tree(found: list[Bearing], judged: list[list[Record]]) -> list[Exhibit]:
     """Whether C4.5, given the default method's own indicators, would draw a better line."""
     cases = {}
     for bearing, diagnoses in zip(found, judged, strict=True):
@@ -155,7 +155,7 @@ def _tree(found: list[Bearing], judged: list[list[Record]]) -> list[Result]:
         by_tree = np.array(tree.predict(x)) != "normal"
         rows.append([name, len(x), int(sum(flagged != degraded)), int(sum(by_tree != degraded))])
     columns = ["Bearing left out", "Labelled measurements", "Wrong: default", "Wrong: C4.5"]
-    return [Table("A C4.5 tree on the default method's indicators", columns, rows)]
+    return [ResultTable("A C4.5 tree on the default method's indicators", columns, rows)]
 
 
 def _plot(bearing: Bearing, diagnoses: list[Record]) -> Plot:

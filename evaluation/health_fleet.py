@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from spallwatch.agents.chain import Chain
-from spallwatch.evaluation.results import Cell, Options, Result, Table
+from spallwatch.evaluation.results import Cell, Exhibit, ResultTable, RunOptions
 from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.schemas.packing import pack
 from spallwatch.simulator.fleet import Fleet
@@ -13,7 +13,7 @@ ASSETS, MEASUREMENTS = 200, 1000
 STATES = ("learning", "normal", "abnormal", "danger", "stopped", "sensor_fault")
 
 
-def run(_: Path, options: Options) -> list[Result]:
+def run(_: Path, options: RunOptions) -> list[Exhibit]:
     fleet = Fleet(
         size=ASSETS,
         length=MEASUREMENTS,
@@ -25,7 +25,7 @@ def run(_: Path, options: Options) -> list[Result]:
     return watch(fleet, options)
 
 
-def watch(fleet: Fleet, options: Options) -> list[Result]:
+def watch(fleet: Fleet, options: RunOptions) -> list[Exhibit]:
     """Run each asset through all six stages."""
     states: Counter[tuple[str, str]] = Counter()
     raised: Counter[str] = Counter()
@@ -42,14 +42,14 @@ def watch(fleet: Fleet, options: Options) -> list[Result]:
 
     summary: list[Cell] = [fleet.size, fleet.length, raised["bearing"], raised["sensor"], largest]
     return [
-        Table(
+        ResultTable(
             "Alerts on a simulated healthy fleet",
             ["Assets", "Measurements each", "Bearing alerts", "Sensor alerts", "Most state bytes"],
             [summary],
             f"{fleet.tachometers:.0%} of the assets report their speed. The state is that of all "
             "six stages for one asset.",
         ),
-        Table(
+        ResultTable(
             "States by what was really so",
             ["Truth", *STATES],
             [

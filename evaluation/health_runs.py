@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeVar
 from spallwatch.agents import alert, diagnose, health, rul
 from spallwatch.agents.chain import Chain
 from spallwatch.agents.stage import Models
-from spallwatch.evaluation.results import MissingData, Options
-from spallwatch.models import health as health_model
-from spallwatch.models import rul as rul_model
+from spallwatch.evaluation.results import MissingData, RunOptions
 from spallwatch.models.artefact import Artefact
+from spallwatch.models.health import monitor as health_model
+from spallwatch.models.rul import trend as rul_model
 from spallwatch.readers import datasets
 from spallwatch.readers.example import Example
 from spallwatch.schemas.codec import Record
@@ -55,7 +55,7 @@ class Bearing:
 _read: dict[Path, list[Bearing]] = {}
 
 
-def bearings(data: Path, options: Options) -> list[Bearing]:
+def bearings(data: Path, options: RunOptions) -> list[Bearing]:
     """Every run under `data`. The last folder read is kept, for the protocols that follow."""
     if data not in _read:
         if not (examples := datasets.runs(data)):
@@ -65,7 +65,7 @@ def bearings(data: Path, options: Options) -> list[Bearing]:
     return _read[data]
 
 
-def read(example: Example, options: Options) -> Bearing:
+def read(example: Example, options: RunOptions) -> Bearing:
     options.progress(f"Reading {example.name}")
     chain = Chain(example.facts())
     features = [outcome.features for outcome in map(chain.feed, example.read()) if outcome]

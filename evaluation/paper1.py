@@ -12,17 +12,17 @@ from spallwatch.evaluation.corpus import Track, read_examples
 from spallwatch.evaluation.public import PAPER_RUN, examples_of
 from spallwatch.evaluation.results import (
     Cell,
+    Exhibit,
     MissingData,
-    Options,
     Plot,
-    Result,
+    ResultTable,
+    RunOptions,
     Series,
-    Table,
     Text,
 )
-from spallwatch.models import c45, elm
 from spallwatch.models.artefact import STATES
-from spallwatch.models.inputs import SIGNALS
+from spallwatch.models.papers import c45, elm
+from spallwatch.models.papers.inputs import SIGNALS
 from spallwatch.readers.example import Example
 from spallwatch.schemas.measurement import signals
 
@@ -50,15 +50,15 @@ def _example(data: Path) -> Example:
     raise MissingData(f"needs the {sum(CLASS_COUNTS):,} files of {data / 'pronostia' / PAPER_RUN}")
 
 
-def bearing_1_1(data: Path, options: Options) -> Track:
+def bearing_1_1(data: Path, options: RunOptions) -> Track:
     return read_examples([_example(data)], options.progress)[0]
 
 
-def run(data: Path, options: Options) -> list[Result]:
+def run(data: Path, options: RunOptions) -> list[Exhibit]:
     return [*denoising(data, bearing := bearing_1_1(data, options)), *trees(bearing, options)]
 
 
-def denoising(data: Path, bearing: Track) -> Iterator[Result]:
+def denoising(data: Path, bearing: Track) -> Iterator[Exhibit]:
     records = list(islice(_example(data).read(), max(CURVE_WINDOWS.values())))
     curves = []
     for state, number in CURVE_WINDOWS.items():
@@ -69,7 +69,7 @@ def denoising(data: Path, bearing: Track) -> Iterator[Result]:
     yield Plot("Bias against the number of modes", "Modes", "Bias (g)", curves, note=note)
     modes = (1, 2, 3, 4, 5, 6, 10, 20)
     rows: list[list[Cell]] = [[k, *(curve.y[k - 1] for curve in curves)] for k in modes]
-    yield Table("Bias in g, by the number of modes", ["Modes", *CURVE_WINDOWS], rows, note)
+    yield ResultTable("Bias in g, by the number of modes", ["Modes", *CURVE_WINDOWS], rows, note)
 
     raw, denoised = bearing.table(["rms", "denoised_rms"]).T
     minutes = (bearing.health("running_s") / 60).tolist()
@@ -77,7 +77,7 @@ def denoising(data: Path, bearing: Track) -> Iterator[Result]:
     yield Plot("RMS of the raw and the denoised signal", "Minutes", "RMS (g)", lines, log_y=True)
     error = denoised - raw
     figures = [np.sqrt(np.mean(error**2)), error.mean(), scores.r_squared(raw, denoised)]
-    yield Table(
+    yield ResultTable(
         "Denoised against raw RMS", ["RMSE (g)", "Bias (g)", "R2"], [[*map(float, figures)]]
     )
 
@@ -92,7 +92,7 @@ def cross_validated(x: np.ndarray, labels: list[str], seed: int) -> np.ndarray:
     return probabilities
 
 
-def trees(bearing: Track, options: Options) -> Iterator[Result]:
+def trees(bearing: Track, options: RunOptions) -> Iterator[Exhibit]:
     labellings = {"stretches": stretches(), "2x and 10x": bearing.by_thresholds().tolist()}
     rows: list[Sequence[Cell]] = []
     for signal, names in SIGNALS.items():
@@ -111,8 +111,8 @@ def trees(bearing: Track, options: Options) -> Iterator[Result]:
             case = f"{signal} signal, labels by {labelling}"
             yield Text(tree.rules(names), f"Tree: {case}", preformatted=True)
             counts = [[state, *row] for state, row in zip(STATES, matrix.tolist(), strict=True)]
-            yield Table(f"Confusion: {case}", ["Classified as", *STATES], counts)
-    yield Table(
+            yield ResultTable(f"Confusion: {case}", ["Classified as", *STATES], counts)
+    yield ResultTable(
         "The trees (Table 5)",
         ["Signal", "Source", "Classification rate (%)", "Kappa", "MAE", "RMSE", "Leaves"],
         rows,
@@ -122,7 +122,7 @@ def trees(bearing: Track, options: Options) -> Iterator[Result]:
     )
 
 
-def run_elm(data: Path, options: Options) -> list[Result]:
+def run_elm(data: Path, options: RunOptions) -> list[Exhibit]:
     """Table 6, and the same machines on the other bearings."""
     own = bearing_1_1(data, options)
     rest = [example for example in examples_of(data, "pronostia") if example.name != PAPER_RUN]
@@ -152,6 +152,6 @@ def run_elm(data: Path, options: Options) -> list[Result]:
         "shows memory and not prediction. The paper does not say how it drew the biases."
     )
     return [
-        Table("R2 of the ELM (Table 6)", columns, rows, note),
+        ResultTable("R2 of the ELM (Table 6)", columns, rows, note),
         Plot("The ELM on its training data, raw signal", "Minutes", "Minutes left", lines[::-1]),
     ]

@@ -9,9 +9,17 @@ import numpy as np
 from spallwatch.evaluation import scores
 from spallwatch.evaluation.corpus import Convert, Track, read_examples, resampled
 from spallwatch.evaluation.public import CWRU_RATE_HZ, examples_of, misread
-from spallwatch.evaluation.results import Cell, MissingData, Options, Plot, Result, Series, Table
+from spallwatch.evaluation.results import (
+    Cell,
+    Exhibit,
+    MissingData,
+    Plot,
+    ResultTable,
+    RunOptions,
+    Series,
+)
 from spallwatch.evaluation.training import vote_table
-from spallwatch.models import vote
+from spallwatch.models.papers import vote
 
 HEALTHY_RECORDS, FAULT_RECORDS = 4, 36  # in the paper
 
@@ -22,7 +30,7 @@ READINGS: dict[str, Convert] = {
 }
 
 
-def read(data: Path, options: Options, convert: Convert) -> tuple[list[Track], str]:
+def read(data: Path, options: RunOptions, convert: Convert) -> tuple[list[Track], str]:
     """The paper's records, and a sentence on how many of them are here."""
     examples = examples_of(data, "cwru")
     healthy = [e for e in examples if e.fault == "normal"]
@@ -34,10 +42,10 @@ def read(data: Path, options: Options, convert: Convert) -> tuple[list[Track], s
     return read_examples(healthy + faulty, options.progress, convert), note
 
 
-def run(data: Path, options: Options) -> list[Result]:
+def run(data: Path, options: RunOptions) -> list[Exhibit]:
     seeds = range(options.seed, options.seed + options.seeds)
     rows: list[list[Cell]] = [["the paper", 500, 100.0, 100.0, None, None, None]]
-    details: list[Result] = []
+    details: list[Exhibit] = []
     lines = []
     for reading, convert in READINGS.items():
         tracks, note = read(data, options, convert)
@@ -51,9 +59,9 @@ def run(data: Path, options: Options) -> list[Result]:
             f"{name} {rate}" for name in ("ANN", "ANFIS", "SVM", "Gate") for rate in ("TP", "TN")
         ]
         title = f"True positives and negatives in %, healthy records {reading}"
-        details.append(Table(title, ["Stage", "Class", *members], gates))
+        details.append(ResultTable(title, ["Stage", "Class", *members], gates))
     columns = ["Healthy records", "Windows", "Type right", "Type and severity right"]
-    summary = Table(
+    summary = ResultTable(
         f"The combined decision in %, mean of {len(seeds)} random halves",
         [*columns, "Wrong", "Unknown", "Worst half"],
         rows,

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from spallwatch.evaluation.corpus import Track, read_examples, resampled
 from spallwatch.evaluation.results import MissingData
-from spallwatch.evaluation.training import Plan, train
+from spallwatch.evaluation.training import TrainingPlan, train
 from spallwatch.models.artefact import Artefact
 from spallwatch.readers import datasets
 from spallwatch.readers.example import Example
@@ -58,7 +58,7 @@ def read_rig(examples: Sequence[Example], progress: Callable[[str], None]) -> li
 def shipped_models(data: Path, progress: Callable[[str], None]) -> Iterator[Artefact]:
     rigs = {rig: examples_of(data, rig) for rig in ("pronostia", "ims", "cwru")}
     for rig, examples in rigs.items():
-        tracks, plan = read_rig(examples, progress), Plan(kind=rig, credit=CREDITS[rig])
+        tracks, plan = read_rig(examples, progress), TrainingPlan(kind=rig, credit=CREDITS[rig])
         progress(f"Training the models of {rig}")
         if rig == "cwru":
             # It does not carry over to other bearings, so it must not replace the default method.

@@ -11,7 +11,7 @@ Cell = str | int | float | None  # a float is shown to four significant digits, 
 
 
 @dataclass(frozen=True)
-class Options:
+class RunOptions:
     seed: int = 0
     seeds: int = 10  # how often a protocol with a random split is repeated
     progress: Callable[[str], None] = lambda step: None  # told each step as it begins
@@ -25,7 +25,7 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
@@ -50,9 +50,9 @@ class Plot:
     note: str = ""
 
 
-Result = Table | Plot | Text
+Exhibit = ResultTable | Plot | Text
 # Raises `MissingData` if the folder lacks the recordings that it needs.
-Protocol = Callable[[Path, Options], list[Result]]
+Protocol = Callable[[Path, RunOptions], list[Exhibit]]
 
 
 class MissingData(BadInput):

@@ -11,10 +11,20 @@ from numpy.typing import NDArray
 from spallwatch.evaluation.health import DEVELOPMENT
 from spallwatch.evaluation.health_runs import Bearing, bearings, forecast, judge, moved
 from spallwatch.evaluation.public import PAPER_RUN
-from spallwatch.evaluation.results import Cell, MissingData, Options, Plot, Result, Series, Table
-from spallwatch.models import elm, life, rul_scores
+from spallwatch.evaluation.results import (
+    Cell,
+    Exhibit,
+    MissingData,
+    Plot,
+    ResultTable,
+    RunOptions,
+    Series,
+)
 from spallwatch.models.artefact import Artefact, shipped
-from spallwatch.models.rul import DEFAULT, Tuning
+from spallwatch.models.papers import elm
+from spallwatch.models.rul import life
+from spallwatch.models.rul import scores as rul_scores
+from spallwatch.models.rul.trend import DEFAULT, Tuning
 from spallwatch.schemas.codec import Record
 
 ELM_NEURONS, ELM_RIDGE = 30, 1e-2  # a good mean of 30 to 300 neurons and ridges of 1e-4 to 0.1
@@ -118,29 +128,33 @@ def mean_scores(cases: Sequence[LeftOut], estimates: Sequence[NDArray]) -> list[
     return [float(np.mean(values)) if values else None for values in known]
 
 
-def run(data: Path, options: Options) -> list[Result]:
+def run(data: Path, options: RunOptions) -> list[Exhibit]:
     cases = leave_each_out(bearings(data, options))
     options.progress("Estimating RUL")
-    results: list[Result] = []
+    results: list[Exhibit] = []
     for kind in dict.fromkeys(case.bearing.kind for case in cases):
         alike = [case for case in cases if case.bearing.kind == kind]
         results.append(compare(alike, options, DEVELOPMENT))
     rows = [[case.bearing.name, *scores(case, case.ours())] for case in cases]
-    results.append(Table("RUL of the default method, by bearing", ["Left out", *COLUMNS], rows))
+    results.append(
+        ResultTable("RUL of the default method, by bearing", ["Left out", *COLUMNS], rows)
+    )
     return results + [_plot(case) for case in cases]
 
 
-def sensitivity(data: Path, options: Options) -> list[Result]:
+def sensitivity(data: Path, options: RunOptions) -> list[Exhibit]:
     cases = leave_each_out(bearings(data, options))
     cases = [case for case in cases if case.model] or cases
     rows: list[list[Cell]] = [["age alone", *mean_scores(cases, [c.by_age() for c in cases])]]
     for name, tuning in moved(DEFAULT):
         options.progress(f"RUL with {name}")
         rows.append([name, *mean_scores(cases, [case.ours(tuning) for case in cases])])
-    return [Table("RUL with each constant moved by a quarter", ["Constant", *COLUMNS], rows, NOTE)]
+    return [
+        ResultTable("RUL with each constant moved by a quarter", ["Constant", *COLUMNS], rows, NOTE)
+    ]
 
 
-def compare(cases: list[LeftOut], options: Options, note: str) -> Table:
+def compare(cases: list[LeftOut], options: RunOptions, note: str) -> ResultTable:
     """Each method's mean scores over bearings of one kind."""
     kind = cases[0].bearing.kind
     methods = {"default": (cases, [case.ours() for case in cases])}
@@ -160,7 +174,7 @@ def compare(cases: list[LeftOut], options: Options, note: str) -> Table:
         methods[f"paper's ELM, from {PAPER_RUN}"] = unseen, estimates
     rows = [[name, len(scored), *mean_scores(scored, of)] for name, (scored, of) in methods.items()]
     title = f"RUL of {kind} bearings, each left out"
-    return Table(title, ["Method", "Bearings", *COLUMNS], rows, NOTE + note)
+    return ResultTable(title, ["Method", "Bearings", *COLUMNS], rows, NOTE + note)
 
 
 def _elm_on_indicators(case: LeftOut, cases: list[LeftOut], seed: int) -> NDArray:

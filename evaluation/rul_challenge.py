@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from spallwatch.evaluation.health_runs import forecast, judge, read
-from spallwatch.evaluation.results import Cell, MissingData, Options, Result, Table
-from spallwatch.models import life, rul_scores
+from spallwatch.evaluation.results import Cell, Exhibit, MissingData, ResultTable, RunOptions
 from spallwatch.models.artefact import Artefact
+from spallwatch.models.rul import life
+from spallwatch.models.rul import scores as rul_scores
 from spallwatch.readers import datasets
 
 WINNER = 0.31
@@ -28,7 +29,7 @@ ACTUAL_S = {
 }
 
 
-def run(data: Path, options: Options) -> list[Result]:
+def run(data: Path, options: RunOptions) -> list[Exhibit]:
     learning = [
         example
         for example in datasets.runs(data)
@@ -65,4 +66,6 @@ def run(data: Path, options: Options) -> list[Result]:
         f"The academic winner is reported at {WINNER}. The interval holds "
         f"{rul_scores.coverage(actual_s, ours):.0%} of the answers."
     )
-    return [Table("PHM 2012 challenge", columns, [*rows, ["mean", *[None] * 5, *means]], note)]
+    return [
+        ResultTable("PHM 2012 challenge", columns, [*rows, ["mean", *[None] * 5, *means]], note)
+    ]

@@ -9,7 +9,7 @@ import numpy as np
 from spallwatch.agents.chain import Chain
 from spallwatch.evaluation import rul
 from spallwatch.evaluation.health_runs import Bearing
-from spallwatch.evaluation.results import Options, Result
+from spallwatch.evaluation.results import Exhibit, RunOptions
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.simulator.asset import Asset
@@ -21,7 +21,7 @@ SCALE_DAYS, SHAPE = 60, 2.0  # of the Weibull distribution of their lives
 WEARING = (0.05, 0.6)  # the share of a life that follows the onset
 
 
-def run(_: Path, options: Options) -> list[Result]:
+def run(_: Path, options: RunOptions) -> list[Exhibit]:
     rng = np.random.default_rng(options.seed)
     lives = 500 + (SCALE_DAYS * 86_400 / INTERVAL_S * rng.weibull(SHAPE, ASSETS)).astype(int)
     fleet = Fleet(size=ASSETS, length=max(lives), seed=options.seed, failing=1, disturbances=True)
@@ -37,7 +37,7 @@ def run(_: Path, options: Options) -> list[Result]:
     return [rul.compare(rul.leave_each_out(found), options, note)]
 
 
-def _features(asset: Asset, options: Options) -> Iterator[Record]:
+def _features(asset: Asset, options: RunOptions) -> Iterator[Record]:
     options.progress(f"Simulating {asset.name}")
     chain = Chain(asset.facts)
     for index in range(asset.failure + 1):

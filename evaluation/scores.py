@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spallwatch.models.vote import UNKNOWN
+from spallwatch.models.papers.vote import UNKNOWN
 
 
 def confusion(truth: Sequence[str], said: Sequence[str], classes: Sequence[str]) -> np.ndarray:

@@ -12,9 +12,11 @@ from spallwatch.dsp.statistics import PAPER_2
 from spallwatch.errors import BadInput
 from spallwatch.evaluation import scores
 from spallwatch.evaluation.corpus import Track
-from spallwatch.models import c45, elm, life, rul_scores, vote
 from spallwatch.models.artefact import RATE_TOLERANCE, STATES, Artefact, Role
-from spallwatch.models.inputs import SIGNALS
+from spallwatch.models.papers import c45, elm, vote
+from spallwatch.models.papers.inputs import SIGNALS
+from spallwatch.models.rul import life
+from spallwatch.models.rul import scores as rul_scores
 
 MAX_FOLDS = 10  # with more bearings than this, several are left out at a time
 # Longer tables are thinned evenly, which bounds time, memory and the size of the model.
@@ -31,7 +33,7 @@ class Untrainable(BadInput):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class TrainingPlan:
     kind: str | None = None
     seed: int = 0
     signal: str = "raw"  # whose features the tree and the ELM take
@@ -61,7 +63,7 @@ def _labelled(tracks: Sequence[Track]) -> list[Track]:
     return [track for track in tracks if any(fault for fault, _ in track.labels)]
 
 
-def fit_tree(tracks: Sequence[Track], plan: Plan) -> tuple[c45.Tree, tuple[str, ...]]:
+def fit_tree(tracks: Sequence[Track], plan: TrainingPlan) -> tuple[c45.Tree, tuple[str, ...]]:
     """The tree that best repeats the 2x and 10x rule, and the features that it chose."""
     runs, names = _runs(tracks), SIGNALS[plan.signal]
     x = np.vstack([run.table(names)[run.running] for run in runs])
@@ -73,7 +75,7 @@ def fit_tree(tracks: Sequence[Track], plan: Plan) -> tuple[c45.Tree, tuple[str, 
     return tree.narrowed(), tuple(names[column] for column in tree.features)
 
 
-def fit_elm(tracks: Sequence[Track], plan: Plan) -> tuple[elm.Elm, tuple[str, ...]]:
+def fit_elm(tracks: Sequence[Track], plan: TrainingPlan) -> tuple[elm.Elm, tuple[str, ...]]:
     """From the tree's features to the remaining life."""
     _, names = fit_tree(tracks, plan)
     runs = _failed(_runs(tracks))
@@ -98,7 +100,7 @@ def vote_table(tracks: Sequence[Track]) -> tuple[np.ndarray, np.ndarray, np.ndar
     return np.vstack([track.table(PAPER_2) for track in tracks])[kept], *labels[kept].T
 
 
-def fit_vote(tracks: Sequence[Track], plan: Plan) -> tuple[vote.Vote, tuple[str, ...]]:
+def fit_vote(tracks: Sequence[Track], plan: TrainingPlan) -> tuple[vote.Vote, tuple[str, ...]]:
     if len({fault for track in tracks for fault, _ in track.labels} - {None}) < 2:
         raise Untrainable("it needs recordings labelled with at least two values of `fault`")
     x, faults, severities = vote_table(tracks)
@@ -157,7 +159,7 @@ def score_vote(model: vote.Vote, _: Sequence[str], track: Track, __: Sequence[Tr
 @dataclass(frozen=True)
 class Recipe:
     bearings: Callable[[Sequence[Track]], list[Track]]  # those that the role can use
-    fit: Callable[[Sequence[Track], Plan], tuple[Any, tuple[str, ...]]]
+    fit: Callable[[Sequence[Track], TrainingPlan], tuple[Any, tuple[str, ...]]]
     score: Callable[[Any, Sequence[str], Track, Sequence[Track]], Scores]
 
 
@@ -179,7 +181,7 @@ def splits(tracks: Sequence[Track], seed: int) -> Iterator[Split]:
         )
 
 
-def left_out(role: str, parts: Sequence[Split], plan: Plan) -> dict[str, Scores]:
+def left_out(role: str, parts: Sequence[Split], plan: TrainingPlan) -> dict[str, Scores]:
     """The scores of each bearing that can be scored, by its name."""
     recipe = RECIPES[role]
     found: dict[str, Scores] = {}
@@ -200,7 +202,7 @@ def mean_scores(by_bearing: dict[str, Scores]) -> Scores:
 
 
 def train(
-    role: Role, tracks: Sequence[Track], plan: Plan, held_out: Sequence[Track] = ()
+    role: Role, tracks: Sequence[Track], plan: TrainingPlan, held_out: Sequence[Track] = ()
 ) -> Artefact:
     """Fit to `tracks`. The scores are on `held_out`, or else on each of them left out in turn."""
     if role == "life":

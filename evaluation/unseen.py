@@ -7,8 +7,8 @@ from spallwatch.evaluation import paper2
 from spallwatch.evaluation.corpus import Track, read_examples, resampled, track_of
 from spallwatch.evaluation.health_runs import bearings
 from spallwatch.evaluation.public import CWRU_RATE_HZ
-from spallwatch.evaluation.results import Cell, MissingData, Options, Result, Table, Text
-from spallwatch.evaluation.training import Plan, Scores, left_out, mean_scores, splits
+from spallwatch.evaluation.results import Cell, Exhibit, MissingData, ResultTable, RunOptions, Text
+from spallwatch.evaluation.training import Scores, TrainingPlan, left_out, mean_scores, splits
 from spallwatch.readers import datasets
 
 HEADINGS = {
@@ -24,39 +24,39 @@ HEADINGS = {
 }
 NOTES = {
     "tree": "Right means that it agrees with the bearing's own 2x and 10x thresholds.",
-    "elm": f"{Plan.neurons} neurons with a ridge, on the tree's features. The error ratio is the "
+    "elm": f"{TrainingPlan.neurons} neurons with a ridge, on the tree's features. The error ratio is the "
     "median factor by which an answer is off.",
     "vote": "A bearing is scored only if another one taught its class.",
 }
 TITLES = {"tree": "The tree", "elm": "The ELM", "vote": "The vote"}
 
 
-def run(data: Path, options: Options) -> list[Result]:
-    results: list[Result] = []
+def run(data: Path, options: RunOptions) -> list[Exhibit]:
+    results: list[Exhibit] = []
     for part in (_of_runs, _of_records):
         try:
             results += part(data, options)
         except MissingData as missing:
             results.append(Text(f"Skipped a part: it {missing}."))
-    if not any(isinstance(result, Table) for result in results):
+    if not any(isinstance(result, ResultTable) for result in results):
         raise MissingData(f"needs pronostia/ or cwru/ in {data}")
     return results
 
 
-def _table(role: str, case: str, by_bearing: dict[str, Scores]) -> Iterator[Table]:
+def _table(role: str, case: str, by_bearing: dict[str, Scores]) -> Iterator[ResultTable]:
     if means := mean_scores(by_bearing):
         lines = by_bearing | {"Mean": means}
         rows: list[list[Cell]] = [[name, *map(own.get, means)] for name, own in lines.items()]
         columns = ["Bearing", *(HEADINGS[name] for name in means)]
-        yield Table(f"{TITLES[role]}: {case}", columns, rows, NOTES[role])
+        yield ResultTable(f"{TITLES[role]}: {case}", columns, rows, NOTES[role])
 
 
-def _of_runs(data: Path, options: Options) -> Iterator[Table]:
+def _of_runs(data: Path, options: RunOptions) -> Iterator[ResultTable]:
     rigs: dict[str | None, list[Track]] = {"pronostia": [], "ims": []}
     for bearing in bearings(data, options):
         track = track_of(bearing.name, list(bearing.features), failed=bearing.failed)
         rigs[bearing.kind].append(track)
-    plan, (pronostia, ims) = Plan(seed=options.seed), rigs.values()
+    plan, (pronostia, ims) = TrainingPlan(seed=options.seed), rigs.values()
     for role in ("tree", "elm"):
         options.progress(f"Leaving each run out of the {role}")
         found = left_out(role, list(splits(pronostia, plan.seed)), plan)
@@ -65,8 +65,8 @@ def _of_runs(data: Path, options: Options) -> Iterator[Table]:
         yield from _table(role, "trained on PRONOSTIA, tried on IMS", found)
 
 
-def _of_records(data: Path, options: Options) -> Iterator[Table]:
-    plan, convert = Plan(seed=options.seed), resampled(CWRU_RATE_HZ)
+def _of_records(data: Path, options: RunOptions) -> Iterator[ResultTable]:
+    plan, convert = TrainingPlan(seed=options.seed), resampled(CWRU_RATE_HZ)
     cwru, _ = paper2.read(data, options, convert)
     options.progress("Leaving each bearing out of the vote")
     found = left_out("vote", list(splits(cwru, plan.seed)), plan)

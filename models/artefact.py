@@ -27,10 +27,10 @@ SEVERITIES = ("incipient", "moderate", "heavy")
 
 Role = Literal["tree", "elm", "life", "vote"]
 MODEL_CLASSES: dict[Role, str] = {
-    "tree": "spallwatch.models.c45:Tree",
-    "elm": "spallwatch.models.elm:Elm",
-    "life": "spallwatch.models.life:LifeModel",
-    "vote": "spallwatch.models.vote:Vote",
+    "tree": "spallwatch.models.papers.c45:Tree",
+    "elm": "spallwatch.models.papers.elm:Elm",
+    "life": "spallwatch.models.rul.life:LifeModel",
+    "vote": "spallwatch.models.papers.vote:Vote",
 }
 
 
@@ -102,7 +102,7 @@ class Artefact(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False):
             raise ValueError(f"a {self.role} model must state its sample rate and window")
         if len(self.inputs) != self.model.width:
             raise ValueError(f"it names {len(self.inputs)} inputs and takes {self.model.width}")
-        from spallwatch.models import inputs  # here, since it brings in Numba
+        from spallwatch.models.papers import inputs  # here, since it brings in Numba
 
         if strange := set(self.inputs) - set(inputs.COLUMNS):
             raise ValueError(f"it takes unknown features: {', '.join(sorted(strange))}")

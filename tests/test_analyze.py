@@ -9,8 +9,9 @@ from click.testing import CliRunner
 
 from spallwatch import BadInput, analyze
 from spallwatch.cli.main import main
-from spallwatch.models import c45, life
 from spallwatch.models.artefact import Artefact
+from spallwatch.models.papers import c45
+from spallwatch.models.rul import life
 from spallwatch.simulator.machine import Machine
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from spallwatch.errors import BadInput
-from spallwatch.models import c45, elm, vote
 from spallwatch.models.artefact import MAX_BYTES, Artefact
+from spallwatch.models.papers import c45, elm, vote
 
 X = np.random.default_rng(0).normal(size=(40, 2))
 LABELS = ["abnormal" if value > 0 else "normal" for value in X[:, 0]]

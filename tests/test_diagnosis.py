@@ -7,9 +7,9 @@ from scipy import signal
 from spallwatch.agents import diagnose
 from spallwatch.agents.chain import Chain
 from spallwatch.evaluation import diagnosis as protocol
-from spallwatch.models import vote
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.bearings import orders_for, orders_from_geometry
+from spallwatch.models.papers import vote
 from spallwatch.schemas import codec
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import measurement

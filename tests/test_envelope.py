@@ -9,8 +9,8 @@ from spallwatch.dsp.envelope_peaks import local_floor
 from spallwatch.dsp.shaft import SPEEDS
 from spallwatch.errors import BadInput
 from spallwatch.models.bearings import orders_for
-from spallwatch.models.diagnosis import diagnose, unresolvable
-from spallwatch.models.evidence import Evidence
+from spallwatch.models.diagnosis.spectra import Evidence
+from spallwatch.models.diagnosis.verdict import diagnose, unresolvable
 
 ORDERS = orders_for("6205")
 RATE_HZ = 25_600

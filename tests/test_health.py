@@ -5,9 +5,9 @@ from spallwatch.agents.chain import Chain
 from spallwatch.evaluation import health as protocol
 from spallwatch.evaluation import health_fleet
 from spallwatch.evaluation.health_runs import judge, read
-from spallwatch.evaluation.results import Options
-from spallwatch.models import c45
+from spallwatch.evaluation.results import RunOptions
 from spallwatch.models.artefact import Artefact
+from spallwatch.models.papers import c45
 from spallwatch.readers import datasets
 from spallwatch.schemas import codec
 from spallwatch.schemas.facts import Facts
@@ -287,13 +287,13 @@ def test_the_papers_tree_serves_only_the_papers_method():
 
 def test_a_healthy_fleet_with_disturbances_raises_only_sensor_alerts():
     fleet = Fleet(size=6, length=500, failing=0, disturbances=True, tachometers=0.5, samples=2048)
-    summary, _ = health_fleet.watch(fleet, Options())
+    summary, _ = health_fleet.watch(fleet, RunOptions())
     found = dict(zip(summary.columns, summary.rows[0], strict=True))
     assert found["Bearing alerts"] == 0 < found["Sensor alerts"]
 
 
 @pytest.mark.parametrize("name", ["Bearing3_1", "Bearing1_2"])
 def test_a_real_abrupt_failure_meets_the_targets_that_the_paper_misses(data, name):
-    bearing = read(next(one for one in datasets.runs(data) if one.name == name), Options())
+    bearing = read(next(one for one in datasets.runs(data) if one.name == name), RunOptions())
     assert protocol.score(bearing, judge(bearing.features)).missed == []
     assert "no danger in time" in protocol.score(bearing, judge(bearing.features, "paper")).missed

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from sklearn.svm import SVC
 
 from spallwatch.errors import BadInput
-from spallwatch.models import anfis, c45, elm, vote
+from spallwatch.models.papers import anfis, c45, elm, vote
 
 
 def blobs(rows, seed=0):

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from spallwatch.cli.main import main
 from spallwatch.evaluation import paper1, paper2
 from spallwatch.evaluation.harness import PROTOCOLS
-from spallwatch.evaluation.results import Options
+from spallwatch.evaluation.results import RunOptions
 from spallwatch.models.artefact import shipped
 
 
@@ -15,13 +15,13 @@ def run(*args):
 
 
 def test_the_trees_are_within_one_and_a_half_points_of_paper_1(data):
-    *_, table = paper1.trees(paper1.bearing_1_1(data, Options()), Options())
+    *_, table = paper1.trees(paper1.bearing_1_1(data, RunOptions()), RunOptions())
     ours = {row[0]: row[2] for row in table.rows if row[1] == "ours, by stretches"}
     assert ours == pytest.approx({"raw": 96.86, "denoised": 96.11}, abs=1.5)
 
 
 def test_the_vote_averages_99_5_percent_by_paper_2s_protocol(data):
-    tracks, _ = paper2.read(data, Options(), paper2.READINGS["read as 12 kHz, as in the paper"])
+    tracks, _ = paper2.read(data, RunOptions(), paper2.READINGS["read as 12 kHz, as in the paper"])
     combined, _ = paper2.trials(tracks, range(10))
     assert combined[:, 1].mean() >= 99.5
 

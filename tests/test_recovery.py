@@ -22,7 +22,7 @@ from spallwatch.store.topics import delete_topics, set_retention
 BROKEN_WORKER = """
 import os
 from spallwatch.cli.main import main
-from spallwatch.models.running import RunningTime
+from spallwatch.models.health.running import RunningTime
 
 update = RunningTime.update
 def broken(self, time, *rest):

@@ -10,8 +10,8 @@ from streams import by_id, drain, read
 
 from spallwatch.cli.main import main
 from spallwatch.client import Client
-from spallwatch.models import c45
 from spallwatch.models.artefact import Artefact
+from spallwatch.models.papers import c45
 from spallwatch.schemas.facts import Facts
 from spallwatch.store import redis
 from spallwatch.store.setup import open_catalog

@@ -13,7 +13,7 @@ from servers import Commands, wait_for
 
 from spallwatch import Client, Facts
 from spallwatch.models.artefact import Artefact
-from spallwatch.models.life import fit_lives
+from spallwatch.models.rul.life import fit_lives
 from spallwatch.schemas.measurement import iso
 from spallwatch.services.alerts import Selection
 from spallwatch.services.archive_tables import MEASUREMENTS

@@ -27,7 +27,7 @@ from spallwatch.dashboard.report import Report, write_report
 from spallwatch.dashboard.results import write_results
 from spallwatch.dashboard.signals import spectrum, waterfall_slice
 from spallwatch.dashboard.trends import COLUMNS, thinned
-from spallwatch.evaluation.results import Plot, Series, Table, Text
+from spallwatch.evaluation.results import Plot, ResultTable, Series, Text
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import measurement
 
@@ -88,7 +88,11 @@ def test_report_shows_verdict_and_evidence_with_no_network(browser, outcomes, tm
 def test_markup_in_results_stays_text_also_inside_plots(browser, tmp_path):
     path, markup = tmp_path / "results.html", '<a href="x"><b>&amp;</b></a></script>'
     series = [Series(markup, [markup, "b"], [1, None], style) for style in ("bars", "points")]
-    results = [Plot(markup, markup, "y", series), Table("t", [markup], [[0.123456]]), Text(markup)]
+    results = [
+        Plot(markup, markup, "y", series),
+        ResultTable("t", [markup], [[0.123456]]),
+        Text(markup),
+    ]
     write_results(path, markup, {markup: results})
     with tab(browser, path.as_uri(), offline=True) as page:
         page.goto(path.as_uri())

@@ -132,7 +132,9 @@ def dated_track(plant, tmp_path, failure_h):
 def test_dated_files_make_one_life_that_ends_at_its_failure(plant, tmp_path, failure_h, rows):
     track = dated_track(plant, tmp_path, failure_h)
     assert (track.remaining_s / 3600).tolist() == [failure_h - n for n in range(rows)]
-    assert training.train("life", [track], training.Plan()).model.scale_s == failure_h * 3600
+    assert (
+        training.train("life", [track], training.TrainingPlan()).model.scale_s == failure_h * 3600
+    )
 
 
 @pytest.mark.parametrize(

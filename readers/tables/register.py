@@ -11,7 +11,7 @@ import msgspec
 
 from spallwatch.errors import BadInput
 from spallwatch.models.bearings import Orders, orders_for
-from spallwatch.models.iso import ZONE_LIMITS_MM_S
+from spallwatch.models.health.iso import ZONE_LIMITS_MM_S
 from spallwatch.readers import cells
 from spallwatch.readers.tables import file_list
 from spallwatch.readers.tables.table import InputTable, Row, read_table

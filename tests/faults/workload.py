@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 
 from spallwatch.agents.chain import Chain
-from spallwatch.models import c45
 from spallwatch.models.artefact import Artefact, shipped
-from spallwatch.models.life import fit_lives
+from spallwatch.models.papers import c45
+from spallwatch.models.rul.life import fit_lives
 from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.simulator.fleet import KIND, Fleet

@@ -7,7 +7,16 @@ from numba import njit
 
 from spallwatch.dsp.envelope import HARMONICS
 from spallwatch.dsp.shaft import SPEED_RANGE
-from spallwatch.models.envelope_lines import DEPTH, FREE, HEIGHT, HUM, ORDER, PLACING, SHAFT, SOURCE
+from spallwatch.models.diagnosis.lines import (
+    DEPTH,
+    FREE,
+    HEIGHT,
+    HUM,
+    ORDER,
+    PLACING,
+    SHAFT,
+    SOURCE,
+)
 
 FAULTS = ("outer", "inner", "ball", "cage")
 OUTER, INNER, BALL, CAGE = range(4)

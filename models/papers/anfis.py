@@ -8,7 +8,7 @@ A grid of two sets on each of 19 inputs would make 524,288 rules, so each rule i
 import msgspec
 import numpy as np
 
-from spallwatch.models.arrays import expect, training_table
+from spallwatch.models.papers.arrays import expect, training_table
 
 # For standardised inputs.
 MIN_WIDTH = 0.1  # keeps a rule from shrinking onto one row

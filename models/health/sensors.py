@@ -17,7 +17,7 @@ from spallwatch.dsp.levels import (
     RMS,
     STUCK,
 )
-from spallwatch.models.baseline import SEEDS, Baseline
+from spallwatch.models.health.baseline import SEEDS, Baseline
 
 STOPPED_RPM = 1.0
 STOPPED_SHARE = 0.03  # of the nameplate speed: a tachometer at rest rarely reads exactly zero

@@ -9,7 +9,7 @@ from numba import njit
 from spallwatch.dsp.envelope import unpack_spectra
 from spallwatch.dsp.shaft import SPEEDS
 from spallwatch.errors import BadInput
-from spallwatch.models.envelope_lines import HUM_HZ
+from spallwatch.models.diagnosis.lines import HUM_HZ
 from spallwatch.schemas.codec import Record
 
 # Each window weighs at least 1/16, so that a new fault shows within a few whatever the asset's age.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spallwatch.models.rul import QUANTILES
+from spallwatch.models.rul.trend import QUANTILES
 
 SHORTEST_S = 1.0  # an estimate of zero has no logarithm
 

@@ -8,7 +8,7 @@ from numba import njit
 
 from spallwatch.dsp.envelope import HARMONICS, WHITENED
 from spallwatch.dsp.shaft import SPEED_RANGE
-from spallwatch.models.defect_family import (
+from spallwatch.models.diagnosis.family import (
     ABOVE,
     BALL,
     BELOW,
@@ -25,7 +25,7 @@ from spallwatch.models.defect_family import (
     gather,
     put,
 )
-from spallwatch.models.envelope_lines import (
+from spallwatch.models.diagnosis.lines import (
     DEPTH,
     FREE,
     HEIGHT,

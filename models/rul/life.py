@@ -8,7 +8,8 @@ import msgspec
 import numpy as np
 
 from spallwatch.errors import BadInput
-from spallwatch.models import rul, rul_scores
+from spallwatch.models.rul import scores as rul_scores
+from spallwatch.models.rul import trend as rul
 
 # A few lives say little about the shape, so it has a log-normal prior: 1.5, as is usual for
 # fatigue in rolling bearings, and within a factor of two of that four times in five.

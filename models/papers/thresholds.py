@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from spallwatch.models.health import health_record
+from spallwatch.models.health.monitor import health_record
 
 WARNING, DANGER = 2.0, 10.0
 INITIAL = 50  # the paper averages the RMS "at the start of the operation", without a count

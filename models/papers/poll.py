@@ -4,9 +4,9 @@ from collections import Counter
 
 import msgspec
 
-from spallwatch.models.diagnosis import unknown, verdict
-from spallwatch.models.evidence import MEMORY_WINDOWS
-from spallwatch.models.vote import UNKNOWN, Decision
+from spallwatch.models.diagnosis.spectra import MEMORY_WINDOWS
+from spallwatch.models.diagnosis.verdict import unknown, verdict
+from spallwatch.models.papers.vote import UNKNOWN, Decision
 from spallwatch.schemas.codec import Record
 
 

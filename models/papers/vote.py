@@ -13,8 +13,8 @@ import msgspec
 import numpy as np
 
 from spallwatch.errors import BadInput
-from spallwatch.models import anfis
-from spallwatch.models.arrays import expect, squared_distances, training_table
+from spallwatch.models.papers import anfis
+from spallwatch.models.papers.arrays import expect, squared_distances, training_table
 
 UNKNOWN = "unknown"
 MEMBERS = ("ann", "anfis", "svm")

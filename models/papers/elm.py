@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from spallwatch.errors import BadInput
-from spallwatch.models.arrays import expect, training_table
+from spallwatch.models.papers.arrays import expect, training_table
 
 Activation = Literal["triangular", "sigmoid", "tanh", "sine", "radial", "hardlimit", "relu"]
 BLOCK = 32_768  # hidden values worked on at once: 256 kB, which stays in the processor's cache

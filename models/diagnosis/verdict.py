@@ -6,7 +6,7 @@ import numpy as np
 
 from spallwatch.dsp.envelope import HARMONICS, WHITENED
 from spallwatch.dsp.shaft import SPEED_RANGE, SPEEDS
-from spallwatch.models.defect_family import (
+from spallwatch.models.diagnosis.family import (
     ABOVE,
     BALL,
     BELOW,
@@ -20,9 +20,9 @@ from spallwatch.models.defect_family import (
     STRENGTH,
     SUMMARY,
 )
-from spallwatch.models.defect_lines import Findings, find_families
-from spallwatch.models.envelope_lines import DEPTH, HEIGHT, ORDER
-from spallwatch.models.evidence import CLEAR_FIT_DB, Evidence
+from spallwatch.models.diagnosis.lines import DEPTH, HEIGHT, ORDER
+from spallwatch.models.diagnosis.search import Findings, find_families
+from spallwatch.models.diagnosis.spectra import CLEAR_FIT_DB, Evidence
 from spallwatch.schemas.codec import Record
 
 # The summed modulation depth that names each of FAULTS. Healthy bearings have these lines too, so

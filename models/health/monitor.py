@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 
 from spallwatch.dsp.levels import BAND_EDGES, VELOCITY, unpack
-from spallwatch.models import iso
-from spallwatch.models.baseline import RECENT, SEEDS, Baseline, Rise
-from spallwatch.models.sensors import Sensors
+from spallwatch.models.health import iso
+from spallwatch.models.health.baseline import RECENT, SEEDS, Baseline, Rise
+from spallwatch.models.health.sensors import Sensors
 from spallwatch.schemas.measurement import speed_rpm
 
 CONDITIONS = ("normal", "abnormal", "danger")

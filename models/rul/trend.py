@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from spallwatch.models.baseline import RECENT
+from spallwatch.models.health.baseline import RECENT
 
 if TYPE_CHECKING:
-    from spallwatch.models.life import LifeModel
+    from spallwatch.models.rul.life import LifeModel
 
 QUANTILES = (0.1, 0.5, 0.9)
 Z_90 = 1.2815515655446004  # the 90% quantile of the standard normal distribution

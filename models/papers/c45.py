@@ -9,7 +9,7 @@ from statistics import NormalDist
 import msgspec
 import numpy as np
 
-from spallwatch.models.arrays import training_table
+from spallwatch.models.papers.arrays import training_table
 
 # J48's own constants. benchmarks/j48.py shows that the trees agree.
 MIN_GAP = 1e-5  # values closer than this are not split apart

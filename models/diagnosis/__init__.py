@@ -1,0 +1,1 @@
+"""Which part of a bearing is damaged, from the lines of its envelope spectra."""

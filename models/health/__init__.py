@@ -1,0 +1,1 @@
+"""Health: indicators, their baseline, and the detectors that make findings of them."""
