@@ -10,13 +10,15 @@ from itertools import islice
 from pathlib import Path
 
 import psutil
+from msgspec.structs import replace
 
 from spallwatch import Client, Facts, readers
 from spallwatch.agents.chain import AGENTS, Chain
 from spallwatch.models.artefact import shipped
 from spallwatch.models.bearings import orders_for
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.packing import pack
+from spallwatch.schemas.records import Measurement
+from spallwatch.schemas.stages import LAST
 from spallwatch.settings import Settings, load_settings
 from spallwatch.stack.commands import child_environment, command_line, connection_only
 from spallwatch.stack.kafka import Kafka
@@ -42,10 +44,10 @@ class Load:
                 self.states[age] = {name: pack(state) for name, state in chain.states.items()}
             chain.feed(record)
 
-    def records(self, assets: int) -> Iterator[Record]:
+    def records(self, assets: int) -> Iterator[Measurement]:
         for step in range(len(self.windows) - max(AGES)):
             for asset in range(assets):
-                yield self.windows[_age(asset) + step] | {"asset": f"asset-{asset}"}
+                yield replace(self.windows[_age(asset) + step], asset=f"asset-{asset}")
 
     def chains(self, assets: int) -> dict[str, Chain]:
         chains = {f"asset-{asset}": Chain(FACTS, shipped()) for asset in range(assets)}
@@ -121,7 +123,7 @@ def wait(condition: Callable[[], object], timeout_s: float = 900) -> None:
         time.sleep(0.05)
 
 
-def send(client: Client, records: Iterator[Record], count: int) -> None:
+def send(client: Client, records: Iterator[Measurement], count: int) -> None:
     for record in islice(records, count):
         client.send_record(record)
     client.flush()
@@ -129,5 +131,5 @@ def send(client: Client, records: Iterator[Record], count: int) -> None:
 
 def finished(client: Client) -> Callable[[], int]:
     """Counts the measurements that the last agent has taken in."""
-    checkpoints, partitions = Checkpoints(client.settings, "alert"), client.settings.partitions
+    checkpoints, partitions = Checkpoints(client.settings, LAST.name), client.settings.partitions
     return lambda: sum(at or 0 for at in checkpoints.offsets(range(partitions)).values())

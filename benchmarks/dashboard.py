@@ -22,6 +22,7 @@ from benchmarks.harness import Row, duration
 from spallwatch.agents import alert
 from spallwatch.agents.chain import Chain
 from spallwatch.schemas.measurement import SECOND_US
+from spallwatch.schemas.stages import SOURCES
 from spallwatch.services.archive_tables import TRENDS, trend_row
 from spallwatch.services.archive_writer import ArchiveWriter
 from spallwatch.settings import Settings
@@ -30,7 +31,6 @@ from spallwatch.stack.commands import child_environment, command_line
 from spallwatch.stack.kafka import Kafka
 from spallwatch.stack.redis import Redis
 from spallwatch.store.checkpoints import Checkpoint, Checkpoints
-from spallwatch.store.lag import SOURCES
 from spallwatch.store.setup import prepare
 
 ASSETS = 10_000
@@ -91,9 +91,9 @@ def _fill(settings: Settings) -> None:
     """Real results of a small fleet, copied under many names and stretched over a year."""
     fleet = Fleet(size=10, failing=0.2)
     chains = {name: Chain(facts) for name, facts in fleet.facts.items()}
-    outcomes = [chains[m["asset"]].feed(m) for m in fleet.measurements()]
+    outcomes = [chains[m.asset].feed(m) for m in fleet.measurements()]
     views = [alert.view(chain.states["alert"]) for chain in chains.values()]
-    worn = [o for o in outcomes if o and o.rul["head"]["asset"] == "pump-1"]
+    worn = [o for o in outcomes if o and o.rul.head.asset == "pump-1"]
     names = ["pump-1", *(f"asset-{number}" for number in range(1, ASSETS))]
 
     facts = list(fleet.facts.values())
@@ -110,7 +110,7 @@ def _fill(settings: Settings) -> None:
 
     life = pa.Table.from_pylist([trend_row(o.rul) for o in worn], TRENDS.schema)
     year = life.take(np.arange(YEAR) * len(worn) // YEAR)
-    times = worn[-1].rul["head"]["time"] - np.arange(YEAR)[::-1] * INTERVAL_US
+    times = worn[-1].rul.head.time - np.arange(YEAR)[::-1] * INTERVAL_US
     year = year.set_column(1, "time", pa.array(times, TRENDS.schema.field("time").type))
     noise = np.random.default_rng(0)
 

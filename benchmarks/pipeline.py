@@ -14,13 +14,14 @@ from statistics import median
 
 import numpy as np
 import psutil
+from msgspec.structs import replace
 
 from benchmarks import _load
 from benchmarks.harness import Row, duration, ratio_row, timings
 from benchmarks.vmd import PEERS, run_peer
 from spallwatch import Client
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import signals
+from spallwatch.schemas.records import Measurement
 from spallwatch.settings import Settings
 from spallwatch.store.kafka import Reader
 
@@ -62,7 +63,7 @@ def _against(work: str, these: list[float], name: str, those: list[float], most:
 
 def _rounds(
     client: Client,
-    records: Iterator[Record],
+    records: Iterator[Measurement],
     children: list[psutil.Popen],
     finished: Callable[[], int],
     rounds: int,
@@ -91,7 +92,7 @@ def _ours(
 
 
 def _peer(load: _load.Load, servers: Settings, rounds: int) -> tuple[str, list[float]]:
-    window = signals(load.windows[0]["samples"], "hv")[0].astype(float)
+    window = signals(load.windows[0].samples, "hv")[0].astype(float)
     seconds = timings([partial(run_peer, peer, window) for peer in PEERS.values()], rounds=3)
     fastest = min(zip(map(median, seconds), PEERS, strict=True))[1]
     with load.prefix(servers, ASSETS) as client, ExitStack() as stack:
@@ -111,7 +112,7 @@ def _in_memory(load: _load.Load, rounds: int, count: int) -> list[float]:
     for _ in range(rounds + 1):
         batch, began = list(islice(records, count)), time.process_time()
         for record in batch:
-            chains[record["asset"]].feed(record)
+            chains[record.asset].feed(record)
         seconds.append((time.process_time() - began) / count)
     return seconds[1:]
 
@@ -120,7 +121,7 @@ def _latency(load: _load.Load, servers: Settings, per_second: float) -> Row:
     """From the broker's time on a raw record to its time on the alert that the record raises."""
     with load.prefix(servers, ASSETS) as client, _load.workers(client.settings):
         records, began, sent = load.records(ASSETS), time.monotonic(), 0
-        flat = load.windows[0] | {"samples": bytes(len(load.windows[0]["samples"])), "rpm": 1800.0}
+        flat = replace(load.windows[0], samples=bytes(len(load.windows[0].samples)), rpm=1800.0)
         while (elapsed := time.monotonic() - began) < LATENCY_S:
             for record in islice(records, int(elapsed * per_second) - sent):
                 # Real alerts are too rare for a percentile: one window in 20 is a dead sensor's.

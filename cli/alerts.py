@@ -13,10 +13,10 @@ from spallwatch.cli.options import with_settings
 from spallwatch.cli.service import service
 from spallwatch.cli.times import FUTURE
 from spallwatch.errors import BadInput
+from spallwatch.schemas.vocabulary import LEVELS, Action, Level
 
 if TYPE_CHECKING:
-    from spallwatch.schemas.codec import Record
-    from spallwatch.schemas.command import Action
+    from spallwatch.schemas.records import Case, OpenCase
     from spallwatch.services.alerts import Selection
     from spallwatch.settings import Settings
 
@@ -33,12 +33,12 @@ def _selecting(function: Callable[..., Any]) -> Callable[..., Any]:
     @click.option("--asset", metavar="NAME", multiple=True, help="May repeat; * is a wildcard.")
     @click.option(
         "--level",
-        type=click.Choice(["warning", "danger"], case_sensitive=False),
+        type=click.Choice(LEVELS, case_sensitive=False),
         default="warning",
         help="This level or worse.",
     )
     @functools.wraps(function)
-    def command(site: tuple[str, ...], asset: tuple[str, ...], level: str, **options: Any) -> Any:
+    def command(site: tuple[str, ...], asset: tuple[str, ...], level: Level, **options: Any) -> Any:
         from spallwatch.services.alerts import Selection
 
         return function(selection=Selection(site, asset, level), **options)
@@ -55,7 +55,7 @@ def _covers_nothing(settings: "Settings", selection: "Selection") -> str | None:
     catalog.head()  # A wrong prefix is an error too.
     if not (selection.sites or selection.assets):
         return None
-    sites = {asset: row["facts"]["site"] for asset, row in Fleet(settings).rows().items()}
+    sites = {asset: row.facts.site for asset, row in Fleet(settings).rows().items()}
     sites |= {asset: facts.site for asset, facts in catalog.register().items()}
     if any(selection.covers(asset, site) for asset, site in sites.items()):
         return None
@@ -92,7 +92,7 @@ def watch(
 ) -> None:
     """Print each change to a case as it happens."""
     from spallwatch.client import Client
-    from spallwatch.services.alerts import line, to_json
+    from spallwatch.services.alerts import alerts_among, line, to_json
     from spallwatch.services.outages import persist
     from spallwatch.stack.signals import interrupt_once
 
@@ -100,8 +100,8 @@ def watch(
         start: Any = "beginning" if from_beginning else "now"
         with closing(client.subscribe(name=name, start=start, idle_s=idle)) as alerts:
             click.echo("Watching. Ctrl-C stops.", err=True)
-            for alert in alerts:
-                if alert["type"] == "Alert" and alert in selection:
+            for alert in alerts_among(alerts):
+                if alert in selection:
                     click.echo(to_json(alert) if as_json else line(alert))
 
     interrupt_once()
@@ -129,13 +129,13 @@ def list_cases(settings: "Settings", selection: "Selection", as_json: bool) -> N
     cases = [case for case in Fleet(settings).cases() if case in selection]
     if not cases and (why := _covers_nothing(settings, selection)):
         raise BadInput(why)  # After a typo, "no open cases" would read as good news.
-    cases.sort(key=lambda case: (case["level"] != "danger", case["acknowledged"], case["opened"]))
+    cases.sort(key=lambda case: (case.level != "danger", case.acknowledged, case.opened))
     for case in cases:
-        by = f" by {case['user']}" if case["user"] else ""
-        notes = [f"since {when(case['opened'])}"] + [f"acknowledged{by}"] * case["acknowledged"]
-        notes += [f"muted until {when(case['muted_until'])}"] if case["muted_until"] else []
-        text = f"{case['id'][:SHORT_ID]}  {case['level']:7}  {case['kind']:7}  {case['asset']}"
-        text += f" ({', '.join(notes)}): {case['reason']}"
+        by = f" by {case.user}" if case.user else ""
+        notes = [f"since {when(case.opened)}"] + [f"acknowledged{by}"] * case.acknowledged
+        notes += [f"muted until {when(case.muted_until)}"] if case.muted_until else []
+        text = f"{case.id[:SHORT_ID]}  {case.level:7}  {case.kind:7}  {case.asset}"
+        text += f" ({', '.join(notes)}): {case.reason}"
         click.echo(to_json(case) if as_json else plain(text))
     if not cases:
         click.echo("No open cases.", err=True)
@@ -145,10 +145,10 @@ def list_cases(settings: "Settings", selection: "Selection", as_json: bool) -> N
 
 
 def _is_stale(settings: "Settings") -> bool:
+    from spallwatch.schemas.stages import SOURCES
     from spallwatch.stack.status import BEHIND_S
     from spallwatch.store.catalog import Catalog
     from spallwatch.store.checkpoints import Checkpoints
-    from spallwatch.store.lag import SOURCES
 
     partitions = range(Catalog(settings).layout.partitions)
     waits = (Checkpoints(settings, agent).behind_s(partitions) for agent in SOURCES)
@@ -161,7 +161,7 @@ def _is_stale(settings: "Settings") -> bool:
 @with_settings
 def ack(settings: "Settings", names: tuple[str, ...], user: str | None) -> None:
     """Say that someone is looking into a case. It stays open."""
-    _act(settings, names, "acknowledge", "Acknowledged", lambda c: c["acknowledged"], user=user)
+    _act(settings, names, "acknowledge", "Acknowledged", lambda c: c.acknowledged, user=user)
 
 
 @command.command()
@@ -176,8 +176,8 @@ def mute(settings: "Settings", names: tuple[str, ...], until: int, user: str | N
     if until <= now_us():
         raise BadInput("--until lies in the past.")
 
-    def done(case: "Record") -> bool:
-        return bool(case["muted_until"] == until)
+    def done(case: "Case") -> bool:
+        return case.muted_until == until
 
     _act(settings, names, "mute", "Muted", done, until=to_datetime(until), user=user)
 
@@ -244,9 +244,9 @@ def _webhook_secret(settings: "Settings") -> str:
 def _act(
     settings: "Settings",
     names: tuple[str, ...],
-    action: "Action",
+    action: Action,
     verb: str,
-    done: Callable[["Record"], bool],
+    done: Callable[["Case"], bool],
     **details: Any,
 ) -> None:
     from spallwatch.client import Client
@@ -255,33 +255,33 @@ def _act(
 
     fleet = Fleet(settings)
     every = fleet.cases()
-    cases = {case["id"]: case for case in (_find(every, name) for name in names)}
+    cases = {case.id: case for case in (_find(every, name) for name in names)}
     with Client(settings) as client:
         for case in cases.values():
-            client.command(case["asset"], action, case=case["id"], **details)
+            client.command(case.asset, action, case=case.id, **details)
 
-    def waits(case: "Record") -> bool:
-        now = (fleet.row(case["asset"]) or {}).get("cases", {}).get(case["kind"])
-        return bool(now and now["id"] == case["id"] and not done(now))
+    def waits(case: "OpenCase") -> bool:
+        held = row.cases.values() if (row := fleet.row(case.asset)) else ()
+        return any(now.id == case.id and not done(now) for now in held)
 
     deadline = time.monotonic() + _CONFIRM_S
     for case in cases.values():
         while (waiting := waits(case)) and time.monotonic() < deadline:
             time.sleep(0.05)
-        what = plain(f"{case['id'][:SHORT_ID]}, the {case['kind']} case of {case['asset']}")
+        what = plain(f"{case.id[:SHORT_ID]}, the {case.kind} case of {case.asset}")
         late = f"Sent for {what}. It takes effect when the workers reach it."
         click.echo(late if waiting else f"{verb} {what}.")
 
 
-def _find(cases: list["Record"], name: str) -> "Record":
+def _find(cases: list["OpenCase"], name: str) -> "OpenCase":
     from spallwatch.services.alerts import SHORT_ID
 
-    found = [case for case in cases if case["asset"] == name] or [
-        case for case in cases if len(name) >= _SHORTEST_ID and case["id"].startswith(name)
+    found = [case for case in cases if case.asset == name] or [
+        case for case in cases if len(name) >= _SHORTEST_ID and case.id.startswith(name)
     ]
     if not found:
         raise BadInput(f"{name!r} names no open case. `spallwatch alerts list` shows them.")
     if len(found) > 1:
-        choices = ", ".join(f"{case['id'][:SHORT_ID]} ({case['kind']})" for case in found[:10])
+        choices = ", ".join(f"{case.id[:SHORT_ID]} ({case.kind})" for case in found[:10])
         raise BadInput(f"{name!r} could be any of {choices}. Give the id.")
     return found[0]

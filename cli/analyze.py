@@ -123,11 +123,11 @@ def _judge(
         page = Report(source=str(recording.path), dated=recording.dated, timed=recording.timed)
     for outcome in _with_progress(outcomes, recording, quiet=as_json and sys.stdout.isatty()):
         result = analysis.result(outcome)
-        summary.add(result, outcome.rul)
+        summary.add(result, outcome.rul, outcome.alerts)
         if as_json:
             click.echo(result.json())
         if write:
-            write(verdict.row(result))
+            write(verdict.row(result, outcome.alerts))
         if page:
             page.feed(outcome)
     if not as_json:

@@ -1,4 +1,4 @@
-"""`spallwatch dead-letters`: see what the agents refused, and send it again once it is mended."""
+"""`spallwatch dead-letters`: see what the agents refused, and send it again."""
 
 import heapq
 import json
@@ -11,8 +11,8 @@ from spallwatch.cli.options import with_settings
 from spallwatch.errors import BadInput
 
 if TYPE_CHECKING:
-    from spallwatch.schemas.codec import Record
     from spallwatch.settings import Settings
+    from spallwatch.store.dead_letters import Letter
 
 
 @click.group("dead-letters")
@@ -26,10 +26,10 @@ def _filters(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _matching(
-    letters: Iterable["Record"], asset: str | None, cause: str | None
-) -> Iterator["Record"]:
+    letters: Iterable["Letter"], asset: str | None, cause: str | None
+) -> Iterator["Letter"]:
     for letter in letters:
-        if asset in (None, letter["asset"]) and (cause or "").lower() in letter["cause"].lower():
+        if asset in (None, letter.asset) and (cause or "").lower() in letter.cause.lower():
             yield letter
 
 
@@ -48,7 +48,7 @@ def list_letters(
 
     shown = ("id", "time", "agent", "asset", "cause", "resent", "topic", "partition", "offset")
     rows = (
-        {name: letter[name] for name in shown} | {"bytes": len(letter["value"] or b"")}
+        {name: getattr(letter, name) for name in shown} | {"bytes": len(letter.value or b"")}
         for letter in _matching(DeadLetters(settings), asset, cause)
     )
     latest = heapq.nlargest(last + 1, rows, key=lambda row: (row["time"], row["offset"]))
@@ -74,7 +74,7 @@ def resend(
     cause: str | None,
     everything: bool,
 ) -> None:
-    """Send refused records again, unchanged, once their cause is mended.
+    """Send refused records again, unchanged, once their cause is fixed.
 
     Only naming its id sends a record a second time. One that is refused again becomes a new
     dead letter. A measurement older than its asset's latest is refused as late.
@@ -84,11 +84,11 @@ def resend(
     if not (ids or asset or cause or everything):
         raise click.UsageError("Give ids, --asset, --cause or --all.")
     letters, wanted = DeadLetters(settings), set(ids)
-    if wanted and (missing := wanted - {letter["id"] for letter in letters}):
+    if wanted and (missing := wanted - {letter.id for letter in letters}):
         raise BadInput(f"There is no dead letter {min(missing)}, so nothing was sent.")
     chosen = (
         letter
         for letter in _matching(letters, asset, cause)
-        if (letter["id"] in wanted if wanted else not letter["resent"])
+        if (letter.id in wanted if wanted else not letter.resent)
     )
     click.echo(f"Sent {letters.resend(chosen)} again.")

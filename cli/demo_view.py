@@ -5,8 +5,8 @@ from rich.table import Table
 from rich.text import Text
 
 from spallwatch.dashboard import words
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import to_datetime
+from spallwatch.schemas.records import Alert, FleetRow
 from spallwatch.simulator.fleet import Fleet
 
 COLOURS = {"normal": "green", "abnormal": "yellow", "warning": "yellow", "danger": "bold red"}
@@ -14,23 +14,23 @@ BARS = "▁▂▃▄▅▆▇█"
 DB_PER_BAR = 4  # so that the bars span a bearing's whole life, about 30 dB
 
 
-def alert_line(alert: Record) -> Text:
-    diagnosis, rul = alert["diagnosis"], alert["rul"]
-    details = [words.reason(alert)]
-    if diagnosis and diagnosis["fault"] != "normal":
+def alert_line(alert: Alert) -> Text:
+    diagnosis, rul = alert.diagnosis, alert.rul
+    details = [words.reason(alert.reason)]
+    if diagnosis and diagnosis.fault != "normal":
         details.append(f"Defect: {words.fault(diagnosis).lower()}.")
     if rul:
         details.append(f"Life left: {words.remaining(rul)}.")
     return Text.assemble(
-        f"{to_datetime(alert['time']):%b %d %H:%M}  {alert['asset']}  ",
-        (words.event(alert), COLOURS[alert["level"]]),
+        f"{to_datetime(alert.time):%b %d %H:%M}  {alert.asset}  ",
+        (words.event(alert), COLOURS[alert.level]),
         f". {' '.join(details)}",
     )
 
 
-def fleet_table(fleet: Fleet, rows: list[Record]) -> Table:
+def fleet_table(fleet: Fleet, rows: list[FleetRow]) -> Table:
     """Each asset's latest verdict, beside what the simulator really did to it."""
-    done = sum(row["number"] for row in rows) / (fleet.size * fleet.length)
+    done = sum(row.number for row in rows) / (fleet.size * fleet.length)
     span = words.duration(fleet.length * fleet.interval_s)
     caption = f"{done:.0%} of {span}, simulated" if rows else "Waiting for the agents to start"
     table = Table(box=box.SIMPLE_HEAD, caption=caption, collapse_padding=True, pad_edge=False)
@@ -38,14 +38,14 @@ def fleet_table(fleet: Fleet, rows: list[Record]) -> Table:
         table.add_column(heading, no_wrap=True)
     assets = {asset.name: asset for asset in fleet.assets}
     for row in rows:
-        state, diagnosis, rul = row["health"]["state"], row["diagnosis"], row["rul"]
-        steps = (int(max(db, 0) / DB_PER_BAR) for db in row["trend_db"][::-3])
+        state, diagnosis, rul = row.health.state, row.diagnosis, row.rul
+        steps = (int(max(db, 0) / DB_PER_BAR) for db in row.trend_db[::-3])
         table.add_row(
-            row["asset"],
+            row.asset,
             Text(words.STATES[state], COLOURS.get(state, "dim")),
             "".join(BARS[min(step, len(BARS) - 1)] for step in steps)[::-1],
             words.fault(diagnosis) if diagnosis else "",
-            words.duration(rul["seconds"]) if rul else "",
-            Text(assets[row["asset"]].truth(row["number"] - 1).fault or "", "dim"),
+            words.duration(rul.seconds) if rul else "",
+            Text(assets[row.asset].truth(row.number - 1).fault or "", "dim"),
         )
     return table

@@ -185,7 +185,7 @@ def _rerun(
     from spallwatch.services.archive_files import FOR_EVER
     from spallwatch.services.history import History
     from spallwatch.services.replay_plan import Plan, Request
-    from spallwatch.services.replay_report import Report
+    from spallwatch.services.replay_report import ReplayReport
     from spallwatch.stack.signals import interrupt_once
     from spallwatch.store.catalog import Catalog
 
@@ -207,7 +207,7 @@ def _rerun(
         plan, own = Plan(history, catalog, request), replay.own_settings(settings)
         click.echo(f"Replaying under prefix {own.prefix}.", err=True)
         with _progress(plan.warm_up + plan.in_range) as bar:
-            report = Report(plan, replay.run(plan, own, keep=keep, advance=bar.update))
+            report = ReplayReport(plan, replay.run(plan, own, keep=keep, advance=bar.update))
     click.echo(report.json(own.prefix if keep else None) if as_json else report.text())
     if keep:
         click.echo(f"Read it with --prefix {own.prefix}, and remove it with", err=True)

@@ -21,9 +21,10 @@ def command() -> None:
 @click.argument("name")
 def show(name: str) -> None:
     """Print a record's schema, such as Alert, with the types that it names written out."""
-    from spallwatch.schemas.codec import TYPES, schema
+    from spallwatch.schemas.codec import schema
+    from spallwatch.schemas.stages import TYPES
 
-    name = click.Choice(TYPES, case_sensitive=False).convert(name, None, None)
+    name = click.Choice(sorted(TYPES), case_sensitive=False).convert(name, None, None)
     click.echo(json.dumps(schema(name), indent=2))
 
 

@@ -10,7 +10,7 @@ from spallwatch.analysis import Result
 from spallwatch.dashboard import words
 from spallwatch.dsp.statistics import NAMES
 from spallwatch.readers import Recording
-from spallwatch.schemas.codec import Record
+from spallwatch.schemas.records import Alert, Prognosis
 
 LISTED_ALERTS = 6
 WIDTH = 100
@@ -24,10 +24,10 @@ COLUMNS: dict[str, type] = {
 }
 
 
-def row(result: Result) -> list[Any]:
+def row(result: Result, changes: list[Alert]) -> list[Any]:
     """The cells under COLUMNS."""
     diagnosis, rul = result.diagnosis, result.rul
-    alerts = "; ".join(f"{alert.kind} {alert.level} {alert.event}" for alert in result.alerts)
+    alerts = "; ".join(map(words.change, changes))
     return [
         *(result.asset, result.time, result.state, result.reason, alerts or None),
         *((diagnosis.fault, diagnosis.severity, diagnosis.confidence) if diagnosis else [None] * 3),
@@ -45,14 +45,14 @@ class Verdict:
         self._count = self._alert_count = 0
         self._alerts: deque[str] = deque(maxlen=LISTED_ALERTS)
 
-    def add(self, result: Result, prognosis: Record) -> None:
+    def add(self, result: Result, prognosis: Prognosis, alerts: list[Alert]) -> None:
         self._count += 1
         if self._count == 1:
             self._began = result.time
         self._last, self._prognosis = result, prognosis
-        for alert in result.alerts:
+        for alert in alerts:
             self._alert_count += 1
-            self._alerts.append(f"{self._when()}: {alert.kind} {alert.level} {alert.event}")
+            self._alerts.append(f"{self._when()}: {words.change(alert)}")
 
     def _when(self) -> str:
         if self._recording.dated:
@@ -64,16 +64,16 @@ class Verdict:
 
     def text(self) -> str:
         last, recording = self._last, self._recording
-        diagnosis, rul = self._prognosis["diagnosis"], self._prognosis["rul"]
+        diagnosis, rul = last.diagnosis, last.rul
         level = f"{last.features['std']:.3g} g RMS"  # gravity and a sensor's bias are no vibration
         if last.velocity_mm_s is not None:
             level += f", {last.velocity_mm_s:.3g} mm/s RMS"
         no_diagnosis = words.sentence(last.no_diagnosis or "")
         earlier = self._alert_count - len(self._alerts)
         lines = {
-            "State": [f"{words.STATES[last.state]}. {words.reason(self._prognosis['health'])}"],
+            "State": [f"{words.STATES[last.state]}. {words.reason(last.reason)}"],
             "Fault": [
-                f"{words.fault(diagnosis)}. {diagnosis['reason']}"
+                f"{words.fault(diagnosis)}. {diagnosis.reason}"
                 if diagnosis
                 else f"Not diagnosed. {no_diagnosis}{self._missing_flags()}"
             ],
@@ -91,31 +91,16 @@ class Verdict:
                 + (f"; {recording.skipped:,} skipped" if recording.skipped else "")
             ],
         }
-        return "\n".join([f"{last.asset}: {self._headline()}", *_labelled(lines)])
-
-    def _headline(self) -> str:
-        """A short recording never leaves `learning`, so a diagnosed fault must lead."""
-        state, diagnosis = self._last.state, self._prognosis["diagnosis"]
-        if diagnosis and diagnosis["fault"] not in ("normal", "unknown"):
-            fault = f"bearing fault ({words.fault(diagnosis).lower()})"
-            return (
-                fault
-                if state in ("learning", "normal")
-                else f"{words.STATES[state].lower()}, {fault}"
-            )
-        if state != "learning":
-            return words.STATES[state].lower()
-        if diagnosis and diagnosis["fault"] == "normal":
-            return "no bearing fault found, but too short to show a trend"
-        return "too short to judge against its own past"
+        return "\n".join(
+            [f"{last.asset}: {words.headline(last.state, diagnosis)}", *_labelled(lines)]
+        )
 
     def _missing_flags(self) -> str:
-        if self._prognosis["head"]["facts"]["method"] == "paper":
+        facts = self._prognosis.head.facts
+        if facts.method == "paper":
             return " Give --kind or --model."
         missing = ["--rpm"] * (self._last.rpm is None)
-        missing += ["--bearing (or --orders)"] * (
-            self._prognosis["head"]["facts"]["orders"] is None
-        )
+        missing += ["--bearing (or --orders)"] * (facts.orders is None)
         return f" Give {' and '.join(missing)}." if missing else ""
 
 

@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 def command(agents: str | None, settings: "Settings") -> None:
     """Run agents. More workers share the partitions."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # until the agents take it over
-    from spallwatch.agents.chain import AGENTS
     from spallwatch.agents.worker import run
     from spallwatch.logs import start_logging
+    from spallwatch.schemas.stages import SOURCES
 
-    known = [agent.name for agent in AGENTS]
+    known = list(SOURCES)
     names = agents.replace(",", " ").split() if agents else known
     if not names or not set(names) <= set(known):
         raise click.BadParameter(f"choose from {', '.join(known)}", param_hint="--agents")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from spallwatch.agents.chain import Chain, Outcome
@@ -19,53 +20,24 @@ from spallwatch.readers.tables.register import from_words
 from spallwatch.readers.waveform import Waveform
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import speed_rpm, to_datetime, to_us
+from spallwatch.schemas.records import Diagnosis, Rul
 from spallwatch.schemas.units import g_per_unit
+from spallwatch.schemas.vocabulary import AlertKind, Event, IsoZone, Level, Method, State
 
 log = logging.getLogger("spallwatch.analysis")
 
-_ONLY_FOR_METHOD = {"tree": "paper", "elm": "paper", "life": "default"}
+_ONLY_FOR_METHOD: dict[str, Method] = {"tree": "paper", "elm": "paper", "life": "default"}
 _UNTIMED = "The files have no times, so the pace of wear is unknown: give --interval."
 
 
-class Rul(msgspec.Struct, frozen=True):
-    """Remaining running time: the median, and the ends of an 80% interval."""
+class AlertSummary(msgspec.Struct, frozen=True):
+    """The part of an Alert that its Result does not already say."""
 
-    seconds: float
-    low: float
-    high: float
-    basis: str
-
-
-class Line(msgspec.Struct, frozen=True):
-    name: str
-    frequency_hz: float
-    depth: float
-    height_db: float
-
-
-class Diagnosis(msgspec.Struct, frozen=True):
-    """As spallwatch.Diagnosis.avsc describes it."""
-
-    fault: str
-    severity: str | None
-    confidence: float
-    reason: str
-    method: str
-    rpm: float | None
-    windows: int
-    scores: dict[str, float]
-    lines: list[Line]
-    band_hz: list[float] | None
-    votes: dict[str, list[str]]
-    severity_votes: dict[str, list[str]]
-
-
-class Alert(msgspec.Struct, frozen=True):
     id: str
     case: str
-    event: str
-    level: str
-    kind: str
+    event: Event
+    level: Level
+    kind: AlertKind
     reason: str
 
 
@@ -81,16 +53,16 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     asset: str
     time: datetime
     features: dict[str, float]  # of the first channel's raw signal, in g
-    state: str
+    state: State
     rul: Rul | None
     diagnosis: Diagnosis | None
-    alerts: list[Alert]
+    alerts: list[AlertSummary]
     reason: str
     no_rul: str | None
     no_diagnosis: str | None
     level_db: float | None
     velocity_mm_s: float | None
-    iso_zone: str | None
+    iso_zone: IsoZone | None
     rpm: float | None
     rate_hz: float
     samples: int
@@ -104,23 +76,29 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def result(outcome: Outcome) -> Result:
-    known, raw, denoised = outcome.rul, outcome.features["raw"], outcome.features["denoised"]
-    head, health = known["head"], known["health"]
+    known, raw, denoised = outcome.rul, outcome.features.raw, outcome.features.denoised
+    head, health = known.head, known.health
     return Result(
-        time=to_datetime(head["time"]),
+        asset=head.asset,
+        time=to_datetime(head.time),
         features=raw[0],
-        denoised=denoised[0],
-        other_channels=list(map(ChannelFeatures, head["channels"], raw, denoised))[1:],
-        rul=msgspec.convert(known["rul"], Rul | None),
-        diagnosis=msgspec.convert(known["diagnosis"], Diagnosis | None),
-        alerts=msgspec.convert(outcome.alerts, list[Alert]),
-        no_rul=known["no_rul"],
-        no_diagnosis=known["no_diagnosis"],
+        state=health.state,
+        rul=known.rul,
+        diagnosis=known.diagnosis,
+        alerts=msgspec.convert(outcome.alerts, list[AlertSummary], from_attributes=True),
+        reason=health.reason,
+        no_rul=known.no_rul,
+        no_diagnosis=known.no_diagnosis,
+        level_db=health.level_db,
+        velocity_mm_s=health.velocity_mm_s,
+        iso_zone=health.iso_zone,
         rpm=speed_rpm(head),
-        **{key: head[key] for key in ("asset", "rate_hz", "samples", "models", "id")},
-        **{
-            key: health[key] for key in ("state", "reason", "level_db", "velocity_mm_s", "iso_zone")
-        },
+        rate_hz=head.rate_hz,
+        samples=head.samples,
+        denoised=denoised[0],
+        other_channels=list(map(ChannelFeatures, head.channels, raw, denoised))[1:],
+        models=head.models,
+        id=head.id,
     )
 
 
@@ -153,7 +131,7 @@ def _chain(facts: Facts, models: Sequence[Artefact], rate_hz: float, samples: in
         if its != method:
             log.warning("The %s model is not used: it serves only --method %s.", model.role, its)
     pins = tuple(model.version for model in models)
-    facts = msgspec.structs.replace(facts, kind=kind, method=method, pins=pins)
+    facts = replace(facts, kind=kind, method=method, pins=pins)
     # Without a kind none of them could serve, and reading them takes time.
     return Chain(facts, [*(shipped() if kind else ()), *models])
 
@@ -164,17 +142,17 @@ def outcomes(
     """Run a recording through the stages. A window that they refuse is reported and skipped."""
     chain, judged = None, False
     for record in recording:
-        samples = len(record["samples"]) // (4 * len(record["channels"]))
-        chain = chain or _chain(facts, models, record["rate_hz"], samples)
+        samples = len(record.samples) // (4 * len(record.channels))
+        chain = chain or _chain(facts, models, record.rate_hz or 0, samples)
         try:
             outcome = chain.feed(record)
         except BadInput as error:
-            recording.skip(f"{recording.path} at {to_datetime(record['time']):%F %T}: {error}")
+            recording.skip(f"{recording.path} at {to_datetime(record.time):%F %T}: {error}")
             continue
         if outcome is None:
             continue
-        if not recording.timed and outcome.rul["rul"] and outcome.rul["rul"]["basis"] != "elm":
-            outcome = outcome._replace(rul=outcome.rul | {"rul": None, "no_rul": _UNTIMED})
+        if not recording.timed and outcome.rul.rul and outcome.rul.rul.basis != "elm":
+            outcome = outcome._replace(rul=replace(outcome.rul, rul=None, no_rul=_UNTIMED))
         judged = True
         yield outcome
     if not judged:

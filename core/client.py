@@ -18,8 +18,7 @@ from numpy.typing import ArrayLike
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.models.bearings import orders_for
 from spallwatch.schemas import codec
-from spallwatch.schemas.codec import Record
-from spallwatch.schemas.command import Action, check_command
+from spallwatch.schemas.command import check_command
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.limits import check_name
 from spallwatch.schemas.measurement import (
@@ -27,16 +26,20 @@ from spallwatch.schemas.measurement import (
     measurement,
     measurement_id,
     now_us,
+    record_id,
     to_us,
 )
+from spallwatch.schemas.records import Command, Measurement, Tick
+from spallwatch.schemas.stages import TOPICS
 from spallwatch.schemas.units import unit_name
+from spallwatch.schemas.vocabulary import Action
 from spallwatch.settings import Settings, load_settings
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.kafka import Reader, Writer, home_partition
 from spallwatch.store.setup import open_catalog
 
 _REMEMBERED_IDS = 100_000  # far more than the one batch that a restarted agent sends again
-_subscriptions: weakref.WeakSet[Generator[Record, None, None]] = weakref.WeakSet()
+_subscriptions: weakref.WeakSet[Generator[dict[str, Any], None, None]] = weakref.WeakSet()
 
 
 @atexit.register
@@ -102,15 +105,15 @@ class Client:
         self.send_record(record)
         return measurement_id(record)
 
-    def send_record(self, record: Record) -> None:
+    def send_record(self, record: Measurement | Command) -> None:
         """Send a Measurement or Command record. Raises BadInput if it is outside the limits."""
-        if record["type"] == "Command":
+        if isinstance(record, Command):
             check_command(record)
         else:
             check_measurement(record)
-            if record["unit"] is not None:
-                unit_name(record["unit"])
-        key = record["asset"].encode()
+            if record.unit is not None:
+                unit_name(record.unit)
+        key = record.asset.encode()
         partition = home_partition(key, self.catalog.layout.partitions)
         self._writer.send("raw", partition, key, codec.encode(record))
 
@@ -127,18 +130,17 @@ class Client:
     ) -> None:
         """Acknowledge, mute or resolve a case; or record a replacement; or retire the asset."""
         self.send_record(
-            {
-                "type": "Command",
-                "id": uuid.uuid4().hex,
-                "asset": asset,
-                "time": now_us(),
-                "action": action,
-                "case": case,
-                "until": until and to_us(until),
-                "cause": cause,
-                "user": user,
-                "failed": failed,
-            }
+            Command(
+                id=uuid.uuid4().hex,
+                asset=asset,
+                time=now_us(),
+                action=action,
+                case=case,
+                until=to_us(until) if until else None,
+                cause=cause,
+                user=user,
+                failed=failed,
+            )
         )
         self.flush()
 
@@ -149,14 +151,14 @@ class Client:
         name: str | None = None,
         start: Literal["now", "beginning"] = "now",
         idle_s: float | None = None,
-    ) -> Generator[Record, None, None]:
+    ) -> Generator[dict[str, Any], None, None]:
         """The records of a topic, without duplicates, from this call or from its beginning.
 
         A subscriber with a `name` resumes where it stopped: a record counts as handled when the
         next is asked for. It ends after `idle_s` without a record, or never.
         """
-        if topic not in codec.TOPIC_TYPES:
-            raise BadInput(f"{topic!r} is none of the topics: {', '.join(codec.TOPIC_TYPES)}")
+        if topic not in TOPICS:
+            raise BadInput(f"{topic!r} is none of the topics: {', '.join(TOPICS)}")
         if start not in ("now", "beginning"):
             raise BadInput(f"start is 'now' or 'beginning', not {start!r}")
         if name is not None:
@@ -191,7 +193,7 @@ class Client:
 
 def _follow(
     reader: Reader, catalog: Catalog, named: bool, idle_s: float | None
-) -> Generator[Record, None, None]:
+) -> Generator[dict[str, Any], None, None]:
     seen: OrderedDict[str, None] = OrderedDict()
     handled: dict[TopicPartition, int] = {}
     heard = clock.monotonic()
@@ -212,17 +214,16 @@ def _follow(
                 reader.commit(handled)
 
 
-def _news(data: bytes, catalog: Catalog, seen: OrderedDict[str, None]) -> Record | None:
+def _news(data: bytes, catalog: Catalog, seen: OrderedDict[str, None]) -> dict[str, Any] | None:
     try:
         record = catalog.decode(data)
     except BadInput:
         return None  # The agent that reads this topic reports it as a dead letter.
-    if record["type"] == "Tick":
+    if isinstance(record, Tick):
         return None
-    raw = record["type"] == "Measurement"
-    if (id_ := measurement_id(record) if raw else record.get("head", record)["id"]) in seen:
+    if (id_ := record_id(record)) in seen:
         return None
     seen[id_] = None
     if len(seen) > _REMEMBERED_IDS:
         seen.popitem(last=False)
-    return record
+    return codec.plain(record)

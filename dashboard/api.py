@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException, Query
 
 from spallwatch.dashboard import shapes, words
 from spallwatch.dashboard.board import Entry
+from spallwatch.dashboard.events import Event, event_of
 from spallwatch.dashboard.pipeline import Status
 from spallwatch.dashboard.plant import Plant, ThePlant
 from spallwatch.dashboard.queries import CaseFilter, CaseQuery, FleetQuery, open_cases, state_counts
@@ -14,9 +15,11 @@ from spallwatch.dashboard.signals import spectrum
 from spallwatch.dashboard.trends import thinned
 from spallwatch.dsp.envelope import envelope_spectrum
 from spallwatch.errors import BadInput
-from spallwatch.schemas.codec import Record
-from spallwatch.schemas.command import Action
+from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import now_us, to_us
+from spallwatch.schemas.vocabulary import Action
+
+Json = dict[str, Any]  # FastAPI checks it against the route's `response_model`.
 
 
 def _problem(code: int, meaning: str) -> dict[int | str, dict[str, Any]]:
@@ -43,7 +46,7 @@ def status(plant: ThePlant) -> Status:
 
 
 @router.get("/fleet", tags=["Fleet"], response_model=shapes.FleetPage)
-def fleet(plant: ThePlant, query: Annotated[FleetQuery, Query()]) -> Record:
+def fleet(plant: ThePlant, query: Annotated[FleetQuery, Query()]) -> Json:
     """The assets, worst first. Registered ones that were never heard from are among them."""
     now = now_us()
     entries = query.placed(query.filtered(plant.entries(), now))
@@ -57,20 +60,24 @@ def fleet(plant: ThePlant, query: Annotated[FleetQuery, Query()]) -> Record:
 
 
 @router.get("/asset", tags=["Asset"], response_model=shapes.AssetDetail, responses=_UNKNOWN)
-def asset(plant: ThePlant, query: Annotated[shapes.AssetQuery, Query()]) -> Record:
+def asset(plant: ThePlant, query: Annotated[shapes.AssetQuery, Query()]) -> Json:
     """All that is known of an asset now."""
     entry = plant.asset(query.name)
     return _asset(entry, now_us()) | {"next_steps": words.next_steps(entry.row, entry.states)}
 
 
-def _asset(entry: Entry, now: int) -> Record:
-    own = {name: getattr(entry, name) for name in ("asset", "facts", "states", "trend")}
-    cases = open_cases([entry], now)
-    return (entry.row or {}) | own | {"state": entry.states[0], "open_cases": cases}
+def _asset(entry: Entry, now: int) -> Json:
+    found: Json = codec.plain(entry.row) or {}
+    found.update(asset=entry.asset, facts=codec.plain(entry.facts), trend=entry.trend)
+    return found | {
+        "state": entry.states[0],
+        "states": entry.states,
+        "open_cases": open_cases([entry], now),
+    }
 
 
 @router.get("/asset/trend", tags=["Asset"], response_model=shapes.Trend, responses=_UNKNOWN)
-def trend(plant: ThePlant, query: Annotated[shapes.TrendQuery, Query()]) -> Record:
+def trend(plant: ThePlant, query: Annotated[shapes.TrendQuery, Query()]) -> Json:
     """Its results over time, from the archive."""
     whole = plant.history.trend(query.name, **query.bounds())
     if not len(whole["time"]):
@@ -80,8 +87,8 @@ def trend(plant: ThePlant, query: Annotated[shapes.TrendQuery, Query()]) -> Reco
     return {"measurements": len(whole["time"]), "time": columns.pop("time"), "columns": columns}
 
 
-@router.get("/asset/events", tags=["Asset"], response_model=list[shapes.Event], responses=_UNKNOWN)
-def events(plant: ThePlant, query: Annotated[shapes.Period, Query()]) -> list[Record]:
+@router.get("/asset/events", tags=["Asset"], responses=_UNKNOWN)
+def events(plant: ThePlant, query: Annotated[shapes.Period, Query()]) -> list[Event]:
     """Its alerts and replacements, oldest first, from the archive."""
     if not (found := plant.events(query.name, **query.bounds())):
         plant.asset(query.name)
@@ -94,24 +101,26 @@ def events(plant: ThePlant, query: Annotated[shapes.Period, Query()]) -> list[Re
     response_model=shapes.Window,
     responses=_problem(404, "The archive holds no such window."),
 )
-def window(plant: ThePlant, query: Annotated[shapes.WindowQuery, Query()]) -> Record:
+def window(plant: ThePlant, query: Annotated[shapes.WindowQuery, Query()]) -> Json:
     """One channel of a measurement, with its denoised signal and spectra."""
     found = plant.window(query.name, query.before(), query.channel)
     if found is None or found.channel != query.channel:
         raise HTTPException(404, "The archive holds no samples of that asset, time and channel.")
-    head, envelope = found.head, envelope_spectrum(found.raw, found.head["rate_hz"])
-    return head | {
-        "channel": head["channels"][found.channel - 1],
+    head, envelope = found.head, envelope_spectrum(found.raw, found.head.rate_hz)
+    return {
+        "time": head.time,
+        "rate_hz": head.rate_hz,
+        "channel": head.channels[found.channel - 1],
         "raw": found.raw.tolist(),
         "denoised": found.denoised.tolist(),
-        "spectrum": _spectrum(*spectrum(found.raw, head["rate_hz"])),
+        "spectrum": _spectrum(*spectrum(found.raw, head.rate_hz)),
         "envelope_spectrum": _spectrum(envelope.frequencies_hz, envelope.amplitudes),
         "envelope_band_hz": envelope.band_hz,
         "defects_hz": found.defects_hz,
     }
 
 
-def _spectrum(frequencies_hz: np.ndarray, amplitudes: np.ndarray) -> Record:
+def _spectrum(frequencies_hz: np.ndarray, amplitudes: np.ndarray) -> Json:
     return {"step_hz": frequencies_hz[1], "amplitudes": amplitudes.tolist()}
 
 
@@ -122,17 +131,17 @@ def replace(plant: ThePlant, body: shapes.Replace) -> shapes.Accepted:
 
 
 @router.get("/cases", tags=["Cases"], response_model=shapes.CasePage)
-def cases(plant: ThePlant, query: Annotated[CaseQuery, Query()]) -> Record:
+def cases(plant: ThePlant, query: Annotated[CaseQuery, Query()]) -> Json:
     """The open cases: new ones first, and of those the worst."""
     found = query.listed(query.cases(plant.entries(), now_us()))
     return {"total": len(found), "cases": query.page(found)}
 
 
 @router.get("/cases/closed", tags=["Cases"], response_model=shapes.ClosedPage)
-def closed_cases(plant: ThePlant, query: Annotated[CaseFilter, Query()]) -> Record:
+def closed_cases(plant: ThePlant, query: Annotated[CaseFilter, Query()]) -> Json:
     """The cases that were cleared or resolved lately, newest first, from the archive."""
     found = plant.closed_cases(query)
-    return {"total": len(found), "cases": query.page(found)}
+    return {"total": len(found), "cases": list(map(event_of, query.page(found)))}
 
 
 @router.post("/cases/acknowledge", **_ON_A_CASE)
@@ -155,6 +164,6 @@ def resolve(plant: ThePlant, body: shapes.Resolve) -> shapes.Accepted:
     return _send(plant, "resolve", body)
 
 
-def _send(plant: Plant, action: Action, body: shapes.Command) -> shapes.Accepted:
+def _send(plant: Plant, action: Action, body: shapes.AssetCommand) -> shapes.Accepted:
     plant.command(action=action, **body.model_dump())
     return shapes.Accepted(pipeline=plant.pipeline.status())

@@ -5,12 +5,13 @@ import threading
 from collections.abc import Mapping
 from operator import attrgetter
 from statistics import median
+from typing import Literal
 
 import msgspec
 
 from spallwatch.dashboard import words
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.records import CarriedFacts, FleetRow
 from spallwatch.settings import Settings
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.fleet import Fleet
@@ -20,26 +21,29 @@ TREND_DB = 2.0  # a third of the way to a warning, and more than a steady bearin
 TREND_POINTS = 5  # at each end of a row's recent levels
 REASSURING = ("normal", "learning", "stopped")
 
+Direction = Literal["rising", "steady", "falling"]
+
 
 class Entry(msgspec.Struct, gc=False):
     """One asset. Without a row it is registered, and has never been heard from."""
 
     asset: str
-    facts: Record
-    row: Record | None
-    states: tuple[str, ...]  # all that hold, worst first
-    trend: str | None
+    facts: CarriedFacts
+    row: FleetRow | None
+    states: tuple[words.ShownState, ...]  # all that hold, worst first
+    trend: Direction | None
     text: str  # what a search looks through
     rank: tuple[float, float, float, str]
 
 
-def entry(asset: str, row: Record | None, facts: Record) -> Entry:
-    states = words.states(row["health"], row["cases"], row["silent"]) if row else ("unheard",)
-    named = (facts[name] for name in ("site", "machine", "position", "bearing", "kind"))
+def entry(asset: str, row: FleetRow | None, facts: CarriedFacts) -> Entry:
+    states: tuple[words.ShownState, ...] = ("unheard",)
+    named = facts.site, facts.machine, facts.position, facts.bearing, facts.kind
     life_s, level_db = math.inf, 0.0
     if row:
-        level_db = row["health"]["level_db"] or 0.0
-        life_s = row["rul"]["seconds"] if row["rul"] and states[0] in words.WORN else life_s
+        states = words.states(row.health, {case.kind for case in row.cases.values()}, row.silent)
+        level_db = row.health.level_db or 0.0
+        life_s = row.rul.seconds if row.rul and states[0] in words.WORN else life_s
     if states[0] in REASSURING:
         level_db = 0.0  # Their noise would reshuffle the page at every measurement.
     return Entry(
@@ -47,19 +51,19 @@ def entry(asset: str, row: Record | None, facts: Record) -> Entry:
         facts,
         row,
         states,
-        _trend(row["trend_db"]) if row else None,
+        _trend(row.trend_db) if row else None,
         "\n".join(filter(None, (asset, *named))).casefold(),
         (words.RANKS[states[0]], life_s, -level_db, asset.casefold()),
     )
 
 
-def _joined(asset: str, row: Record | None, register: Mapping[str, Facts]) -> Entry:
+def _joined(asset: str, row: FleetRow | None, register: Mapping[str, Facts]) -> Entry:
     # The register may have changed since the asset's last measurement.
-    facts = row["facts"] if row and asset not in register else register[asset].carried()
+    facts = row.facts if row and asset not in register else register[asset].carried()
     return entry(asset, row, facts)
 
 
-def _trend(levels_db: list[float]) -> str | None:
+def _trend(levels_db: list[float]) -> Direction | None:
     if len(levels_db) < 2 * TREND_POINTS:
         return None
     rise_db = median(levels_db[-TREND_POINTS:]) - median(levels_db[:TREND_POINTS])
@@ -67,7 +71,7 @@ def _trend(levels_db: list[float]) -> str | None:
 
 
 def doubted(asset: Entry) -> Entry:
-    """As it stands while the pipeline is not live: old good news is no good news."""
+    """While the pipeline is not live, a reassuring state is shown as out of date."""
     if asset.states[0] not in REASSURING:
         return asset
     return msgspec.structs.replace(asset, states=("stale",))

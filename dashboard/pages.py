@@ -24,6 +24,7 @@ from spallwatch.dashboard.queries import (
 )
 from spallwatch.dashboard.signals import waterfall_figure, waterfall_slice, window_figures
 from spallwatch.dashboard.trends import LOCAL, MAX_EVENTS, thinned, trend_figures
+from spallwatch.dashboard.words import ShownState
 from spallwatch.schemas.measurement import now_us
 
 MAX_PLACES = 30  # sites, or machines of a site, beside the list; the worst are shown
@@ -53,7 +54,7 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
 
 
 def _frame(plant: Plant, entries: Sequence[Entry]) -> dict[str, Any]:
-    new_cases = sum(case["status"] == "new" for case in open_cases(entries, now_us()))
+    new_cases = sum(case.status == "new" for case in open_cases(entries, now_us()))
     return {"pipeline": plant.pipeline.status(), "new_cases": new_cases}
 
 
@@ -63,8 +64,8 @@ def fleet(request: Request, plant: ThePlant, query: Annotated[FleetQuery, Query(
     filtered = query.filtered(everything, now_us())
     placed = query.placed(filtered)
     listed = query.listed(placed)
-    sites = grouped(filtered, lambda e: e.facts["site"] or "")
-    machines = grouped(sites.get(query.site or "", ()), lambda e: e.facts["machine"] or "")
+    sites = grouped(filtered, lambda e: e.facts.site or "")
+    machines = grouped(sites.get(query.site or "", ()), lambda e: e.facts.machine or "")
     return render(
         request,
         "fleet.html",
@@ -81,7 +82,7 @@ def fleet(request: Request, plant: ThePlant, query: Annotated[FleetQuery, Query(
     )
 
 
-def _places(groups: dict[str, list[Entry]], chosen: str | None) -> dict[str, Counter[str]]:
+def _places(groups: dict[str, list[Entry]], chosen: str | None) -> dict[str, Counter[ShownState]]:
     """How many assets of each place have each state as their worst."""
     return {
         name: Counter(asset.states[0] for asset in entries)
@@ -117,7 +118,7 @@ def alerts(request: Request, plant: ThePlant, query: Annotated[CaseQuery, Query(
         request,
         "alerts.html",
         query=query,
-        counts=Counter(case["status"] for case in cases),
+        counts=Counter(case.status for case in cases),
         total=len(shown),
         cases=query.page(shown),
         **_frame(plant, entries),
@@ -140,7 +141,7 @@ def docs(request: Request) -> Response:
 def trends(plant: ThePlant, query: Annotated[shapes.TrendQuery, Query()]) -> Response:
     trend = thinned(plant.history.trend(query.name, **query.bounds()), query.points)
     events = plant.events(query.name, **query.bounds())
-    iso_class = plant.asset(query.name).facts["iso_class"]
+    iso_class = plant.asset(query.name).facts.iso_class
     return _json(figures=trend_figures(trend, events, iso_class, LOCAL))
 
 
@@ -148,23 +149,23 @@ def trends(plant: ThePlant, query: Annotated[shapes.TrendQuery, Query()]) -> Res
 def window(plant: ThePlant, query: Annotated[shapes.WindowQuery, Query()]) -> Response:
     if (found := plant.window(query.name, query.before(), query.channel)) is None:
         return _json(figures=dict.fromkeys(("envelope", "waveform", "spectrum")), time=None)
-    head, result = found.head, found.result or {"diagnosis": None, "health": None}
-    health, diagnosis = result["health"], result["diagnosis"]
-    fault = diagnosis and diagnosis["fault"]
+    head, result = found.head, found.result
+    health, diagnosis = (result.health, result.diagnosis) if result else (None, None)
+    fault = diagnosis.fault if diagnosis else None
     return _json(
-        figures=window_figures(found.raw, found.denoised, head["rate_hz"], found.defects_hz, fault),
-        time=head["time"] // 1000,
-        reason=" ".join(part["reason"] for part in (health, diagnosis) if part),
+        figures=window_figures(found.raw, found.denoised, head.rate_hz, found.defects_hz, fault),
+        time=head.time // 1000,
+        reason=" ".join(part.reason for part in (health, diagnosis) if part),
     )
 
 
 @router.get("/figures/waterfall")
 def waterfall(plant: ThePlant, query: Annotated[shapes.WaterfallQuery, Query()]) -> Response:
     row = plant.asset(query.name).row
-    fitting = WATERFALL_SAMPLES // (row["samples"] * len(row["channels"])) if row else 0
+    fitting = WATERFALL_SAMPLES // (row.samples * len(row.channels)) if row else 0
     count = min(max(fitting, 2), WATERFALL_WINDOWS)
     slices = [
-        waterfall_slice(w["head"]["time"], channel_of(w, query.channel), w["head"]["rate_hz"])
+        waterfall_slice(w.head.time, channel_of(w, query.channel), w.head.rate_hz)
         for w in plant.history.windows(query.name, count, **query.bounds())
     ]
     return _json(figures={"waterfall": waterfall_figure(slices, LOCAL)})

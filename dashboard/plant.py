@@ -11,15 +11,16 @@ from fastapi import Depends, HTTPException, Request
 
 from spallwatch.client import Client
 from spallwatch.dashboard.board import RELOAD_EVERY_S, Board, Entry, doubted, entry
+from spallwatch.dashboard.events import Event, event_of
 from spallwatch.dashboard.pipeline import CHECK_EVERY_S, Pipeline
 from spallwatch.dashboard.queries import CaseFilter
 from spallwatch.dashboard.signals import defect_frequencies, window_figures
 from spallwatch.dsp.vmd import denoise
 from spallwatch.errors import SpallwatchError, Unavailable
-from spallwatch.schemas.codec import Record
-from spallwatch.schemas.command import Action
 from spallwatch.schemas.measurement import signals
-from spallwatch.services.archive_tables import DAY_US, TRENDS
+from spallwatch.schemas.records import Alert, Head, Prognosis
+from spallwatch.schemas.vocabulary import Action
+from spallwatch.services.archive_tables import DAY_US, TRENDS, ArchivedWindow
 from spallwatch.services.history import History, times
 from spallwatch.settings import Settings
 
@@ -29,15 +30,15 @@ SEND_WAIT_S = 15
 _log = logging.getLogger(__name__)
 
 
-class Window(NamedTuple):
+class ChannelWindow(NamedTuple):
     """One channel of an archived measurement, in g."""
 
-    head: Record
+    head: Head
     channel: int
     raw: np.ndarray
     denoised: np.ndarray
     defects_hz: dict[str, float]
-    result: Record | None  # what the agents made of it
+    result: Prognosis | None  # what the agents made of it
 
 
 class Plant:
@@ -65,7 +66,7 @@ class Plant:
 
         for job in ((self.pipeline.check, CHECK_EVERY_S), (self._board.reload, RELOAD_EVERY_S)):
             threading.Thread(target=repeat, args=job, daemon=True).start()
-        # Numba takes most of a second to load its kernels: not on someone's first click.
+        # Numba takes most of a second to load its kernels, so load them before the first click.
         noise = np.random.default_rng(0).standard_normal(2048, np.float32)
         threading.Thread(
             target=lambda: window_figures(noise, denoise(noise), 25_600.0, {}), daemon=True
@@ -86,53 +87,49 @@ class Plant:
             raise HTTPException(404, f"No asset is called {name}.")
         return found if self.pipeline.status().state == "live" else doubted(found)
 
-    def events(self, asset: str, start: int | None = None, end: int | None = None) -> list[Record]:
+    def events(self, asset: str, start: int | None = None, end: int | None = None) -> list[Event]:
         """Its alerts and replacements, oldest first."""
         replacements = [
-            {
-                "event": "replaced",
-                "reason": ("It had failed." if notice["failed"] else "It was changed early.")
-                + f" {notice['cause'] or ''}".rstrip(),
-                **{name: notice[name] for name in ("id", "asset", "time", "user")},
-                **dict.fromkeys(("case", "kind", "level")),
-            }
+            notice
             for notice in self.history.notices(asset)
-            if notice["action"] == "replace" and (start or 0) <= notice["time"] < (end or np.inf)
+            if notice.action == "replace" and (start or 0) <= notice.time < (end or np.inf)
         ]
         alerts = self.history.alerts(asset, start=start, end=end)
-        return sorted(replacements + alerts, key=lambda event: event["time"])
+        return sorted(
+            [*map(event_of, replacements), *map(event_of, alerts)], key=lambda event: event.time
+        )
 
     def archived(self, asset: Entry) -> int:
         """The time of its latest archived result, or 0 if the archive is a day behind."""
-        start = asset.row["time"] - DAY_US if asset.row else None
+        start = asset.row.time - DAY_US if asset.row else None
         found = times(self.history.rows(TRENDS, [asset.asset], start, columns=["time"]))
         return int(found.max(initial=0))
 
-    def closed_cases(self, query: CaseFilter) -> list[Record]:
+    def closed_cases(self, query: CaseFilter) -> list[Alert]:
         """The Alerts that closed them, newest first."""
         return [
             alert
             for alert in self.history.recent_alerts(RECENT_ALERTS)
-            if alert["event"] in ("cleared", "resolved")
+            if alert.event in ("cleared", "resolved")
             and query.matches(alert)
-            and query.placed(query.found([entry(alert["asset"], None, alert["facts"])]))
+            and query.placed(query.found([entry(alert.asset, None, alert.facts)]))
         ]
 
-    def window(self, asset: str, before: int | None, channel: int) -> Window | None:
+    def window(self, asset: str, before: int | None, channel: int) -> ChannelWindow | None:
         """The last one before that time. Only the raw signal is archived; the rest follows."""
         if not (found := self.history.windows(asset, end=before)):
             return None
-        head = found[0]["head"]
+        head = found[0].head
         raw = channel_of(found[0], channel)
-        result = next(self.history.results(asset, start=head["time"], end=head["time"] + 1), None)
-        defects_hz = defect_frequencies(head, result and result["diagnosis"])
-        channel = min(channel, len(head["channels"]))
-        return Window(head, channel, raw, denoise(raw), defects_hz, result)
+        result = next(self.history.results(asset, start=head.time, end=head.time + 1), None)
+        defects_hz = defect_frequencies(head, result.diagnosis if result else None)
+        channel = min(channel, len(head.channels))
+        return ChannelWindow(head, channel, raw, denoise(raw), defects_hz, result)
 
     def command(self, asset: str, action: Action, **details: Any) -> None:
         """Returns once Kafka has it. The agents then obey it in their own time."""
         row = self.asset(asset).row
-        held = [case["id"] for case in row["cases"].values()] if row else []
+        held = [case.id for case in row.cases.values()] if row else []
         if "case" in details and details["case"] not in held:
             raise HTTPException(409, "That case is not open. It may have just been closed.")
         if (status := self.pipeline.status()).state == "unavailable":
@@ -149,9 +146,9 @@ class Plant:
             self._sending.release()
 
 
-def channel_of(window: Record, channel: int) -> np.ndarray:
+def channel_of(window: ArchivedWindow, channel: int) -> np.ndarray:
     """Counted from 1. A window from before a channel was added gives its last."""
-    rows = signals(window["raw"], window["head"]["channels"])
+    rows = signals(window.raw, window.head.channels)
     signal: np.ndarray = rows[min(channel, len(rows)) - 1]
     return signal
 

@@ -2,26 +2,29 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
+from msgspec.structs import asdict
 from pydantic import BaseModel, ConfigDict, Field
 
 from spallwatch.dashboard import words
-from spallwatch.dashboard.board import Entry
-from spallwatch.schemas.codec import Record
+from spallwatch.dashboard.board import Direction, Entry
 from spallwatch.schemas.limits import MAX_NAME_LENGTH
 from spallwatch.schemas.measurement import SECOND_US
+from spallwatch.schemas.records import Alert, Case, FleetRow, OpenCase
+from spallwatch.schemas.vocabulary import AlertKind, Defect, Level
 
 PAGE_SIZE, MAX_PAGE_SIZE = 50, 1000
 
 T = TypeVar("T")
 Name = Annotated[str, Field(max_length=MAX_NAME_LENGTH)]
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-if TYPE_CHECKING:
-    State = str
-    Fault = str
-else:
-    State, Fault = Literal[tuple(words.STATES)], Literal[tuple(words.FAULTS)]
+CaseStatus = Literal["new", "acknowledged", "muted"]
+
+
+class ListedCase(OpenCase, kw_only=True):
+    status: CaseStatus
+    row: FleetRow
 
 
 class Search(BaseModel):
@@ -42,7 +45,7 @@ class Search(BaseModel):
     def placed(self, entries: Sequence[Entry]) -> Sequence[Entry]:
         for name in ("site", "machine"):
             if (wanted := getattr(self, name)) is not None:
-                entries = [e for e in entries if (e.facts[name] or "") == wanted]
+                entries = [e for e in entries if (getattr(e.facts, name) or "") == wanted]
         return entries
 
     def page(self, items: Sequence[T]) -> Sequence[T]:
@@ -50,9 +53,9 @@ class Search(BaseModel):
 
 
 class FleetQuery(Search):
-    state: State | None = None
-    trend: Literal["rising", "steady", "falling"] | None = None
-    fault: Fault | None = None
+    state: words.ShownState | None = None
+    trend: Direction | None = None
+    fault: Defect | None = None
     rul_min_s: Seconds | None = None
     rul_max_s: Seconds | None = None
     seen_within_s: Seconds | None = Field(None, description="Last measured at most so long ago.")
@@ -65,13 +68,13 @@ class FleetQuery(Search):
         """By everything but state and place, which the page offers with their counts."""
 
         def age_s(e: Entry) -> float:
-            return (now - e.row["time"]) / SECOND_US if e.row else float("inf")
+            return (now - e.row.time) / SECOND_US if e.row else float("inf")
 
         def life_s(e: Entry) -> float:
-            return e.row["rul"]["seconds"] if e.row and e.row["rul"] else float("nan")
+            return e.row.rul.seconds if e.row and e.row.rul else float("nan")
 
         def fault(e: Entry) -> str | None:
-            return e.row["diagnosis"]["fault"] if e.row and e.row["diagnosis"] else None
+            return e.row.diagnosis.fault if e.row and e.row.diagnosis else None
 
         tests: list[tuple[object, Callable[..., bool]]] = [
             (self.trend, lambda e, trend: e.trend == trend),
@@ -96,27 +99,27 @@ class FleetQuery(Search):
         return [e for group in grouped(entries, self.group_of).values() for e in group]
 
     def group_of(self, asset: Entry) -> tuple[str | None, ...]:
-        site, machine = asset.facts["site"], asset.facts["machine"]
+        site, machine = asset.facts.site, asset.facts.machine
         return (site, machine) if self.group == "machine" else (site,)
 
 
 class CaseFilter(Search):
-    level: Literal["warning", "danger"] | None = None
-    kind: Literal["bearing", "sensor", "silence"] | None = None
+    level: Level | None = None
+    kind: AlertKind | None = None
 
-    def matches(self, case: Record) -> bool:
-        return self.level in (None, case["level"]) and self.kind in (None, case["kind"])
+    def matches(self, case: Case | Alert) -> bool:
+        return self.level in (None, case.level) and self.kind in (None, case.kind)
 
 
 class CaseQuery(CaseFilter):
-    status: Literal["new", "acknowledged", "muted"] | None = None
+    status: CaseStatus | None = None
 
-    def cases(self, entries: Sequence[Entry], now: int) -> list[Record]:
+    def cases(self, entries: Sequence[Entry], now: int) -> list[ListedCase]:
         """By everything but status, which the page offers with its counts."""
         return list(filter(self.matches, open_cases(self.placed(self.found(entries)), now)))
 
-    def listed(self, cases: Iterable[Record]) -> list[Record]:
-        return [case for case in cases if self.status in (None, case["status"])]
+    def listed(self, cases: Iterable[ListedCase]) -> list[ListedCase]:
+        return [case for case in cases if self.status in (None, case.status)]
 
 
 def grouped(entries: Iterable[Entry], key: Callable[[Entry], T]) -> dict[T, list[Entry]]:
@@ -126,24 +129,26 @@ def grouped(entries: Iterable[Entry], key: Callable[[Entry], T]) -> dict[T, list
     return groups
 
 
-def state_counts(entries: Iterable[Entry]) -> dict[str, int]:
+def state_counts(entries: Iterable[Entry]) -> dict[words.ShownState, int]:
     """An asset that is, say, both in danger and silent counts under both."""
     counts = Counter(state for asset in entries for state in asset.states)
     return {state: counts[state] for state in words.STATES}
 
 
-def open_cases(entries: Iterable[Entry], now: int) -> list[Record]:
+def open_cases(entries: Iterable[Entry], now: int) -> list[ListedCase]:
     """Those that nobody has seen to first, then by their assets' order."""
     cases = [
-        case | {"asset": e.asset, "facts": e.facts, "status": _status(case, now), "entry": e}
+        ListedCase(
+            **asdict(case), asset=e.asset, facts=e.facts, status=_status(case, now), row=e.row
+        )
         for e in entries
         if e.row
-        for case in e.row["cases"].values()
+        for case in e.row.cases.values()
     ]
-    return sorted(cases, key=lambda case: (case["status"] != "new", case["level"] != "danger"))
+    return sorted(cases, key=lambda case: (case.status != "new", case.level != "danger"))
 
 
-def _status(case: Record, now: int) -> str:
-    if (case["muted_until"] or 0) > now:
+def _status(case: Case, now: int) -> CaseStatus:
+    if (case.muted_until or 0) > now:
         return "muted"
-    return "acknowledged" if case["acknowledged"] else "new"
+    return "acknowledged" if case.acknowledged else "new"

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from spallwatch.agents.chain import Outcome
 from spallwatch.dashboard import words
+from spallwatch.dashboard.events import Event, event_of
 from spallwatch.dashboard.figures import axis
 from spallwatch.dashboard.page import write_page
 from spallwatch.dashboard.signals import (
@@ -27,9 +29,9 @@ from spallwatch.dashboard.trends import (
     time_unit,
     trend_figures,
 )
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import SECOND_US, iso, signals
-from spallwatch.services.archive_tables import trend_row
+from spallwatch.schemas.vocabulary import AlertKind, State
+from spallwatch.services.archive_tables import Row, trend_row
 
 TREND_POINTS = 3000
 MAX_SLICES = 128
@@ -44,27 +46,29 @@ class Report:
     def __init__(self, source: str = "", *, dated: bool = True, timed: bool = True) -> None:
         self.source, self.dated, self.timed = source, dated and timed, timed
         self.notes: list[str] = []
-        self.states: Counter[str] = Counter()
-        self.events: deque[Record] = deque(maxlen=MAX_EVENTS)
-        self._open: set[str] = set()  # kinds of case
-        self._rows: list[Record] = []  # not yet in the trend
+        self.states: Counter[State] = Counter()
+        self.events: deque[Event] = deque(maxlen=MAX_EVENTS)
+        self._open: dict[str, AlertKind] = {}  # by the case's id
+        self._rows: list[Row] = []  # not yet in the trend
         self._slices: list[Slice] = []
         self._trend: Trend = {}
         self._per_slice = 1
 
     def feed(self, outcome: Outcome) -> None:
-        count, head = self.states.total(), outcome.rul["head"]
-        time = head["time"] if self.timed else count + 1
-        row: Record = trend_row(outcome.rul) | {"time": time}
+        count, head = self.states.total(), outcome.rul.head
+        time = head.time if self.timed else count + 1
+        row = trend_row(outcome.rul) | {"time": time}
         if count == 0:
             self._began = time
         self._latest, self._ended = outcome.rul, time
-        if count == 0 or row["state"] not in ("stopped", "sensor_fault"):
+        if count == 0 or outcome.rul.health.state not in ("stopped", "sensor_fault"):
             self._shown, self._shown_at = outcome, time
-        self.states[row["state"]] += 1
+        self.states[outcome.rul.health.state] += 1
         for alert in outcome.alerts:
-            self.events.append(alert | {"time": time})
-            (self._open.discard if alert["event"] == "cleared" else self._open.add)(alert["kind"])
+            self.events.append(event_of(replace(alert, time=time)))
+            self._open[alert.case] = alert.kind
+            if alert.event == "cleared":
+                del self._open[alert.case]
 
         if len(self._rows) == TREND_POINTS:
             self._trend, self._rows = self._whole_trend(), []
@@ -73,8 +77,8 @@ class Report:
         if count == MAX_SLICES * self._per_slice:
             self._slices, self._per_slice = self._slices[::2], self._per_slice * 2
         if count % self._per_slice == 0:
-            first = signals(outcome.denoised["raw"], head["channels"])[0]
-            self._slices.append(waterfall_slice(time, first, head["rate_hz"]))
+            first = signals(outcome.denoised.raw, head.channels)[0]
+            self._slices.append(waterfall_slice(time, first, head.rate_hz))
 
     def _whole_trend(self) -> Trend:
         trend = {}
@@ -103,28 +107,27 @@ class Report:
 
     def contents(self) -> dict[str, Any]:
         """What the template shows."""
-        window, diagnosis = self._shown.denoised, self._shown.rul["diagnosis"] or {}
-        head, clock = window["head"], self._clock()
-        names, facts = head["channels"], head["facts"]
+        window, diagnosis = self._shown.denoised, self._shown.rul.diagnosis
+        head, clock = window.head, self._clock()
+        names, facts = head.channels, head.facts
         defects_hz = defect_frequencies(head, diagnosis)
+        fault = diagnosis.fault if diagnosis else None
         channels = zip(
-            names, signals(window["raw"], names), signals(window["denoised"], names), strict=True
+            names, signals(window.raw, names), signals(window.denoised, names), strict=True
         )
         return {
             "report": self,
             "latest": self._latest,
-            "states": words.states(self._latest["health"], self._open),
+            "states": words.states(self._latest.health, self._open.values()),
             "head": head,
             "span": (self._began, self._ended),
             "shown_at": self._shown_at,
-            "trends": trend_figures(
-                self._whole_trend(), list(self.events), facts["iso_class"], clock
-            ),
+            "trends": trend_figures(self._whole_trend(), list(self.events), facts.iso_class, clock),
             "waterfall": waterfall_figure(self._slices, clock),
             "channels": [
                 (
                     name,
-                    window_figures(raw, clean, head["rate_hz"], defects_hz, diagnosis.get("fault")),
+                    window_figures(raw, clean, head.rate_hz, defects_hz, fault),
                 )
                 for name, raw, clean in channels
             ],

@@ -1,18 +1,20 @@
 """What the JSON API takes and gives. These classes are also its OpenAPI description."""
 
-from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
 
+from spallwatch.dashboard.board import Direction
+from spallwatch.dashboard.events import Event, Time
 from spallwatch.dashboard.pipeline import Status
-from spallwatch.dashboard.queries import Name, State
+from spallwatch.dashboard.queries import CaseStatus, Name
+from spallwatch.dashboard.words import ShownState
 from spallwatch.schemas.limits import MAX_CHANNELS, MAX_TEXT_LENGTH
-from spallwatch.schemas.measurement import to_datetime, to_us
+from spallwatch.schemas.measurement import to_us
+from spallwatch.schemas.vocabulary import AlertKind, Level
 
 POINTS, MAX_POINTS = 1000, 100_000
 
-Time = Annotated[datetime, BeforeValidator(lambda t: to_datetime(t) if isinstance(t, int) else t)]
 Text = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TEXT_LENGTH)
 ]
@@ -55,12 +57,12 @@ class WaterfallQuery(Period):
     channel: int = Field(1, ge=1, le=MAX_CHANNELS)
 
 
-class Command(_Strict):
+class AssetCommand(_Strict):
     asset: Name
     user: Name | None = Field(None, description="Who did it, for the record.")
 
 
-class Acknowledge(Command):
+class Acknowledge(AssetCommand):
     case: Text
 
 
@@ -72,7 +74,7 @@ class Resolve(Acknowledge):
     cause: Text
 
 
-class Replace(Command):
+class Replace(AssetCommand):
     failed: bool = Field(description="The old bearing had failed, and was not changed early.")
     cause: Text | None = None
 
@@ -88,32 +90,22 @@ class Problem(BaseModel):
 class Case(BaseModel):
     id: str
     asset: str
-    kind: Literal["bearing", "sensor", "silence"]
-    level: Literal["warning", "danger"]
-    status: Literal["new", "acknowledged", "muted"]
+    kind: AlertKind
+    level: Level
+    status: CaseStatus
     opened: Time
     reason: str
     user: str | None
     muted_until: Time | None
 
 
-class Event(BaseModel):
-    id: str
-    asset: str
-    time: Time
-    event: str = Field(description="An Alert's event, or replaced.")
-    case: str | None
-    kind: str | None
-    level: str | None
-    reason: str
-    user: str | None
-
-
 class Asset(BaseModel):
     asset: str
-    state: State = Field(description="The worst of `states`.")
-    states: list[State] = Field(description="All that hold: a worn bearing may also be silent.")
-    trend: Literal["rising", "steady", "falling"] | None
+    state: ShownState = Field(description="The worst of `states`.")
+    states: list[ShownState] = Field(
+        description="All that hold: a worn bearing may also be silent."
+    )
+    trend: Direction | None
     last_seen: Time | None = Field(None, validation_alias="time")
     facts: dict[str, Any] = _record("Facts")
     health: dict[str, Any] | None = _record("Health")

@@ -23,8 +23,9 @@ from spallwatch.dashboard.figures import (
 )
 from spallwatch.dashboard.trends import Clock
 from spallwatch.dsp.envelope import envelope_spectrum
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import speed_rpm
+from spallwatch.schemas.records import Diagnosis, Head
+from spallwatch.schemas.vocabulary import PARTS, Defect
 
 MAX_POINTS = 10_000  # per trace; a longer one keeps each stretch's extremes
 WATERFALL_BINS = 256
@@ -48,9 +49,9 @@ def spectrum(signal: np.ndarray, rate_hz: float) -> tuple[np.ndarray, np.ndarray
     return fft.rfftfreq(len(signal), 1 / rate_hz), amplitudes
 
 
-def defect_frequencies(head: Record, diagnosis: Record | None) -> dict[str, float]:
+def defect_frequencies(head: Head, diagnosis: Diagnosis | None) -> dict[str, float]:
     """In Hz. A ball's defect strikes both races, so twice for each spin."""
-    rpm, orders = (diagnosis or {}).get("rpm") or speed_rpm(head), head["facts"]["orders"]
+    rpm, orders = (diagnosis and diagnosis.rpm) or speed_rpm(head), head.facts.orders
     if not rpm:
         return {}
     multiples = {"Shaft": 1.0}
@@ -66,7 +67,7 @@ def window_figures(
     denoised: np.ndarray,
     rate_hz: float,
     defects_hz: dict[str, float],
-    fault: str | None = None,
+    fault: Defect | None = None,
 ) -> dict[str, Figure]:
     """Of one channel, in g. A named `fault` leaves the other cursors switched off at first."""
     seconds = np.arange(len(raw)) / rate_hz
@@ -88,12 +89,12 @@ def _trace(name: str, x: np.ndarray, y: np.ndarray, colour: str) -> Figure:
 
 
 def _envelope(
-    raw: np.ndarray, rate_hz: float, defects_hz: dict[str, float], fault: str | None
+    raw: np.ndarray, rate_hz: float, defects_hz: dict[str, float], fault: Defect | None
 ) -> Figure:
     frequencies_hz, depths, (low_hz, high_hz) = envelope_spectrum(raw, rate_hz)
     top_hz, height = float(frequencies_hz[-1]), float(depths.max()) * 1.12 or 1.0
     traces = [_trace(f"{low_hz:,.0f}-{high_hz:,.0f} Hz", frequencies_hz, depths, BLUE)]
-    faults = ("outer", "inner", "ball", "cage", None)[-len(defects_hz) :]
+    faults = (*PARTS, None)[-len(defects_hz) :]
     colours = (RED, AMBER, VIOLET, GREEN, GREY)[-len(defects_hz) :]
     for (name, hz), own, colour in zip(defects_hz.items(), faults, colours, strict=False):
         count = 2 * CURSOR_HARMONICS if own and own == fault else CURSOR_HARMONICS

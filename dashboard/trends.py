@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spallwatch.dashboard import words
+from spallwatch.dashboard.events import Event
 from spallwatch.dashboard.figures import (
     AMBER,
     BLUE,
@@ -21,7 +22,6 @@ from spallwatch.dashboard.figures import (
     text,
 )
 from spallwatch.models.health.iso import ZONE_LIMITS_MM_S
-from spallwatch.schemas.codec import Record
 
 Trend = dict[str, np.ndarray]
 """Columns in time order, as `History.trend` gives them."""
@@ -72,7 +72,7 @@ def thinned(trend: Trend, points: int) -> Trend:
 
 
 def trend_figures(
-    trend: Trend, events: Sequence[Record], iso_class: str | None, clock: Clock
+    trend: Trend, events: Sequence[Event], iso_class: str | None, clock: Clock
 ) -> dict[str, Figure | None]:
     """None where there is nothing to draw. Events are in time order."""
     time = trend["time"]
@@ -99,7 +99,7 @@ def trend_figures(
         axis("dB above baseline"),
         shapes=_unjudged(trend["state"], x),
     )
-    if health and (events := [e for e in events if time[0] <= e["time"] <= time[-1]]):
+    if health and (events := [e for e in events if time[0] <= e.time <= time[-1]]):
         _mark(health, events[-MAX_EVENTS:], clock)
 
     velocity = [series("Velocity", trend["velocity_mm_s"], TEAL)]
@@ -172,14 +172,14 @@ def _unjudged(states: np.ndarray, x: list[Any]) -> list[Figure]:
     return list(shapes.values())
 
 
-def _mark(health: Figure, events: Sequence[Record], clock: Clock) -> None:
+def _mark(health: Figure, events: Sequence[Event], clock: Clock) -> None:
     """A flag for each event, in a strip along the top."""
     health["layout"]["yaxis"]["domain"] = [0, 0.92]
     health["layout"]["yaxis2"] = {"domain": [0.92, 1], "visible": False, "fixedrange": True}
     health["data"].append(
         {
             "name": "Events",
-            "x": [clock.place(event["time"]) for event in events],
+            "x": [clock.place(event.time) for event in events],
             "y": [0] * len(events),
             "yaxis": "y2",
             "mode": "markers",
@@ -188,14 +188,14 @@ def _mark(health: Figure, events: Sequence[Record], clock: Clock) -> None:
                 "size": 12,
                 "color": [_event_colour(event) for event in events],
             },
-            "hovertext": [text(words.event(event)) for event in events],
+            "hovertext": [text(event.title) for event in events],
             "hoverinfo": "text",
             "showlegend": False,
         }
     )
 
 
-def _event_colour(event: Record) -> str:
-    if event["event"] in ("raised", "escalated"):
-        return RED if event["level"] == "danger" else AMBER
-    return GREEN if event["event"] in ("cleared", "resolved", "replaced") else GREY
+def _event_colour(event: Event) -> str:
+    if event.event in ("raised", "escalated"):
+        return RED if event.level == "danger" else AMBER
+    return GREEN if event.event in ("cleared", "resolved", "replaced") else GREY

@@ -1,10 +1,16 @@
-"""Results in plain words, for the pages, the report and the terminal alike."""
+"""Results in plain words, for the terminal, the pages, the reports and notifications."""
 
 from collections.abc import Container, Sequence
+from typing import Literal
 
-from spallwatch.schemas.codec import Record
+from spallwatch.schemas.records import Alert, Diagnosis, FleetRow, Health, Notice, Prognosis, Rul
+from spallwatch.schemas.vocabulary import PARTS, AlertKind, Defect, State
 
-STATES = {
+# A Health's states, and four that follow from the cases, the register and the pipeline.
+ShownState = Literal[State, "defect", "silent", "unheard", "stale"]
+
+# Worst first.
+STATES: dict[ShownState, str] = {
     "danger": "Danger",
     "abnormal": "Abnormal",
     "defect": "Defect found",
@@ -16,11 +22,10 @@ STATES = {
     "stopped": "Stopped",
     "normal": "Normal",
 }
-"""Worst first. Defect, silent, unheard and stale are shown, but are no states of a Health."""
 RANKS = {state: rank for rank, state in enumerate(STATES)}
-WORN = ("danger", "abnormal")
+WORN: tuple[ShownState, ...] = ("danger", "abnormal")
 
-FAULTS = {
+DEFECTS: dict[Defect, str] = {
     "outer": "Outer race",
     "inner": "Inner race",
     "ball": "Rolling element",
@@ -29,22 +34,26 @@ FAULTS = {
     "normal": "No defect seen",
 }
 IMMINENT_S = 3600  # too soon to plan for
-_CAUSES = {
-    "outer": "Check the housing's fit, the alignment and the load, which mark an outer race.",
-    "inner": "Check the fit on the shaft and the balance, which mark an inner race.",
-    "ball": "Check the lubricant for dirt and metal, which mark the rolling elements.",
+_CAUSES: dict[Defect, str] = {
+    "outer": "Check the housing's fit, the alignment and the load, which can damage an outer race.",
+    "inner": "Check the fit on the shaft and the balance, which can damage an inner race.",
+    "ball": "Check the lubricant for dirt and metal, which damage the rolling elements.",
     "cage": "Check lubrication and alignment. A damaged cage can break with little warning.",
 }
-# Each unit serves from twice its length.
+# A duration is given in the largest unit that fits into it twice.
 _UNITS = (("years", 31_557_600), ("months", 2_629_800), ("days", 86_400), ("h", 3600), ("min", 60))
 
 
-def states(health: Record, open_cases: Container[str], silent: bool = False) -> tuple[str, ...]:
+def states(
+    health: Health, open_cases: Container[AlertKind], silent: bool = False
+) -> tuple[ShownState, ...]:
     """All that hold, worst first. A stop, a bad sensor or a silence never hides a worn bearing."""
-    found = {health["state"]} | {health["condition"]}.intersection(WORN)
+    found: set[ShownState] = {health.state}
+    if health.condition in WORN:
+        found.add(health.condition)
     if "bearing" in open_cases and found.isdisjoint(WORN):
         found.add("defect")  # It was faulty from the first, so its baseline holds the fault.
-    if "sensor" in open_cases or health["sensor"]:
+    if "sensor" in open_cases or health.sensor:
         found.add("sensor_fault")
     if silent:
         found.add("silent")
@@ -60,45 +69,47 @@ def duration(seconds: float, *, whole: bool = False) -> str:
     return f"{count:.2g} {unit}" if count < 10 and not whole else f"{count:,.0f} {unit}"
 
 
-def remaining(rul: Record) -> str:
-    return duration(rul["seconds"]) + (f" ({band(rul)})" if band(rul) else "")
+def remaining(rul: Rul) -> str:
+    return duration(rul.seconds) + (f" ({band(rul)})" if band(rul) else "")
 
 
-def band(rul: Record) -> str:
+def band(rul: Rul) -> str:
     """Empty for the paper's ELM, which gives no interval."""
-    return f"{duration(rul['low'])} to {duration(rul['high'])}" if rul["low"] < rul["high"] else ""
+    return f"{duration(rul.low)} to {duration(rul.high)}" if rul.low < rul.high else ""
 
 
-def reason(health: Record) -> str:
-    """A Health's or a case's, without the state in front, for where that stands beside it."""
-    label, _, rest = health["reason"].partition(": ")
-    return sentence(rest if label in STATES.values() else health["reason"])
+def reason(text: str) -> str:
+    """A reason without the state at its start, for where the state is shown beside it."""
+    label, _, rest = text.partition(": ")
+    return sentence(rest if label in STATES.values() else text)
 
 
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:] + ("." if text[-1:].isalnum() else "")
 
 
-def fault(diagnosis: Record) -> str:
-    return ", ".join(filter(None, (FAULTS[diagnosis["fault"]], diagnosis["severity"])))
+def fault(diagnosis: Diagnosis) -> str:
+    return ", ".join(filter(None, (DEFECTS[diagnosis.fault], diagnosis.severity)))
 
 
-def next_steps(prognosis: Record | None, shown: Sequence[str] = ()) -> list[str]:
-    """What to do about a Prognosis or a fleet row. The states `shown` overrule its own."""
+def next_steps(
+    prognosis: Prognosis | FleetRow | None, shown: Sequence[ShownState] = ()
+) -> list[str]:
+    """What to do about an asset. The states `shown`, if given, replace its Health's."""
     if prognosis is None:
         return ["Check that the sensor or its gateway sends under exactly this asset's name."]
-    health, diagnosis, rul = prognosis["health"], prognosis["diagnosis"], prognosis["rul"]
-    shown, condition = shown or [health["state"]], health["condition"]
-    cause = _CAUSES.get(diagnosis["fault"]) if diagnosis else None
+    health, diagnosis, rul = prognosis.health, prognosis.diagnosis, prognosis.rul
+    shown, condition = shown or [health.state], health.condition
+    cause = _CAUSES.get(diagnosis.fault) if diagnosis else None
     steps = []
     if "silent" in shown:
         steps.append("Check the sensor's power, its gateway and the network.")
     if "stale" in shown:
         steps.append("Run `spallwatch status`: the pipeline is not keeping this asset up to date.")
-    if "sensor_fault" in shown or health["sensor"]:
+    if "sensor_fault" in shown or health.sensor:
         steps.append("Check the sensor's mounting, cable and range, then measure again.")
-    risen = health["level_db"] is not None and health["level_db"] >= health["warning_db"]
-    if health["iso_zone"] in ("C", "D") and not (risen or cause):
+    risen = health.level_db is not None and health.level_db >= (health.warning_db or 0)
+    if health.iso_zone in ("C", "D") and not (risen or cause):
         steps.append("Check balance, alignment and looseness: the machine as a whole runs rough.")
     elif condition == "danger":
         steps.append("Inspect the bearing now, and replace it at the first safe stop.")
@@ -106,11 +117,11 @@ def next_steps(prognosis: Record | None, shown: Sequence[str] = ()) -> list[str]
         steps.append("Confirm the rise at the machine, check the lubrication and order a spare.")
     elif cause:
         steps.append("Inspect the bearing: its vibration has a defect's pattern.")
-    if rul and condition in WORN and rul["low"] < IMMINENT_S:
+    if rul and condition in WORN and rul.low < IMMINENT_S:
         steps.append("It may fail within the hour: stop the machine if that can be done safely.")
     elif rul and condition in WORN:
         early = ", the early end of the estimate" if band(rul) else ""
-        steps.append(f"Plan the replacement within {duration(rul['low'])} of running{early}.")
+        steps.append(f"Plan the replacement within {duration(rul.low)} of running{early}.")
     if cause:
         steps.append(cause)
     if "stopped" in shown:
@@ -118,20 +129,39 @@ def next_steps(prognosis: Record | None, shown: Sequence[str] = ()) -> list[str]
     elif "learning" in shown:
         steps.append("Keep measuring: a rise can be judged only against a baseline.")
     elif not steps:
-        steps.append("Nothing to mend. Keep measuring.")
-    facts = prognosis.get("head", prognosis)["facts"]
-    if prognosis.get("no_diagnosis") and not facts["orders"] and facts["method"] != "paper":
+        steps.append("No action is needed. Keep measuring.")
+    facts = (prognosis.head if isinstance(prognosis, Prognosis) else prognosis).facts
+    if prognosis.no_diagnosis and not facts.orders and facts.method != "paper":
         steps.append("Give the bearing's type and the shaft speed, so that a defect can be named.")
     return steps
 
 
-def event(change: Record) -> str:
-    """An Alert's or a replacement's headline, as "Bearing warning raised"."""
-    if change["event"] == "replaced":
-        return "Bearing replaced"
-    if change["event"] == "escalated":
-        return "Escalated to danger"
-    return f"{change['kind'].capitalize()} {change['level']} {change['event']}"
+def headline(state: State, diagnosis: Diagnosis | None) -> str:
+    """A recording's verdict. A short one never leaves `learning`, so a defect must be named."""
+    said = STATES[state].lower()
+    if diagnosis and diagnosis.fault in PARTS:
+        named = f"bearing fault ({fault(diagnosis).lower()})"
+        return named if state in ("learning", "normal") else f"{said}, {named}"
+    if state != "learning":
+        return said
+    if diagnosis and diagnosis.fault == "normal":
+        return "no bearing fault found, but too short to show a trend"
+    return "too short to judge against its own past"
+
+
+def change(alert: Alert) -> str:
+    """As "bearing warning raised"."""
+    return f"{alert.kind} {alert.level} {alert.event}"
+
+
+def event(alert: Alert) -> str:
+    """An alert's heading."""
+    return "Escalated to danger" if alert.event == "escalated" else change(alert).capitalize()
+
+
+def replacement(notice: Notice) -> str:
+    why = "It had failed." if notice.failed else "It was changed early."
+    return f"{why} {notice.cause or ''}".rstrip()
 
 
 def ago(seconds: float) -> str:

@@ -11,7 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 from spallwatch.errors import BadInput
 from spallwatch.schemas import limits
 from spallwatch.schemas.facts import Facts
-from spallwatch.schemas.records import Head, Measurement
+from spallwatch.schemas.records import (
+    Alert,
+    Command,
+    DeadLetter,
+    Derived,
+    Head,
+    Measurement,
+    Notice,
+)
 
 SECOND_US = 1_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -78,6 +86,13 @@ def measurement(
 
 def measurement_id(record: Measurement) -> str:
     return digest(record.asset, record.time, record.samples)
+
+
+def record_id(record: Measurement | Command | Notice | Derived | Alert | DeadLetter) -> str:
+    """What tells a record from a repeat of it."""
+    if isinstance(record, Measurement):
+        return measurement_id(record)
+    return record.head.id if isinstance(record, Derived) else record.id
 
 
 def signals(data: bytes, channels: Sequence[str]) -> NDArray[np.float32]:

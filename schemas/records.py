@@ -229,6 +229,13 @@ class Case(Struct):
     muted_until: int | None = None
 
 
+class OpenCase(Case, kw_only=True):
+    """A case in a list of the whole fleet's."""
+
+    asset: str
+    facts: CarriedFacts
+
+
 class FleetRow(Head, kw_only=True):
     """An asset in the fleet view: its latest Prognosis, flattened, and its open cases."""
 

@@ -1,13 +1,19 @@
 """Alerts for people and programs: choosing them, and putting them into words or JSON."""
 
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import Any
 
-from spallwatch.schemas.codec import Record
+import msgspec
+
+from spallwatch.dashboard import words
+from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import iso, to_datetime
+from spallwatch.schemas.records import Alert, OpenCase
+from spallwatch.schemas.vocabulary import LEVELS, Level
 
-LEVELS = ("warning", "danger")
 SHORT_ID = 10  # digits of a case's id that are shown; a million cases rarely share them
 
 
@@ -17,7 +23,7 @@ class Selection:
 
     sites: tuple[str, ...] = ()
     assets: tuple[str, ...] = ()
-    level: str = "warning"
+    level: Level = "warning"
 
     def names(self, asset: str) -> bool:
         return _matches(asset, self.assets)
@@ -26,9 +32,9 @@ class Selection:
         sites = tuple(name.casefold() for name in self.sites)
         return self.names(asset) and _matches((site or "").casefold(), sites)
 
-    def __contains__(self, alert: Record) -> bool:
-        severe = self.level == "warning" or alert["level"] == "danger"
-        return severe and self.covers(alert["asset"], alert["facts"]["site"])
+    def __contains__(self, alert: Alert | OpenCase) -> bool:
+        severe = LEVELS.index(alert.level) >= LEVELS.index(self.level)
+        return severe and self.covers(alert.asset, alert.facts.site)
 
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:
@@ -37,8 +43,12 @@ def _matches(name: str, patterns: tuple[str, ...]) -> bool:
     return not patterns or any(fnmatchcase(name, pattern) for pattern in escaped)
 
 
-def is_muted(alert: Record) -> bool:
-    return bool((alert["muted_until"] or 0) > alert["time"])
+def alerts_among(subscription: Iterable[dict[str, Any]]) -> Iterator[Alert]:
+    return (msgspec.convert(found, Alert) for found in subscription if found["type"] == "Alert")
+
+
+def is_muted(alert: Alert) -> bool:
+    return (alert.muted_until or 0) > alert.time
 
 
 def plain(text: str) -> str:
@@ -50,20 +60,21 @@ def when(time_us: int) -> str:
     return f"{to_datetime(time_us):%Y-%m-%d %H:%M:%S}Z"
 
 
-def to_json(record: Record) -> str:
+def to_json(record: Alert | OpenCase) -> str:
     """An alert or a case on one line of ASCII, with its times in ISO 8601."""
-    shown = {name: value for name, value in record.items() if name not in ("type", "sequence")}
+    shown = codec.plain(record)
+    shown.pop("type", None)
     for name in ("time", "opened", "muted_until"):
         if shown.get(name) is not None:
             shown[name] = iso(shown[name])
     return json.dumps(shown, separators=(",", ":"))
 
 
-def headline(alert: Record) -> str:
-    by = f" by {alert['user']}" if alert["user"] else ""
-    return plain(f"{alert['asset']}: {alert['kind']} {alert['level']} {alert['event']}{by}")
+def headline(alert: Alert) -> str:
+    by = f" by {alert.user}" if alert.user else ""
+    return plain(f"{alert.asset}: {words.change(alert)}{by}")
 
 
-def line(alert: Record) -> str:
-    case = plain(alert["case"][:SHORT_ID])
-    return f"{when(alert['time'])}  {case}  {headline(alert)}. {plain(alert['reason'])}"
+def line(alert: Alert) -> str:
+    case = plain(alert.case[:SHORT_ID])
+    return f"{when(alert.time)}  {case}  {headline(alert)}. {plain(alert.reason)}"

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from kafka.consumer.fetcher import ConsumerRecord
 
 from spallwatch.errors import BadInput
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import check_time
+from spallwatch.schemas.records import Alert, Denoised, Derived, Notice, Prognosis
 from spallwatch.services.archive_upkeep import compact, sweep
 from spallwatch.services.archive_writer import FULL_BYTES, ArchiveWriter
 from spallwatch.settings import Settings
@@ -19,7 +19,11 @@ from spallwatch.store.setup import open_catalog
 log = logging.getLogger(__name__)
 
 # `denoised` holds the raw samples too: in g, with their facts, and without repeats or refusals.
-TOPICS = {"denoised": ("Denoised",), "rul": ("Prognosis", "Notice"), "alerts": ("Alert",)}
+TOPICS: dict[str, tuple[type[Derived | Notice | Alert], ...]] = {
+    "denoised": (Denoised,),
+    "rul": (Prognosis, Notice),
+    "alerts": (Alert,),
+}
 _COMMIT_S = 2  # how far the dashboard's history trails the stream
 _SWEEP_S = 300
 _SWEEP_STEP_S = 0.1
@@ -74,13 +78,13 @@ def _take(writer: ArchiveWriter, catalog: Catalog, message: ConsumerRecord) -> N
         _commit(writer)
 
 
-def wanted(catalog: Catalog, message: ConsumerRecord) -> Record | None:
+def wanted(catalog: Catalog, message: ConsumerRecord) -> Derived | Notice | Alert | None:
     """The message's record, if the archive keeps it."""
     try:
         record = catalog.decode(message.value)
-        if record["type"] not in TOPICS[message.topic.rpartition(".")[2]]:
+        if not isinstance(record, TOPICS[message.topic.rpartition(".")[2]]):
             return None
-        check_time(record.get("head", record)["time"])
+        check_time(record.head.time if isinstance(record, Derived) else record.time)
     except BadInput as error:
         name = _name(message.topic, message.partition)
         log.warning("Offset %d of %s is not archived: %s", message.offset, name, error)

@@ -3,15 +3,19 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from spallwatch.schemas import codec
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import speed_rpm, to_datetime
+from spallwatch.schemas.records import Alert, Derived, Notice, Prognosis
+
+R = TypeVar("R")
+Row = dict[str, Any]  # on its way to or from Arrow
 
 TIME = pa.timestamp("us", "UTC")
 DAY_US = 86_400_000_000
@@ -55,10 +59,20 @@ def _fields(name: str) -> list[pa.Field]:
     ]
 
 
+class ArchivedWindow(Derived):
+    """A Denoised without its denoised signal, which follows from the raw one."""
+
+    raw: bytes
+
+
+class ArchivedNotice(Notice, kw_only=True):
+    after: int | None = None  # the time of the measurement that it followed
+
+
 @dataclass(frozen=True, eq=False)
-class Table:
+class Table(Generic[R]):
     name: str
-    type: str  # of the records that it holds
+    record: type[R]
     period: Literal["date", "month"]
     columns: Callable[[], list[pa.Field]]
     order: tuple[str, ...] = ("asset", "time")  # rows that agree in all of these are one
@@ -81,21 +95,24 @@ class Table:
         distinct[-1:] = True
         return rows.take(order.filter(distinct))
 
-    def records(self, rows: pa.Table) -> list[Record]:
-        for index, field in enumerate(rows.schema):
-            if field.type == TIME:
-                rows = rows.set_column(index, field.name, rows[index].cast(pa.int64()))
-        records: list[Record] = rows.to_pylist(maps_as_pydicts="strict")
-        for record in records:
-            if self.type in ("Denoised", "Prognosis"):
-                record["head"] = {name: record.pop(name) for name in _head() if name in record}
-            record["type"] = self.type
-        return records
+    def records(self, rows: pa.Table) -> list[R]:
+        return records_of(rows, self.record)
 
 
-@functools.cache
-def _head() -> list[str]:
-    return [field.name for field in _fields("Head")]
+def records_of(rows: pa.Table, record: type[R]) -> list[R]:
+    for index, field in enumerate(rows.schema):
+        if field.type == TIME:
+            rows = rows.set_column(index, field.name, rows[index].cast(pa.int64()))
+    found = map(_without_nulls, rows.to_pylist(maps_as_pydicts="strict"))
+    # A head's fields are columns of their own, and each type takes only the fields that it has.
+    return [msgspec.convert(row | {"head": row}, record) for row in found]
+
+
+def _without_nulls(value: Any) -> Any:
+    """A field that an older file lacks is read as null. Left out, it takes its default."""
+    if isinstance(value, dict):
+        return {name: _without_nulls(part) for name, part in value.items() if part is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 def _trend_columns() -> list[pa.Field]:
@@ -107,45 +124,46 @@ def _trend_columns() -> list[pa.Field]:
     ]
 
 
-def trend_row(prognosis: Record) -> Record:
-    head, health = prognosis["head"], prognosis["health"]
-    diagnosis, rul = prognosis["diagnosis"] or {}, prognosis["rul"] or {}
-    return {
-        "asset": head["asset"],
-        "time": head["time"],
-        "state": health["state"],
-        **{name: diagnosis.get(name) for name in ("fault", "severity", "confidence")},
-        **{name: health[name] for name in _HEALTH},
-        **{name: prognosis["features"].get(name) for name in _FEATURES},
-        "rpm": speed_rpm(head),
-        "rul_s": rul.get("seconds"),
-        "rul_low_s": rul.get("low"),
-        "rul_high_s": rul.get("high"),
-    }
+def record_row(record: Derived | Notice | Alert) -> Row:
+    """Its fields, with those of its head at the top level."""
+    row: Row = codec.plain(record)
+    row.update(row.pop("head", {}))
+    return row
 
 
-# The denoised signal is left out: it would double the size, and follows from the raw one.
+def trend_row(prognosis: Prognosis) -> Row:
+    head, health = prognosis.head, prognosis.health
+    row = dict.fromkeys(TRENDS.schema.names) | {name: getattr(health, name) for name in _HEALTH}
+    row |= {name: prognosis.features.get(name) for name in _FEATURES}
+    row.update(asset=head.asset, time=head.time, state=health.state, rpm=speed_rpm(head))
+    if found := prognosis.diagnosis:
+        row.update(fault=found.fault, severity=found.severity, confidence=found.confidence)
+    if rul := prognosis.rul:
+        row.update(rul_s=rul.seconds, rul_low_s=rul.low, rul_high_s=rul.high)
+    return row
+
+
 MEASUREMENTS = Table(
     "measurements",
-    "Denoised",
+    ArchivedWindow,
     "date",
     lambda: [field for field in _fields("Denoised") if field.name != "denoised"],
 )
-RESULTS = Table("results", "Prognosis", "date", lambda: _fields("Prognosis"))
+RESULTS = Table("results", Prognosis, "date", lambda: _fields("Prognosis"))
 # The numbers of RESULTS again, by month, so that an asset's year is dozens of reads, not hundreds.
-TRENDS = Table("trends", "Trend", "month", _trend_columns)
+TRENDS = Table("trends", Row, "month", _trend_columns)
 NOTICES = Table(
     "notices",
-    "Notice",
+    ArchivedNotice,
     "month",
     lambda: [*_fields("Notice"), pa.field("after", TIME)],
     order=("asset", "number", "id"),
 )
 ALERTS = Table(
     "alerts",
-    "Alert",
+    Alert,
     "month",
     lambda: [*_fields("Alert"), pa.field("sequence", pa.int64())],
     order=("asset", "sequence"),
 )
-TABLES = (MEASUREMENTS, RESULTS, TRENDS, NOTICES, ALERTS)
+TABLES: tuple[Table, ...] = (MEASUREMENTS, RESULTS, TRENDS, NOTICES, ALERTS)

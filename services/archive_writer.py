@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 from filelock import FileLock, Timeout
 
 from spallwatch.errors import BadInput
-from spallwatch.schemas.codec import Record
+from spallwatch.schemas.records import Alert, Denoised, Derived, Notice, Prognosis
 from spallwatch.services import archive_files as files
 from spallwatch.services.archive_files import Part
 from spallwatch.services.archive_tables import (
@@ -30,7 +30,9 @@ from spallwatch.services.archive_tables import (
     NOTICES,
     RESULTS,
     TRENDS,
+    Row,
     Table,
+    record_row,
     trend_row,
 )
 
@@ -59,7 +61,7 @@ class ArchiveWriter:
         self.touched: set[tuple[Table, Path]] = set()  # partitions with new files
         self._staging, self._state_file = root / ".staging", root / "state.json"
         self._lock = FileLock(root / ".lock")
-        self._rows: dict[Table, list[Record]] = defaultdict(list)
+        self._rows: dict[Table, list[Row]] = defaultdict(list)
 
     def __enter__(self) -> Self:
         files.check_format(self.root)
@@ -100,38 +102,38 @@ class ArchiveWriter:
             for reached in self.state.reached.values():
                 reached.update({asset: (0, time) for asset, (_, time) in reached.items()})
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Derived | Notice | Alert) -> None:
         """Buffer a Denoised, Prognosis, Notice or Alert record, unless it is a repeat."""
-        if record["type"] == "Alert":
+        if isinstance(record, Alert):
             return self._add_alert(record)
-        table = MEASUREMENTS if record["type"] == "Denoised" else RESULTS
+        table = MEASUREMENTS if isinstance(record, Denoised) else RESULTS
         reached, row = (
             self.state.reached.setdefault(table.name, {}),
-            record | record.get("head", {}),
+            record_row(record),
         )
         number, after = reached.get(row["asset"], (0, None))
         if row["number"] <= number:
             return
-        if record["type"] == "Notice":
+        if isinstance(record, Notice):
             # Its own time is the operator's clock, which says nothing of its place in the log.
             self._buffer(NOTICES, row | {"after": after})
         else:
             row.pop("denoised", None)
             self._buffer(table, row)
             after = row["time"]
-            if table is RESULTS:
+            if isinstance(record, Prognosis):
                 self._buffer(TRENDS, trend_row(record))
         reached[row["asset"]] = row["number"], after
 
-    def _add_alert(self, alert: Record) -> None:
+    def _add_alert(self, alert: Alert) -> None:
         seen = self.state.alerts
-        if alert["id"] not in seen:
-            seen[alert["id"]] = sequence = self._next_serial()
-            self._buffer(ALERTS, alert | {"sequence": sequence})
+        if alert.id not in seen:
+            seen[alert.id] = sequence = self._next_serial()
+            self._buffer(ALERTS, record_row(alert) | {"sequence": sequence})
             if len(seen) > _REMEMBERED_ALERTS:
                 del seen[next(iter(seen))]
 
-    def _buffer(self, table: Table, row: Record) -> None:
+    def _buffer(self, table: Table, row: Row) -> None:
         self._rows[table].append(row)
         self.buffered_bytes += _ROW_BYTES + (len(row["raw"]) if table is MEASUREMENTS else 0)
 

@@ -6,7 +6,7 @@ from itertools import product
 from math import inf
 from typing import NamedTuple
 
-from spallwatch.schemas.codec import Record
+from spallwatch.schemas.records import Alert
 
 VERDICTS = ("same", "earlier", "later", "new", "missing")
 
@@ -37,7 +37,7 @@ _Key = tuple[str, str, str]
 
 
 def compare(
-    live: Iterable[Record], replay: Iterable[Record], spans: Mapping[str, tuple[int, int]]
+    live: Iterable[Alert], replay: Iterable[Alert], spans: Mapping[str, tuple[int, int]]
 ) -> list[Difference]:
     """Pair the steps of cases that were open at one time.
 
@@ -58,26 +58,26 @@ def compare(
 
 
 def _steps(
-    alerts: Iterable[Record], spans: Mapping[str, tuple[int, int]]
+    alerts: Iterable[Alert], spans: Mapping[str, tuple[int, int]]
 ) -> dict[_Key, list[_Step]]:
     cases = defaultdict(list)
     for alert in alerts:
-        if alert["kind"] != "silence":
-            cases[alert["case"]].append(alert)
+        if alert.kind != "silence":
+            cases[alert.case].append(alert)
     steps: dict[_Key, list[_Step]] = defaultdict(list)
     next_opened: dict[tuple[str, str], float] = {}
     for events in reversed(cases.values()):
-        asset, kind, opened = events[0]["asset"], events[0]["kind"], events[0]["time"]
+        asset, kind, opened = events[0].asset, events[0].kind, events[0].time
         # A resolution bears the operator's time, which may be years after the measurements'.
-        ended = events[-1]["time"] if events[-1]["event"] in ("cleared", "resolved") else inf
+        ended = events[-1].time if events[-1].event in ("cleared", "resolved") else inf
         closed = min(ended, next_opened.get((asset, kind), inf))
         next_opened[asset, kind] = opened
         for alert in events:
-            names = {alert["event"]} & {"raised", "escalated", "cleared"}
-            if (alert["event"], alert["level"]) == ("raised", "danger"):
+            names = {"raised", "escalated", "cleared"} & {alert.event}
+            if (alert.event, alert.level) == ("raised", "danger"):
                 names.add("escalated")
-            for name in names if alert["time"] <= spans[asset][1] else ():
-                steps[asset, kind, name].append(_Step(alert["time"], opened, closed))
+            for name in names if alert.time <= spans[asset][1] else ():
+                steps[asset, kind, name].append(_Step(alert.time, opened, closed))
     return steps
 
 

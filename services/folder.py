@@ -195,7 +195,7 @@ class Folder:
         if name in self._early:
             return self._early[name][1]
         try:
-            return int(next(iter(self._open(name, asset, modified)))["time"])
+            return next(iter(self._open(name, asset, modified))).time
         except (BadInput, OSError):
             return 0  # `_send` reports it.
 
@@ -204,10 +204,10 @@ class Folder:
         count, facts = 0, self._outlet.facts(asset)
         try:
             recording = self._open(name, asset, modified)
-            unsent = (record for record in recording if record["time"] > until)
+            unsent = (record for record in recording if record.time > until)
             while batch := list(islice(unsent, _BATCH)):
                 self._outlet.deliver([Item(name, asset, record) for record in batch])
-                self._note(name, _Sent(None, until := batch[-1]["time"]))
+                self._note(name, _Sent(None, until := batch[-1].time))
                 count += len(batch)
         except (BadInput, OSError) as error:
             self._refuse(name, asset, str(error), facts)

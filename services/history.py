@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec import convert
+from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from spallwatch.errors import Unavailable
-from spallwatch.schemas.codec import Record
+from spallwatch.schemas.records import Alert, Measurement, Prognosis
 from spallwatch.services import archive_files as files
 from spallwatch.services.archive_files import FOR_EVER
 from spallwatch.services.archive_tables import (
@@ -22,10 +24,13 @@ from spallwatch.services.archive_tables import (
     NOTICES,
     RESULTS,
     TRENDS,
+    ArchivedNotice,
+    ArchivedWindow,
+    R,
     Table,
 )
 
-_ATTEMPTS = 20  # each is spoiled only by a merge in that very partition
+_ATTEMPTS = 20  # A read is repeated only when a merge replaces a file of its partition.
 _PAGE_BYTES = 32 * 2**20
 _RECORD_BYTES = 500  # in Arrow, without samples
 _RECORDS_AT_ONCE = 256
@@ -70,14 +75,14 @@ class History:
 
     def alerts(
         self, asset: str, *, start: int | None = None, end: int | None = None
-    ) -> list[Record]:
+    ) -> list[Alert]:
         """In the order in which they happened."""
         return ALERTS.records(self.rows(ALERTS, [asset], start, end))
 
-    def recent_alerts(self, limit: int = 200) -> list[Record]:
+    def recent_alerts(self, limit: int = 200) -> list[Alert]:
         """The whole fleet's, newest first."""
         newest_first = [("time", "descending"), ("sequence", "descending")]
-        found: list[Record] = []
+        found: list[Alert] = []
         for partition in reversed(files.partitions(self.folder, ALERTS)):
             keys = self._read(_Query.of(ALERTS, columns=["time"]), partition)
             if len(keys := keys.sort_by(newest_first)[: limit - len(found)]):
@@ -87,13 +92,13 @@ class History:
                 break
         return found
 
-    def notices(self, asset: str) -> list[Record]:
-        """Commands and silences. `after` is the time of the measurement that each followed."""
+    def notices(self, asset: str) -> list[ArchivedNotice]:
+        """Commands and silences."""
         return NOTICES.records(self.rows(NOTICES, [asset]))
 
     def results(
         self, asset: str, *, start: int | None = None, end: int | None = None
-    ) -> Iterator[Record]:
+    ) -> Iterator[Prognosis]:
         return self.scan(RESULTS, [asset], start, end)
 
     def assets(self) -> list[str]:
@@ -109,7 +114,7 @@ class History:
 
     def windows(
         self, asset: str, count: int = 1, *, start: int | None = None, end: int | None = None
-    ) -> list[Record]:
+    ) -> list[ArchivedWindow]:
         """Up to `count` raw windows, evenly spread, that end with the latest."""
         known = self._times_with_samples(asset, start or 0, FOR_EVER if end is None else end, count)
         # A result can reach the archive a moment before its samples do.
@@ -135,7 +140,7 @@ class History:
                 break
         return found
 
-    def _window(self, asset: str, time: np.int64) -> list[Record]:
+    def _window(self, asset: str, time: np.int64) -> list[ArchivedWindow]:
         return MEASUREMENTS.records(self.rows(MEASUREMENTS, [asset], int(time), int(time) + 1))
 
     def rows(
@@ -166,11 +171,11 @@ class History:
 
     def scan(
         self,
-        table: Table,
+        table: Table[R],
         assets: Iterable[str] | None = None,
         start: int | None = None,
         end: int | None = None,
-    ) -> Iterator[Record]:
+    ) -> Iterator[R]:
         """MEASUREMENTS or RESULTS in time order, a page at a time."""
         names = None if assets is None else sorted(assets)
         for index in self.periods(table, names, start, end, ["samples", "channels"]):
@@ -183,7 +188,7 @@ class History:
             for first, stop in pairwise([0, *np.flatnonzero(np.diff(pages)) + 1, len(index)]):
                 yield from self._page(table, index[first:stop])
 
-    def _page(self, table: Table, keys: pa.Table) -> Iterator[Record]:
+    def _page(self, table: Table[R], keys: pa.Table) -> Iterator[R]:
         # A fleet that measures on the same tick has more rows at one time than a page holds.
         own, assets = times(keys), pc.unique(keys["asset"]).to_pylist()
         rows = self.rows(table, assets, int(own[0]), int(own[-1]) + 1)
@@ -213,8 +218,6 @@ def times(rows: pa.Table) -> NDArray[np.int64]:
     return found
 
 
-def as_measurement(window: Record) -> Record:
-    """An archived window as a raw record, in g."""
-    kept = ("asset", "time", "rate_hz", "rpm", "channels")
-    head = {name: window["head"][name] for name in kept}
-    return head | {"type": "Measurement", "unit": "g", "samples": window["raw"]}
+def as_measurement(window: ArchivedWindow) -> Measurement:
+    fields = asdict(window.head) | {"unit": "g", "samples": window.raw}
+    return convert(fields, Measurement)

@@ -10,10 +10,17 @@ import numpy as np
 import pyarrow.compute as pc
 
 from spallwatch.errors import BadInput
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.records import Health, Measurement, Prognosis
 from spallwatch.services.archive_files import bucket_of
-from spallwatch.services.archive_tables import DAY_US, MEASUREMENTS, NOTICES, RESULTS, TRENDS
+from spallwatch.services.archive_tables import (
+    DAY_US,
+    MEASUREMENTS,
+    NOTICES,
+    RESULTS,
+    TRENDS,
+    records_of,
+)
 from spallwatch.services.history import History, as_measurement, times
 
 _ASSETS_AT_ONCE = 64  # with a year of 10-minute rows each, about 100 MB
@@ -39,10 +46,10 @@ class Life:
             self.history.rows(MEASUREMENTS, [self.asset], self.start, self.end + 1, ["time"])
         )
 
-    def results(self) -> Iterator[Record]:
+    def results(self) -> Iterator[Prognosis]:
         return self.history.results(self.asset, start=self.start, end=self.end + 1)
 
-    def measurements(self) -> Iterator[Record]:
+    def measurements(self) -> Iterator[Measurement]:
         windows = self.history.scan(MEASUREMENTS, [self.asset], self.start, self.end + 1)
         return map(as_measurement, windows)
 
@@ -70,6 +77,11 @@ class _Stretch(NamedTuple):
     failed: bool | None  # None while it runs
 
 
+class _Ending(msgspec.Struct):
+    facts: Facts
+    health: Health
+
+
 def _stretches(history: History, assets: list[str]) -> Iterator[_Stretch]:
     rows = history.rows(TRENDS, assets, columns=["time"])
     runs = pc.run_end_encode(rows["asset"].combine_chunks())
@@ -77,9 +89,9 @@ def _stretches(history: History, assets: list[str]) -> Iterator[_Stretch]:
     known = dict(zip(runs.values.to_pylist(), split, strict=False))
     replacements: dict[str, dict[int, bool]] = {asset: {} for asset in assets}
     for notice in NOTICES.records(history.rows(NOTICES, assets)):
-        if notice["action"] == "replace" and notice["after"] is not None:
+        if notice.action == "replace" and notice.after is not None:
             # Recorded twice with no measurement between, the later entry corrects the earlier.
-            replacements[notice["asset"]][notice["after"]] = notice["failed"]
+            replacements[notice.asset][notice.after] = notice.failed
     for asset, failed in replacements.items():
         if asset not in known:
             raise BadInput(f"The archive in {history.folder} has no results of {asset!r}.")
@@ -101,18 +113,18 @@ def _described(history: History, stretches: list[_Stretch]) -> Iterator[Life]:
         rows = history.rows(RESULTS, set(assets), min(ends), max(ends) + 1, ["facts", "health"])
         for index, key in enumerate(zip(rows["asset"].to_pylist(), times(rows), strict=True)):
             if (found := ending.get(key)) is not None:
-                health = rows["health"][index].as_py()
+                (last,) = records_of(rows[index : index + 1], _Ending)
                 # One replacement, recorded again after a few measurements, is no second failure.
-                repeated = found.number > 1 and health["state"] == "learning"
+                repeated = found.number > 1 and last.health.state == "learning"
                 yield Life(
                     history,
                     found.asset,
                     name=f"{found.asset}#{found.number}",
-                    facts=msgspec.convert(rows["facts"][index].as_py(), Facts),
+                    facts=last.facts,
                     start=found.start,
                     end=found.end,
                     replaced=found.failed is not None,
                     failed=bool(found.failed) and not repeated,
-                    running_s=health["running_s"],
+                    running_s=last.health.running_s,
                     count=found.results,
                 )

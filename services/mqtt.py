@@ -185,11 +185,11 @@ def _items(message: MQTTMessage, asset: str, streams: Streams, outlet: Outlet) -
     topic, payload = message.topic, bytes(message.payload)
     try:
         record, is_piece = parse(payload, asset, outlet.catalog.schema)
-        asset = record["asset"]
+        asset = record.asset
         if not is_piece:
             return [Item(topic, asset, record, payload)]
-        if record["rate_hz"] is None:
-            record["rate_hz"] = outlet.facts(asset).rate_hz
+        if record.rate_hz is None:
+            record.rate_hz = outlet.facts(asset).rate_hz
         windows, left_over = streams.add(record, resent=message.dup or message.retain)
     except BadInput as error:
         return [Item(topic, asset, str(error), payload)]

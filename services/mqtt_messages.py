@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from spallwatch.errors import BadInput
 from spallwatch.schemas import codec, limits
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import SECOND_US, check_time, measurement, to_us
+from spallwatch.schemas.records import Measurement
 
 MAX_MESSAGE_BYTES = 6 * limits.MAX_RECORD_BYTES  # a full record as JSON, at 24 bytes a sample
 _AVRO = b"\xc3\x01"
@@ -34,7 +34,9 @@ class _Message(msgspec.Struct, kw_only=True):
 _decode = msgspec.json.Decoder(_Message).decode
 
 
-def parse(payload: bytes, asset: str, lookup: codec.SchemaLookup | None) -> tuple[Record, bool]:
+def parse(
+    payload: bytes, asset: str, lookup: codec.SchemaLookup | None
+) -> tuple[Measurement, bool]:
     """A Measurement, and whether it is a piece of a stream. `asset` serves if it names none."""
     if len(payload) > MAX_MESSAGE_BYTES:
         raise BadInput(
@@ -42,8 +44,8 @@ def parse(payload: bytes, asset: str, lookup: codec.SchemaLookup | None) -> tupl
         )
     if payload.startswith(_AVRO):
         # Whoever may publish a sensor's data may not thereby resolve its alerts.
-        if (record := codec.decode(payload, lookup))["type"] != "Measurement":
-            raise BadInput(f"a {record['type']} is not accepted from MQTT")
+        if not isinstance(record := codec.decode(payload, lookup), Measurement):
+            raise BadInput(f"a {type(record).__name__} is not accepted from MQTT")
         return record, False
     text, binary, data = payload.partition(b"\0")  # JSON never holds a zero byte.
     try:

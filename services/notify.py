@@ -9,8 +9,8 @@ from queue import SimpleQueue
 from threading import Event, Thread
 
 from spallwatch.client import Client
-from spallwatch.schemas.codec import Record
-from spallwatch.services.alerts import is_muted
+from spallwatch.schemas.records import Alert
+from spallwatch.services.alerts import alerts_among, is_muted
 from spallwatch.services.outages import persist
 from spallwatch.services.receivers import Receiver
 from spallwatch.settings import Settings
@@ -52,16 +52,16 @@ def notify(settings: Settings, receivers: Sequence[Receiver]) -> None:
 def _follow(settings: Settings, receiver: Receiver, stop: Event, handled: deque[str]) -> None:
     with closing(Client(settings).subscribe(name=receiver.name)) as alerts:
         log.info("Delivering to %s", receiver.label)
-        for alert in alerts:
-            if alert["type"] != "Alert" or alert["id"] in handled:
+        for alert in alerts_among(alerts):
+            if alert.id in handled:
                 continue
             wanted = alert in receiver.selection and not is_muted(alert)
             if wanted and not _insist(receiver, alert, stop):
                 return  # It stays unhandled, and comes first after a restart.
-            handled.append(alert["id"])
+            handled.append(alert.id)
 
 
-def _insist(receiver: Receiver, alert: Record, stop: Event) -> bool:
+def _insist(receiver: Receiver, alert: Alert, stop: Event) -> bool:
     """Try until the receiver takes the alert. False if told to stop first."""
     began, failed = time.monotonic(), False
     while not stop.is_set():

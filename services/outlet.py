@@ -8,9 +8,9 @@ from typing import NamedTuple
 from spallwatch.client import Client
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas import codec, limits
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import digest, now_us
+from spallwatch.schemas.records import DeadLetter, Measurement
 from spallwatch.services.outages import persist
 from spallwatch.settings import Settings
 from spallwatch.store.kafka import Writer
@@ -24,7 +24,7 @@ class Item(NamedTuple):
 
     origin: str  # an MQTT topic or a file
     asset: str
-    content: Record | str
+    content: Measurement | str
     payload: bytes | None = None  # as it came
 
 
@@ -62,18 +62,17 @@ class Outlet:
         log.warning("Refused from %r: %s", item.origin, cause)
         key = item.asset[: limits.MAX_NAME_LENGTH].encode(errors="replace")
         origin, cause = (text.encode(errors="replace").decode() for text in (item.origin, cause))
-        letter = {
-            "type": "DeadLetter",
-            "id": digest(origin, cause, item.payload or b""),
-            "agent": self._agent,
-            "topic": f"{self._agent}:{origin}",
-            "partition": -1,
-            "offset": -1,
-            "time": now_us(),
-            "cause": cause,
-            "key": key,
-            "value": item.payload and item.payload[: limits.MAX_RECORD_BYTES],
-        }
+        letter = DeadLetter(
+            id=digest(origin, cause, item.payload or b""),
+            agent=self._agent,
+            topic=f"{self._agent}:{origin}",
+            partition=-1,
+            offset=-1,
+            time=now_us(),
+            cause=cause,
+            key=key,
+            value=item.payload and item.payload[: limits.MAX_RECORD_BYTES],
+        )
         self._letters = self._letters or Writer(self._settings)
         self._letters.send("dead-letters", None, key, codec.encode(letter))
 

@@ -5,17 +5,25 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from spallwatch.client import Client
 from spallwatch.errors import BadInput
 from spallwatch.readers import Recording
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import SECOND_US, now_us
+from spallwatch.schemas.records import Measurement
 from spallwatch.simulator.pacing import FLAT_OUT, paced, start_time
 from spallwatch.store.fleet import Fleet
+
+
+class _Cue(NamedTuple):
+    time: int  # since its recording began
+    recording: Recording
+    record: Measurement
 
 
 @dataclass
@@ -39,17 +47,17 @@ def play(
     _check(names)
     known, given = client.catalog.register(), msgspec.to_builtins(facts)
     every = list(chain.from_iterable(names.values()))
-    client.register({n: msgspec.structs.replace(known.get(n, Facts()), **given) for n in every})
+    client.register({n: replace(known.get(n, Facts()), **given) for n in every})
     fleet = Fleet(client.settings)
-    reached = {name: row["time"] if (row := fleet.row(name)) else -1 for name in every}
+    reached = {name: row.time if (row := fleet.row(name)) else -1 for name in every}
     tracks = [_track(recording, _start(recording, speed) if now else None) for recording in names]
     # Paced, they begin together whatever their dates. Flat out, one file is open at a time.
-    cues = chain(*tracks) if speed == FLAT_OUT else heapq.merge(*tracks, key=lambda c: c["time"])
+    cues = chain(*tracks) if speed == FLAT_OUT else heapq.merge(*tracks, key=lambda c: c.time)
     played = Played()
     for cue in paced(cues, speed, client.flush):
-        for name in names[cue["recording"]]:
-            if cue["record"]["time"] > reached[name]:
-                client.send_record(cue["record"] | {"asset": name})
+        for name in names[cue.recording]:
+            if cue.record.time > reached[name]:
+                client.send_record(replace(cue.record, asset=name))
                 played.sent += 1
             else:
                 played.held_back += 1
@@ -75,14 +83,14 @@ def _check(names: dict[Recording, list[str]]) -> None:
 def _start(recording: Recording, speed: float) -> int:
     if speed <= 1:
         return now_us()
-    times = [record["time"] for record in recording]
+    times = [record.time for record in recording]
     return start_time((times[-1] - times[0]) / SECOND_US, speed)
 
 
-def _track(recording: Recording, start: int | None) -> Iterator[Record]:
+def _track(recording: Recording, start: int | None) -> Iterator[_Cue]:
     first = None
     for record in recording:
-        first = record["time"] if first is None else first
-        elapsed = record["time"] - first
-        moved = record if start is None else record | {"time": start + elapsed}
-        yield {"time": elapsed, "recording": recording, "record": moved}
+        first = record.time if first is None else first
+        elapsed = record.time - first
+        moved = record if start is None else replace(record, time=start + elapsed)
+        yield _Cue(elapsed, recording, moved)

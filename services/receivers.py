@@ -12,14 +12,15 @@ from urllib.parse import parse_qs
 import httpx
 
 from spallwatch.errors import BadInput
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import digest
-from spallwatch.services.alerts import LEVELS, Selection, headline, plain, to_json, when
+from spallwatch.schemas.records import Alert
+from spallwatch.schemas.vocabulary import LEVELS
+from spallwatch.services.alerts import Selection, headline, plain, to_json, when
 
 TIMEOUT_S = 10
 _FILTERS = re.compile(r"#((?:site|asset|level)=[^#]*)\Z")
 
-Deliver = Callable[[Record], str | None]
+Deliver = Callable[[Alert], str | None]
 """Sends one alert. Returns why it failed, in words that hold no part of the URL, or None."""
 
 
@@ -72,11 +73,11 @@ def _webhook(url: str, secret: str) -> Deliver:
     # A redirect would take the alert, and any password, to a place that nobody chose.
     client = httpx.Client(timeout=TIMEOUT_S, follow_redirects=False)
 
-    def deliver(alert: Record) -> str | None:
+    def deliver(alert: Alert) -> str | None:
         body, timestamp = to_json(alert).encode(), str(int(time.time()))
         headers = {
             "Content-Type": "application/json",
-            "Spallwatch-Delivery": alert["id"],
+            "Spallwatch-Delivery": alert.id,
             "Spallwatch-Timestamp": timestamp,
             "Spallwatch-Signature": signature(secret, timestamp, body),
         }
@@ -98,13 +99,13 @@ def _apprise(url: str) -> Deliver:
     if not service.add(url):
         raise BadInput("it is neither an http(s) URL nor one that Apprise knows")
 
-    def deliver(alert: Record) -> str | None:
-        level = "failure" if alert["level"] == "danger" else "warning"
+    def deliver(alert: Alert) -> str | None:
+        level = "failure" if alert.level == "danger" else "warning"
         moods = {"raised": level, "escalated": level, "cleared": "success", "resolved": "success"}
         sent = service.notify(
             title=_without_mentions(headline(alert)),
             body=_without_mentions(_message(alert)),
-            notify_type=moods.get(alert["event"], "info"),
+            notify_type=moods.get(alert.event, "info"),
             # Apprise then escapes it for services that take HTML or Markdown.
             body_format=apprise.NotifyFormat.TEXT,
         )
@@ -113,17 +114,17 @@ def _apprise(url: str) -> Deliver:
     return deliver
 
 
-def _message(alert: Record) -> str:
-    facts, diagnosis, rul = alert["facts"], alert["diagnosis"], alert["rul"]
-    place = filter(None, (facts["site"], facts["machine"], facts["position"]))
-    lines = [alert["reason"], f"Asset: {', '.join((alert['asset'], *place))}"]
-    if alert["kind"] == "bearing" and alert["event"] in ("raised", "escalated"):
+def _message(alert: Alert) -> str:
+    facts, diagnosis, rul = alert.facts, alert.diagnosis, alert.rul
+    place = filter(None, (facts.site, facts.machine, facts.position))
+    lines = [alert.reason, f"Asset: {', '.join((alert.asset, *place))}"]
+    if alert.kind == "bearing" and alert.event in ("raised", "escalated"):
         if diagnosis:
-            lines.append(f"Diagnosis: {diagnosis['reason']}")
+            lines.append(f"Diagnosis: {diagnosis.reason}")
         if rul:
-            hours = [f"{rul[name] / 3600:,.1f}" for name in ("seconds", "low", "high")]
+            hours = [f"{seconds / 3600:,.1f}" for seconds in (rul.seconds, rul.low, rul.high)]
             lines.append("Remaining life: {} running hours ({} to {})".format(*hours))
-    lines += [f"Time: {when(alert['time'])}", f"Case: {alert['case']}", f"Delivery: {alert['id']}"]
+    lines += [f"Time: {when(alert.time)}", f"Case: {alert.case}", f"Delivery: {alert.id}"]
     return "\n".join(map(plain, lines))
 
 

@@ -13,9 +13,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from msgspec import convert
+from msgspec.structs import asdict
+
 from spallwatch.client import Client
 from spallwatch.errors import BadInput, SpallwatchError
-from spallwatch.schemas.codec import Record
+from spallwatch.schemas.records import Alert, Command, Derived, Notice
 from spallwatch.services.archive import TOPICS, wanted
 from spallwatch.services.archive_tables import MEASUREMENTS
 from spallwatch.services.archive_writer import FULL_BYTES, ArchiveWriter
@@ -81,13 +84,13 @@ def from_kafka(live: Settings, request: Request) -> Iterator[History]:
         yield History(Path(folder))
 
 
-def _needed(record: Record, request: Request) -> bool:
-    head = record.get("head", record)
+def _needed(record: Derived | Notice | Alert, request: Request) -> bool:
+    head = record.head if isinstance(record, Derived) else record
     # Not by site: the asset may have had none yet during the warm-up.
-    return request.selection.names(head["asset"]) and (record is head or head["time"] < request.end)
+    return request.selection.names(head.asset) and (record is head or head.time < request.end)
 
 
-def run(plan: Plan, own: Settings, *, keep: bool, advance: Callable[[int], object]) -> list[Record]:
+def run(plan: Plan, own: Settings, *, keep: bool, advance: Callable[[int], object]) -> list[Alert]:
     """The alerts of the replay."""
     with ExitStack() as leaving:
         if not keep:
@@ -106,38 +109,38 @@ def run(plan: Plan, own: Settings, *, keep: bool, advance: Callable[[int], objec
             _send(plan, client, drain, advance)
         drain()
         if letter := next(iter(DeadLetters(own)), None):
-            raise SpallwatchError("The replay refused {asset!r}: {cause}".format_map(letter))
+            raise SpallwatchError(f"The replay refused {letter.asset!r}: {letter.cause}")
         with Reader(own, "alerts") as reader:
             alerts = [catalog.decode(message.value) for message in reader.to_end()]
-    return list({alert["id"]: alert for alert in alerts}.values())
+    return list({alert.id: alert for alert in alerts if isinstance(alert, Alert)}.values())
 
 
 def _send(
     plan: Plan, client: Client, drain: Callable[[], None], advance: Callable[[int], object]
 ) -> None:
     # A case that begins at another time has another id, so commands name it by its kind.
-    kinds = {alert["source"]: alert["kind"] for alert in plan.live_alerts()}
+    kinds = {alert.source: alert.kind for alert in plan.live_alerts()}
     due = {asset: course.facts[0][0] for asset, course in plan.courses.items()}
     stretch = 0
     for window in plan.history.scan(MEASUREMENTS, plan.courses, 0, plan.request.end):
         record = as_measurement(window)
-        course = plan.courses[asset := record["asset"]]
-        if record["time"] > course.last:
+        course = plan.courses[asset := record.asset]
+        if record.time > course.last:
             continue
         if asset in due:  # With those of all other assets: an imported sheet is one change.
             client.register(due)
             due = {}
         client.send_record(record)
-        while course.commands and (course.commands[0]["after"] or 0) <= record["time"]:
+        while course.commands and (course.commands[0].after or 0) <= record.time:
             notice = course.commands.popleft()
-            if notice["case"] is None or notice["id"] in kinds:  # Otherwise it did nothing.
-                case = notice["case"] and kinds[notice["id"]]
-                client.send_record(notice | {"type": "Command", "case": case})
+            if notice.case is None or notice.id in kinds:  # Otherwise it did nothing.
+                case = notice.case and kinds[notice.id]
+                client.send_record(convert(asdict(notice) | {"case": case}, Command))
         advance(1)
-        if len(course.facts) > 1 and record["time"] >= course.facts[0][1]:
+        if len(course.facts) > 1 and record.time >= course.facts[0][1]:
             course.facts.popleft()
             due[asset] = course.facts[0][0]
-        if (stretch := stretch + len(record["samples"]) + _RECORD_BYTES) > _STRETCH_BYTES:
+        if (stretch := stretch + len(record.samples) + _RECORD_BYTES) > _STRETCH_BYTES:
             client.flush()
             drain()
             stretch = 0

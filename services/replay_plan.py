@@ -12,15 +12,35 @@ import pyarrow as pa
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.choice import choose_models
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.records import Alert, CarriedFacts
 from spallwatch.services.alerts import Selection, when
 from spallwatch.services.archive_files import FOR_EVER
-from spallwatch.services.archive_tables import ALERTS, MEASUREMENTS, NOTICES, TRENDS
+from spallwatch.services.archive_tables import (
+    ALERTS,
+    MEASUREMENTS,
+    NOTICES,
+    TRENDS,
+    ArchivedNotice,
+    records_of,
+)
 from spallwatch.services.history import History
 from spallwatch.store.catalog import Catalog
 
-_HEAD = ("number", "register", "facts", "models", "rate_hz", "samples")
+_ROWS_AT_ONCE = 1000
+
+
+class _Window(msgspec.Struct):
+    """What planning needs of an archived measurement."""
+
+    asset: str
+    time: int
+    number: int
+    register: str
+    facts: CarriedFacts
+    models: dict[str, str]
+    rate_hz: float
+    samples: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +62,7 @@ class Course:
     number: int = 0  # of the last record
     # Each set of facts, with the time of the last measurement that it holds for.
     facts: deque[tuple[Facts, int]] = field(default_factory=deque)
-    commands: deque[Record] = field(default_factory=deque)
+    commands: deque[ArchivedNotice] = field(default_factory=deque)
     lacks_history: bool = False
 
 
@@ -62,14 +82,14 @@ class Plan:
     def model(self, version: str) -> Artefact:
         return self._requested.get(version) or self.catalog.model(version)
 
-    def live_alerts(self) -> list[Record]:
+    def live_alerts(self) -> list[Alert]:
         return ALERTS.records(self.history.rows(ALERTS, self.courses))
 
-    def _rows(self, assets: set[str]) -> Iterator[Record]:
-        for rows in self.history.periods(MEASUREMENTS, assets, 0, self.request.end, _HEAD):
-            rows = rows.set_column(1, "time", rows["time"].cast(pa.int64()))
-            for batch in rows.to_batches(1000):
-                yield from batch.to_pylist(maps_as_pydicts="strict")
+    def _rows(self, assets: set[str]) -> Iterator[_Window]:
+        columns = _Window.__struct_fields__
+        for rows in self.history.periods(MEASUREMENTS, assets, 0, self.request.end, columns):
+            for first in range(0, len(rows), _ROWS_AT_ONCE):
+                yield from records_of(rows[first : first + _ROWS_AT_ONCE], _Window)
 
     def _judged(self) -> dict[str, int]:
         """The chosen assets, each with the time of its last measurement that live has judged."""
@@ -89,20 +109,22 @@ class Plan:
     def _survey(self) -> None:
         if not (judged := self._judged()):
             raise BadInput(f"No measurement of those assets is held for that time. {self._held()}")
-        notices: dict[str, deque[Record]] = {asset: deque() for asset in judged}
+        notices: dict[str, deque[ArchivedNotice]] = {asset: deque() for asset in judged}
         for notice in NOTICES.records(self.history.rows(NOTICES, judged)):
-            notices[notice["asset"]].append(notice)
+            notices[notice.asset].append(notice)
         contexts: dict[str, tuple[object, ...]] = {}
         for row in self._rows(set(judged)):
-            asset, time = row["asset"], row["time"]
+            asset, time = row.asset, row.time
             if time > judged[asset]:
                 continue
             course = self.courses.get(asset) or self.courses.setdefault(asset, Course(time))
-            while notices[asset] and (notices[asset][0]["after"] or 0) < time:
+            while notices[asset] and (notices[asset][0].after or 0) < time:
                 self._follow(course, notices[asset].popleft(), time)
-            course.lacks_history |= row["number"] != course.number + 1
-            course.number, course.last = row["number"], time
-            if contexts.get(asset) != (context := tuple(row[name] for name in _HEAD[1:])):
+            course.lacks_history |= row.number != course.number + 1
+            course.number, course.last = row.number, time
+            if contexts.get(asset) != (
+                context := (row.register, row.facts, row.models, row.rate_hz, row.samples)
+            ):
                 contexts[asset], facts = context, self._facts(row)
                 if not course.facts or course.facts[-1][0] != facts:
                     course.facts.append((facts, time))
@@ -110,39 +132,39 @@ class Plan:
             self.in_range += time >= self.request.start
             self.warm_up += time < self.request.start
         for asset, course in self.courses.items():
-            while notices[asset] and (notices[asset][0]["after"] or 0) <= course.last:
+            while notices[asset] and (notices[asset][0].after or 0) <= course.last:
                 self._follow(course, notices[asset].popleft(), course.last)
         for version, model in self._requested.items():
             if version not in self._served:
                 why = next(iter(self.passed_over.values()), "a later --model takes its role")
                 raise BadInput(f"The {model.role} model {version} serves none of them: {why}.")
 
-    def _follow(self, course: Course, notice: Record, next_time: int) -> None:
-        course.lacks_history |= notice["number"] != course.number + 1
-        course.number = notice["number"]
-        if notice["action"] != "silence" and course.facts:  # Before any sample it acts on nothing.
+    def _follow(self, course: Course, notice: ArchivedNotice, next_time: int) -> None:
+        course.lacks_history |= notice.number != course.number + 1
+        course.number = notice.number
+        if notice.action != "silence" and course.facts:  # Before any sample it acts on nothing.
             course.commands.append(notice)
-        if notice["action"] == "replace" and course.last < max(self.request.start, 1):
+        if notice.action == "replace" and course.last < max(self.request.start, 1):
             course.lacks_history = False  # A new bearing owes nothing to what came before.
             course.first = next_time
 
-    def _facts(self, row: Record) -> Facts:
-        request, asset = self.request, row["asset"]
+    def _facts(self, row: _Window) -> Facts:
+        request, asset = self.request, row.asset
         if request.register == "now":
             facts = self.catalog.register().get(asset, Facts())
         else:
-            pins = self._pins(row["register"]).get(asset, ())
-            facts = msgspec.convert(row["facts"] | {"pins": pins}, Facts)
-        pins = tuple(row["models"].values()) if request.others == "then" else facts.pins
+            pins = self._pins(row.register).get(asset, ())
+            facts = msgspec.convert(msgspec.structs.asdict(row.facts) | {"pins": pins}, Facts)
+        pins = tuple(row.models.values()) if request.others == "then" else facts.pins
         facts = msgspec.structs.replace(facts, pins=(*pins, *self._requested))
-        chosen = choose_models(facts, self.active, row["rate_hz"], row["samples"], self.model)
+        chosen = choose_models(facts, self.active, row.rate_hz, row.samples, self.model)
         self._served.update(chosen.values())
         for model in request.models:
-            if why := model.unsuitable(facts.kind, row["rate_hz"], row["samples"]):
+            if why := model.unsuitable(facts.kind, row.rate_hz, row.samples):
                 self.passed_over[asset] = why
-        for role in chosen | row["models"]:
-            if chosen.get(role) != row["models"].get(role):
-                self.swaps.add((role, row["models"].get(role), chosen.get(role)))
+        for role in chosen | row.models:
+            if chosen.get(role) != row.models.get(role):
+                self.swaps.add((role, row.models.get(role), chosen.get(role)))
         return facts
 
     def _read_pins(self, version: str) -> dict[str, tuple[str, ...]]:

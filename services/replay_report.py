@@ -4,8 +4,8 @@ import json
 from collections import Counter
 from datetime import timedelta
 
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import SECOND_US, iso
+from spallwatch.schemas.records import Alert
 from spallwatch.services.alerts import plain, when
 from spallwatch.services.comparison import VERDICTS, Difference, compare
 from spallwatch.services.replay_plan import Plan
@@ -13,8 +13,8 @@ from spallwatch.services.replay_plan import Plan
 _NAMED = 5  # assets in a note
 
 
-class Report:
-    def __init__(self, plan: Plan, alerts: list[Record]) -> None:
+class ReplayReport:
+    def __init__(self, plan: Plan, alerts: list[Alert]) -> None:
         self._plan = plan
         spans = {a: (max(plan.request.start, c.first), c.last) for a, c in plan.courses.items()}
         self._differences = compare(plan.live_alerts(), alerts, spans)

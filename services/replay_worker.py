@@ -3,9 +3,9 @@
 import os
 import threading
 
-from spallwatch.agents.chain import AGENTS
 from spallwatch.agents.worker import run
 from spallwatch.logs import start_logging
+from spallwatch.schemas.stages import SOURCES
 from spallwatch.settings import load_settings
 
 
@@ -17,4 +17,4 @@ def _end_with_parent() -> None:
 if __name__ == "__main__":
     threading.Thread(target=_end_with_parent, daemon=True).start()
     start_logging()
-    os._exit(run(load_settings(), [agent.name for agent in AGENTS]))
+    os._exit(run(load_settings(), list(SOURCES)))

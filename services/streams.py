@@ -14,8 +14,8 @@ import numpy as np
 
 from spallwatch.errors import BadInput, SpallwatchError, Unavailable
 from spallwatch.schemas import limits
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import SECOND_US, iso, measurement, now_us, signals
+from spallwatch.schemas.records import Measurement
 from spallwatch.schemas.units import unit_name
 from spallwatch.settings import Settings
 from spallwatch.store.kafka import Reader, Writer
@@ -61,12 +61,13 @@ class Streams:
         self._writer: Writer | None = None
         self._changed: set[str] = set()
 
-    def add(self, piece: Record, resent: bool) -> tuple[list[Record], Record | None]:
+    def add(self, piece: Measurement, resent: bool) -> tuple[list[Measurement], Measurement | None]:
         """The windows that the piece completes, and any samples that a break has left over."""
         size = self._window_samples(piece)
-        asset, time = piece["asset"], piece["time"]
+        asset, time = piece.asset, piece.time
         stream, left_over = self._streams[asset], None
-        form = piece["rate_hz"], piece["unit"], piece["channels"]
+        assert piece.rate_hz is not None
+        form = piece.rate_hz, piece.unit, piece.channels
         if (place := stream.place) and time <= place.last:
             if resent or time == place.last:
                 return [], None
@@ -80,11 +81,11 @@ class Streams:
         ):
             left_over = _take(asset, stream, len(stream.frames)) if stream.frames else None
             stream.place = place = _Place(*form)
-        samples, frame = signals(piece["samples"], place.channels), 4 * len(place.channels)
+        samples, frame = signals(piece.samples, place.channels), 4 * len(place.channels)
         period_us = SECOND_US / place.rate_hz
         if not stream.frames:
             place.start = time
-        place.last, place.last_us, place.rpm = time, samples.shape[1] * period_us, piece["rpm"]
+        place.last, place.last_us, place.rpm = time, samples.shape[1] * period_us, piece.rpm
         stream.frames += samples.T.tobytes()
         windows = []
         while len(stream.frames) >= size * frame:
@@ -94,21 +95,19 @@ class Streams:
         self._changed.add(asset)
         return windows, left_over
 
-    def _window_samples(self, piece: Record) -> int:
-        limits.check_name(piece["asset"])
-        if piece["rate_hz"] is None:
+    def _window_samples(self, piece: Measurement) -> int:
+        limits.check_name(piece.asset)
+        if piece.rate_hz is None:
             raise BadInput("no sample rate: neither the stream nor the register gives one")
-        limits.check_rate(piece["rate_hz"])
-        if piece["unit"] is not None:
-            unit_name(piece["unit"])
-        if not piece["samples"]:
+        limits.check_rate(piece.rate_hz)
+        if piece.unit is not None:
+            unit_name(piece.unit)
+        if not piece.samples:
             raise BadInput("the piece is empty")
-        if piece["time"] > now_us() + limits.MAX_AHEAD_S * SECOND_US:
-            raise BadInput(
-                f"in the future: taken at {iso(piece['time'])}; check the sender's clock"
-            )
-        size: int = round(self._window_s * piece["rate_hz"])
-        if not limits.MIN_SAMPLES <= size <= limits.MAX_RECORD_BYTES / 4 / len(piece["channels"]):
+        if piece.time > now_us() + limits.MAX_AHEAD_S * SECOND_US:
+            raise BadInput(f"in the future: taken at {iso(piece.time)}; check the sender's clock")
+        size: int = round(self._window_s * piece.rate_hz)
+        if not limits.MIN_SAMPLES <= size <= limits.MAX_RECORD_BYTES / 4 / len(piece.channels):
             raise BadInput(
                 f"a window of {self._window_s:g} s would have {size:,} samples a channel, "
                 "which a record cannot hold: change --window"
@@ -160,7 +159,7 @@ class Streams:
         self._changed.clear()
 
 
-def _take(asset: str, stream: _Stream, size: int) -> Record:
+def _take(asset: str, stream: _Stream, size: int) -> Measurement:
     place, frames = stream.place, bytes(stream.frames[:size])
     assert place
     del stream.frames[:size]

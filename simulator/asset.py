@@ -1,4 +1,4 @@
-"""One simulated asset's life: how its bearing wears, and what befalls machine and sensor."""
+"""One simulated asset's life: how its bearing wears, and what happens to its machine and sensor."""
 
 from dataclasses import dataclass, field
 from typing import Literal, get_args
@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spallwatch.errors import BadInput
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import measurement
-from spallwatch.simulator.machine import Fault, Machine
+from spallwatch.schemas.records import Measurement
+from spallwatch.schemas.vocabulary import Part
+from spallwatch.simulator.machine import Machine
 
 SensorFault = Literal["flat", "stuck", "clipped", "unplugged"]
 SENSOR_FAULTS: tuple[SensorFault, ...] = get_args(SensorFault)
-Condition = Literal["running", "stopped", "speed", "silent"] | SensorFault
+Circumstance = Literal["running", "stopped", "speed", "silent"] | SensorFault
 
 # A fault's strength at its onset and at failure. The RMS then rises by 1% and twenty times, which
 # spans the run-to-failure records of PRONOSTIA and IMS.
@@ -29,19 +30,19 @@ CLIP_AT = 0.7  # an amplifier with too much gain saturates at this many standard
 class Episode:
     """A condition that holds for the measurements from `start` up to, but not including, `stop`."""
 
-    condition: Condition
+    condition: Circumstance
     start: int
     stop: int
     speed: float = 1.0  # against the nominal speed, for the condition "speed"
-    channel: int | None = None  # the one that a sensor fault strikes; None for all
+    channel: int | None = None  # the one that a sensor fault affects; None for all
 
 
 @dataclass(frozen=True)
 class Truth:
-    """What is really so at one measurement."""
+    """What the simulator planted at one measurement, to judge the results by."""
 
-    condition: Condition
-    fault: Fault | None  # None before the onset
+    condition: Circumstance
+    fault: Part | None  # None before the onset
     strength: float  # RMS of the fault's ringing against the healthy background
     remaining: int | None  # measurements until failure; None if it never fails
 
@@ -53,7 +54,7 @@ class Asset:
     name: str
     machine: Machine = field(default_factory=Machine)
     seed: int = 0
-    fault: Fault | None = None
+    fault: Part | None = None
     onset: int = 0  # the first measurement with the fault
     failure: int = 1  # where the fault reaches its full strength, and stays
     episodes: tuple[Episode, ...] = ()
@@ -73,7 +74,7 @@ class Asset:
         strength = FIRST_STRENGTH * (LAST_STRENGTH / FIRST_STRENGTH) ** worn
         return Truth(condition, self.fault, strength, remaining)
 
-    def measurement(self, index: int, time: int) -> Record:
+    def measurement(self, index: int, time: int) -> Measurement:
         """The raw record of measurement `index`, taken at `time` (microseconds since 1970)."""
         samples, rpm = self.window(index)
         stated = rpm if self.tachometer else None
@@ -89,17 +90,17 @@ class Asset:
             shape = self.machine.channels, self.machine.samples
             return FLOOR_G * rng.standard_normal(shape, np.float32), 0.0
         samples, rpm = self._running(rng, index, episode.speed)
-        struck = slice(None) if episode.channel is None else episode.channel
+        affected = slice(None) if episode.channel is None else episode.channel
         if episode.condition == "flat":
-            samples[struck] = 0
+            samples[affected] = 0
         elif episode.condition == "stuck":  # the gateway sends the same buffer again and again
             frozen = np.random.default_rng((self.seed, episode.start))
-            samples[struck] = self._running(frozen, episode.start, 1.0)[0][struck]
+            samples[affected] = self._running(frozen, episode.start, 1.0)[0][affected]
         elif episode.condition == "clipped":
-            limit = CLIP_AT * samples[struck].std()
-            samples[struck] = samples[struck].clip(-limit, limit)
+            limit = CLIP_AT * samples[affected].std()
+            samples[affected] = samples[affected].clip(-limit, limit)
         elif episode.condition == "unplugged":
-            samples[struck] = self._open_input(rng)
+            samples[affected] = self._open_input(rng)
         return samples, rpm
 
     def _running(self, rng: np.random.Generator, index: int, speed: float) -> tuple[NDArray, float]:

@@ -12,11 +12,12 @@ import numpy as np
 from spallwatch.errors import BadInput
 from spallwatch.models.bearings import orders_for
 from spallwatch.schemas import limits
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import SECOND_US
-from spallwatch.simulator.asset import SENSOR_FAULTS, Asset, Condition, Episode
-from spallwatch.simulator.machine import Fault, Machine
+from spallwatch.schemas.records import Measurement
+from spallwatch.schemas.vocabulary import Part
+from spallwatch.simulator.asset import SENSOR_FAULTS, Asset, Circumstance, Episode
+from spallwatch.simulator.machine import Machine
 from spallwatch.simulator.pacing import FLAT_OUT, start_time
 
 KIND = "simulated"
@@ -24,8 +25,9 @@ _SITES = ("north", "south")
 _MACHINES = ("pump", "fan", "motor", "compressor", "conveyor")
 _BEARINGS = ("6205", "6206", "6203")
 _NAMEPLATES_RPM = (1480.0, 1770.0, 2960.0)
-_FAULTS: tuple[Fault, ...] = ("outer", "inner", "ball", "outer", "inner", "cage")  # races lead
-_DISTURBANCES: tuple[Condition, ...] = (
+# Most real defects are on a race, so those come twice as often.
+_FAULTS: tuple[Part, ...] = ("outer", "inner", "ball", "outer", "inner", "cage")
+_DISTURBANCES: tuple[Circumstance, ...] = (
     "stopped",
     "stopped",
     "speed",
@@ -95,7 +97,7 @@ class Fleet:
         """The first time of a run that is sent from now at `speed`, and ends at the present."""
         return start_time((self.length - 1 / self.size) * self.interval_s, speed)
 
-    def measurements(self, start: int | None = None) -> Iterator[Record]:
+    def measurements(self, start: int | None = None) -> Iterator[Measurement]:
         """All raw records, the assets taking turns. By default the last one's time is now."""
         start = self.start() if start is None else start
         for index in range(self.length):

@@ -8,7 +8,6 @@ them lie the shaft's harmonics, the motor's hum and broadband noise.
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +15,9 @@ from numpy.typing import NDArray
 from spallwatch.errors import BadInput
 from spallwatch.models.bearings import Orders, orders_from_geometry
 from spallwatch.schemas.units import G_PER_UNIT
+from spallwatch.schemas.vocabulary import Part
 
-Fault = Literal["inner", "outer", "ball", "cage"]
-FAULTS: tuple[Fault, ...] = get_args(Fault)
+FAULTS: tuple[Part, ...] = ("inner", "outer", "ball", "cage")  # Seeded runs rely on the order.
 
 ORDERS_6205 = orders_from_geometry(9, 0.3126, 1.537)
 
@@ -56,7 +55,7 @@ class Machine:
     def window(
         self,
         rng: np.random.Generator,
-        fault: Fault | None = None,
+        fault: Part | None = None,
         strength: float = 1.0,
         rpm: float | None = None,
     ) -> NDArray[np.float32]:
@@ -77,7 +76,7 @@ class Machine:
             spectra += np.outer(level * strength * CROSS_AXIS ** np.arange(self.channels), ringing)
         return irfft(spectra, self.samples) + self._tones(rng, rpm, level)
 
-    def _strikes(self, rng: np.random.Generator, fault: Fault, shaft_hz: float) -> NDArray:
+    def _strikes(self, rng: np.random.Generator, fault: Part, shaft_hz: float) -> NDArray:
         """The force of the strikes on the sample grid, with a mean square of about one."""
         bpfo, bpfi, bsf, ftf = self.orders
         # Strikes a revolution, and the turns that the defect makes through the load zone in one.

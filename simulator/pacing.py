@@ -3,17 +3,25 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
+from typing import Protocol, TypeVar
 
 from spallwatch.errors import BadInput
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import SECOND_US, now_us
 
 FLAT_OUT = math.inf
 
 
+class _HasTime(Protocol):
+    @property
+    def time(self) -> int: ...
+
+
+Timed = TypeVar("Timed", bound=_HasTime)
+
+
 def paced(
-    records: Iterable[Record], speed: float, before_wait: Callable[[], object] | None = None
-) -> Iterator[Record]:
+    records: Iterable[Timed], speed: float, before_wait: Callable[[], object] | None = None
+) -> Iterator[Timed]:
     """Yield each record when its time is due, with time running `speed` times as fast.
 
     `before_wait` is called before each pause, for example to flush a producer.
@@ -22,8 +30,8 @@ def paced(
     first = began = None
     for record in records:
         if first is None or began is None:
-            first, began = record["time"], time.monotonic()
-        due = began + (record["time"] - first) / SECOND_US / speed
+            first, began = record.time, time.monotonic()
+        due = began + (record.time - first) / SECOND_US / speed
         if due > time.monotonic():
             if before_wait:
                 before_wait()

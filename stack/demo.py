@@ -13,8 +13,9 @@ from typing import NamedTuple
 from spallwatch.client import Client
 from spallwatch.errors import Unavailable
 from spallwatch.schemas import codec
-from spallwatch.schemas.codec import Record
-from spallwatch.schemas.measurement import measurement_id
+from spallwatch.schemas.measurement import record_id
+from spallwatch.schemas.records import Alert, FleetRow, Tick
+from spallwatch.schemas.stages import TOPICS
 from spallwatch.settings import Settings, load_settings
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.simulator.pacing import paced
@@ -31,8 +32,8 @@ STALLED_S = 240  # the first run compiles the kernels, which takes a small machi
 
 
 class Frame(NamedTuple):
-    alerts: list[Record]  # since the last frame
-    rows: list[Record]  # of the fleet view
+    alerts: list[Alert]  # since the last frame
+    rows: list[FleetRow]  # of the fleet view
 
 
 @contextmanager
@@ -72,10 +73,10 @@ def _frames(stack: Stack, fleet: Fleet, reader: Reader, sending: Future[None]) -
         # The rows first, since the agent sends an alert before it stores the row.
         rows = [row for name in fleet.facts if (row := view.row(name))]
         records = (codec.decode(message.value) for message in reader.to_end())
-        new = {alert["id"]: alert for alert in records if alert["id"] not in seen}
+        new = {r.id: r for r in records if isinstance(r, Alert) and r.id not in seen}
         seen.update(new)
-        yield Frame(sorted(new.values(), key=lambda alert: alert["time"]), rows)
-        if (now := sum(row["number"] for row in rows)) > done:
+        yield Frame(sorted(new.values(), key=lambda alert: alert.time), rows)
+        if (now := sum(row.number for row in rows)) > done:
             done, moved = now, time.monotonic()
         if sending.done():
             sending.result()
@@ -101,15 +102,13 @@ def _check(stack: Stack, idle_s: float) -> None:
 
 def count_records(settings: Settings) -> dict[str, int]:
     """Per topic, without duplicates and without the ticks on `raw`."""
-    ids: dict[str, set[str]] = {settings.topic(name): set() for name in codec.TOPIC_TYPES}
-    with Reader(settings, *codec.TOPIC_TYPES) as reader:
+    ids: dict[str, set[str]] = {settings.topic(name): set() for name in TOPICS}
+    with Reader(settings, *TOPICS) as reader:
         for message in reader.to_end():
             record = codec.decode(message.value)
-            if record["type"] == "Measurement":
-                ids[message.topic].add(measurement_id(record))
-            elif record["type"] != "Tick":
-                ids[message.topic].add(record.get("head", record)["id"])
-    return {name: len(ids[settings.topic(name)]) for name in codec.TOPIC_TYPES}
+            if not isinstance(record, Tick):
+                ids[message.topic].add(record_id(record))
+    return {name: len(ids[settings.topic(name)]) for name in TOPICS}
 
 
 def wrong_counts(counts: dict[str, int], sent: int) -> list[str]:

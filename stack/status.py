@@ -141,7 +141,7 @@ def _examine_pipeline(settings: Settings, status: Status, topics: dict[str, int]
     _examine_models(catalog, status)
     rows = Fleet(settings).rows()
     status.registered, status.reporting = len(catalog.register()), len(rows)
-    status.open_cases = sum(len(row["cases"]) for row in rows.values())
+    status.open_cases = sum(len(row.cases) for row in rows.values())
     status.dead_letters = DeadLetters(settings).count()
     if status.dead_letters:
         remedy = "`spallwatch dead-letters list` gives the causes."

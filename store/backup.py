@@ -13,11 +13,11 @@ import msgspec
 
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas.measurement import now_us
+from spallwatch.schemas.stages import SOURCES
 from spallwatch.settings import Settings
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import BEAT_LIFE_S, Checkpoint, Checkpoints, Slot
 from spallwatch.store.kafka import Writer, home_partition
-from spallwatch.store.lag import SOURCES
 from spallwatch.store.setup import prepare
 
 FORMAT = 1

@@ -3,14 +3,22 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from msgspec.structs import asdict
+
 from spallwatch.errors import BadInput
-from spallwatch.schemas.codec import TOPIC_TYPES, Record
+from spallwatch.schemas.records import DeadLetter
+from spallwatch.schemas.stages import TOPICS
 from spallwatch.settings import Settings
 from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.kafka import Reader, Writer, reaching
 
 TOPIC = "dead-letters"
+
+
+class Letter(DeadLetter, kw_only=True):
+    asset: str
+    resent: bool
 
 
 class DeadLetters:
@@ -26,8 +34,8 @@ class DeadLetters:
             beginnings = reader.consumer.beginning_offsets(reader.partitions)
             return sum(end - beginnings[partition] for partition, end in reader.ends().items())
 
-    def __iter__(self) -> Iterator[Record]:
-        """Each letter once, in order within its partition, with "asset" and "resent" added."""
+    def __iter__(self) -> Iterator[Letter]:
+        """Each letter once, in order within its partition."""
         with redis.reaching(self.settings):
             resent = {id_.decode() for id_ in self._redis.smembers(self._resent)}
         seen = set()
@@ -35,21 +43,21 @@ class DeadLetters:
             for message in reader.to_end():
                 with suppress(BadInput):  # a stranger's record on the topic is no letter
                     letter = self._catalog.decode(message.value)
-                    if letter["type"] == "DeadLetter" and letter["id"] not in seen:
-                        seen.add(letter["id"])
-                        asset = (letter["key"] or b"").decode(errors="replace")
-                        yield letter | {"asset": asset, "resent": letter["id"] in resent}
+                    if isinstance(letter, DeadLetter) and letter.id not in seen:
+                        seen.add(letter.id)
+                        asset = (letter.key or b"").decode(errors="replace")
+                        yield Letter(**asdict(letter), asset=asset, resent=letter.id in resent)
 
-    def resend(self, letters: Iterable[Record]) -> int:
+    def resend(self, letters: Iterable[Letter]) -> int:
         """Put each record back where it was refused, and return how many there were."""
-        topics = {self.settings.topic(name): name for name in TOPIC_TYPES}
+        topics = {self.settings.topic(name): name for name in TOPICS}
         sent = []
         with Writer(self.settings) as writer:
             for letter in letters:
-                if letter["value"] is not None and letter["topic"] in topics:
-                    place = topics[letter["topic"]], letter["partition"]
-                    writer.send(*place, letter["key"], letter["value"])
-                    sent.append(letter["id"])
+                if letter.value is not None and letter.topic in topics:
+                    place = topics[letter.topic], letter.partition
+                    writer.send(*place, letter.key, letter.value)
+                    sent.append(letter.id)
         if sent:
             with redis.reaching(self.settings):
                 self._redis.sadd(self._resent, *sent)

@@ -4,17 +4,18 @@ from servers import wait_for
 
 from spallwatch.agents.chain import Chain
 from spallwatch.models.artefact import shipped
+from spallwatch.schemas.codec import plain
+from spallwatch.schemas.stages import SINKS, SOURCES
 from spallwatch.store.checkpoints import Checkpoints
 from spallwatch.store.kafka import Reader
-from spallwatch.store.lag import SOURCES
 
-RESULT_TOPICS = ("denoised", "features", "states", "diagnoses", "rul", "alerts")
+RESULT_TOPICS = tuple(SINKS.values())
 
 
 def read(catalog, topic):
-    """Every record on a topic, duplicates too."""
+    """Every record on a topic as a subscriber's dict, duplicates too."""
     with Reader(catalog.settings, topic) as reader:
-        return [catalog.decode(message.value) for message in reader.to_end()]
+        return [plain(catalog.decode(message.value)) for message in reader.to_end()]
 
 
 def drain(settings, agents=tuple(SOURCES), timeout=200):
@@ -44,8 +45,8 @@ def offline(records, facts, register):
     chains = {asset: Chain(entry, shipped(), register) for asset, entry in facts.items()}
     results = {topic: [] for topic in RESULT_TOPICS}
     for record in records:
-        outcome = chains[record["asset"]].feed(record)
+        outcome = chains[record.asset].feed(record)
         for topic in RESULT_TOPICS[:-1]:
             results[topic].append(getattr(outcome, topic))
         results["alerts"] += outcome.alerts
-    return {topic: by_id(found) for topic, found in results.items()}
+    return {topic: by_id(plain(found)) for topic, found in results.items()}

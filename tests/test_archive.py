@@ -8,11 +8,13 @@ import duckdb
 import numpy as np
 import pandas
 import pytest
+from msgspec.structs import replace
 
 from spallwatch.agents.chain import Chain
 from spallwatch.errors import BadInput
 from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import measurement_id
+from spallwatch.schemas.records import Command
 from spallwatch.services import archive_files, archive_upkeep, archive_writer, history
 from spallwatch.services.archive_tables import DAY_US, MEASUREMENTS, TRENDS
 from spallwatch.services.archive_upkeep import compact, sweep
@@ -29,14 +31,7 @@ HOUR_US = DAY_US // 24
 COUNT, REPLACED_AFTER = 130, 119
 MACHINE = Machine(samples=2048)
 ASSET = Asset(NAME, MACHINE, fault="outer", onset=70, failure=120)
-REPLACE = dict.fromkeys(("case", "until", "cause", "user")) | {
-    "type": "Command",
-    "id": "1",
-    "asset": NAME,
-    "time": 1_800_000_000_000_000,
-    "action": "replace",
-    "failed": True,
-}
+REPLACE = Command(id="1", asset=NAME, time=1_800_000_000_000_000, action="replace", failed=True)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +47,11 @@ def records():
 
 
 def of_type(records, name):
-    return [record for record in records if record["type"] == name]
+    return [record for record in records if type(record).__name__ == name]
+
+
+def of_asset(record, asset):
+    return replace(record, head=replace(record.head, asset=asset))
 
 
 def fill(folder, records, batch=50):
@@ -75,27 +74,25 @@ def archive(records, tmp_path_factory):
 
 def test_records_come_back_as_they_went_in(archive, records):
     assert list(archive.results(NAME)) == of_type(records, "Prognosis")
-    alerts = [{k: v for k, v in a.items() if k != "sequence"} for a in archive.alerts(NAME)]
+    alerts = archive.alerts(NAME)
     assert alerts == of_type(records, "Alert") != []
-    assert [a["id"] for a in archive.recent_alerts(2)] == [a["id"] for a in alerts[:-3:-1]]
+    assert [a.id for a in archive.recent_alerts(2)] == [a.id for a in alerts[:-3:-1]]
     assert archive.assets() == [NAME]
 
 
 def test_a_range_holds_its_start_and_not_its_end(archive, records):
     trend = archive.trend(NAME, start=START + 23 * HOUR_US, end=START + 100 * HOUR_US)
     expected = of_type(records, "Prognosis")[23:100]
-    assert trend["time"].tolist() == [r["head"]["time"] for r in expected]
-    assert trend["rms"].tolist() == [r["features"]["rms"] for r in expected]
-    assert trend["state"].tolist() == [r["health"]["state"] for r in expected]
+    assert trend["time"].tolist() == [r.head.time for r in expected]
+    assert trend["rms"].tolist() == [r.features["rms"] for r in expected]
+    assert trend["state"].tolist() == [r.health.state for r in expected]
 
 
 def test_windows_are_spread_evenly_and_end_with_the_latest(archive, records):
     sent = of_type(records, "Denoised")
-    assert [w["raw"] for w in archive.windows(NAME, 4)] == [
-        sent[i]["raw"] for i in (0, 43, 86, 129)
-    ]
-    assert [w["head"] for w in archive.windows(NAME)] == [sent[-1]["head"]]
-    assert archive.windows(NAME, end=START + HOUR_US + 1)[0]["head"] == sent[1]["head"]
+    assert [w.raw for w in archive.windows(NAME, 4)] == [sent[i].raw for i in (0, 43, 86, 129)]
+    assert [w.head for w in archive.windows(NAME)] == [sent[-1].head]
+    assert archive.windows(NAME, end=START + HOUR_US + 1)[0].head == sent[1].head
     assert len(archive.windows(NAME, 500)) == COUNT
 
 
@@ -121,13 +118,13 @@ def test_lives_end_at_replacements_whatever_the_operators_clock_says(archive):
     assert (first.count, first.failed, first.replaced) == (REPLACED_AFTER + 1, True, True)
     assert (second.count, second.sampled, second.failed, second.replaced) == (10, 10, False, False)
     assert first.running_s == pytest.approx(REPLACED_AFTER * 3600, rel=0.02)
-    ids = [result["head"]["id"] for result in first.results()]
+    ids = [result.head.id for result in first.results()]
     assert list(map(measurement_id, first.measurements())) == ids
 
 
 def test_a_failure_recorded_again_soon_after_is_no_second_failure(records, tmp_path):
     (notice,) = of_type(records, "Notice")
-    again = notice | {"id": "again", "number": records[-1]["head"]["number"] + 1}
+    again = replace(notice, id="again", number=records[-1].head.number + 1)
     fill(tmp_path, [*records, again])
     first, second = lives(History(tmp_path))
     assert (first.failed, second.failed, second.replaced) == (True, False, True)
@@ -136,7 +133,7 @@ def test_a_failure_recorded_again_soon_after_is_no_second_failure(records, tmp_p
 def test_a_fleets_lives_are_each_assets_own_and_take_few_queries(records, tmp_path, monkeypatch):
     results = of_type(records, "Prognosis")
     fleet = [
-        result | {"head": result["head"] | {"asset": f"fan-{number:02}"}}
+        of_asset(result, f"fan-{number:02}")
         for number in range(1, 71)
         for result in results[:number]
     ]
@@ -148,8 +145,7 @@ def test_a_fleets_lives_are_each_assets_own_and_take_few_queries(records, tmp_pa
     found = lives(History(tmp_path))
     assert [life.name for life in found[:3]] == [f"{NAME}#1", f"{NAME}#2", "fan-01#1"]
     assert [(life.count, life.running_s, life.replaced) for life in found[2:]] == [
-        (number, result["health"]["running_s"], False)
-        for number, result in enumerate(results[:70], 1)
+        (number, result.health.running_s, False) for number, result in enumerate(results[:70], 1)
     ]
     assert len(queries) < 20
 
@@ -204,7 +200,7 @@ def test_a_fleets_files_are_merged_then_split_and_still_read_in_order(
     with ArchiveWriter(tmp_path) as writer:
         for record in records[:48]:
             for name in names:
-                writer.add(record | {"head": record["head"] | {"asset": name}})
+                writer.add(of_asset(record, name))
             writer.commit()
             while writer.touched:
                 compact(writer, *writer.touched.pop(), time.time())
@@ -213,10 +209,8 @@ def test_a_fleets_files_are_merged_then_split_and_still_read_in_order(
     assert len({part.bucket for part in archive_files.parts(month)}) > 8
     assert len(list(archive_files.parts(month, ["pump-07"]))) <= 8
     assert archive.trend("pump-07")["time"].tolist() == times
-    heads = [window["head"] for window in archive.scan(MEASUREMENTS)]
-    assert [(head["time"], head["asset"]) for head in heads] == list(
-        itertools.product(times, names)
-    )
+    heads = [window.head for window in archive.scan(MEASUREMENTS)]
+    assert [(head.time, head.asset) for head in heads] == list(itertools.product(times, names))
 
 
 def test_retention_counts_from_arrival_and_samples_go_first(records, tmp_path):
@@ -230,7 +224,7 @@ def test_retention_counts_from_arrival_and_samples_go_first(records, tmp_path):
     assert after(29) == (COUNT, COUNT)
     assert len(list(tmp_path.glob("results/*/*"))) == 6  # one a day
     assert 0 < after(29, archive_samples_gb=0.0005)[0] < COUNT / 2
-    assert archive.windows(NAME)[0]["head"]["time"] == START + (COUNT - 1) * HOUR_US
+    assert archive.windows(NAME)[0].head.time == START + (COUNT - 1) * HOUR_US
     assert after(31) == (0, COUNT)
     assert after(401) == (0, 0)
 

@@ -1,11 +1,13 @@
 """Pairing a replay's alerts with the live ones."""
 
+from examples import an_alert
+
 from spallwatch.services.comparison import compare
 
 
 def case(name, *events, kind="bearing"):
     return [
-        {"asset": "a", "kind": kind, "case": name, "time": time, "event": event, "level": level}
+        an_alert(kind=kind, case=name, time=time, event=event, level=level)
         for time, event, level in events
     ]
 

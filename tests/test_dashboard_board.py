@@ -3,27 +3,27 @@
 from itertools import pairwise
 
 import pytest
+from examples import a_case, a_fleet_row
 
 from spallwatch.dashboard.board import doubted, entry
 from spallwatch.dashboard.pipeline import AgentLag, judge
 from spallwatch.dashboard.queries import FleetQuery, open_cases
 from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.records import Diagnosis, Health, Rul
 
 NOW, HOUR = 10**15, 3600 * 10**6
 
 
 def asset(name="a", state="normal", *, site=None, life=None, fault=None, **more):
-    health = {"state": state, "condition": more.pop("condition", "normal"), "sensor": None}
-    row = {
-        "time": NOW,
-        "health": health | {"level_db": more.pop("level_db", 0.0)},
-        "rul": life and {"seconds": life},
-        "diagnosis": fault and {"fault": fault},
-        "trend_db": [],
-        "cases": {},
-        "silent": False,
-    }
-    return entry(name, row | more, Facts(site=site).carried())
+    level_db, condition = more.pop("level_db", 0.0), more.pop("condition", "normal")
+    row = a_fleet_row(
+        time=more.pop("time", NOW),
+        health=Health(state, "", level_db, condition=condition),
+        rul=life and Rul(life, life, life, "trend"),
+        diagnosis=fault and Diagnosis(fault=fault, confidence=1, reason=""),
+        **more,
+    )
+    return entry(name, row, Facts(site=site).carried())
 
 
 @pytest.mark.parametrize(
@@ -34,8 +34,8 @@ def asset(name="a", state="normal", *, site=None, life=None, fault=None, **more)
         ({"state": "danger", "silent": True}, ("danger", "silent")),
         ({"state": "stopped", "condition": "danger"}, ("danger", "stopped")),
         ({"state": "sensor_fault", "condition": "abnormal"}, ("abnormal", "sensor_fault")),
-        ({"cases": {"bearing": {}}}, ("defect",)),
-        ({"cases": {"sensor": {}}}, ("sensor_fault",)),
+        ({"cases": {"bearing": a_case()}}, ("defect",)),
+        ({"cases": {"sensor": a_case(kind="sensor")}}, ("sensor_fault",)),
     ],
 )
 def test_nothing_hides_bad_news(given, states):
@@ -90,9 +90,9 @@ def test_filters(filters, found):
 
 
 def test_a_mute_that_has_run_out_is_new_again_even_on_a_silent_asset():
-    case = {"level": "warning", "acknowledged": False, "muted_until": NOW}
+    case = a_case(kind="silence", muted_until=NOW)
     silent = [asset(cases={"silence": case})]
-    assert [open_cases(silent, now)[0]["status"] for now in (NOW - 1, NOW)] == ["muted", "new"]
+    assert [open_cases(silent, now)[0].status for now in (NOW - 1, NOW)] == ["muted", "new"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from rich.console import Console
 from spallwatch.agents import alert
 from spallwatch.agents.chain import Chain
 from spallwatch.cli.demo_view import fleet_table
-from spallwatch.schemas.codec import TOPIC_TYPES
+from spallwatch.schemas.stages import TOPICS
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.stack.demo import wrong_counts
 from spallwatch.store import kafka, redis
@@ -26,7 +26,7 @@ def test_the_headless_demo_alerts_on_the_failing_assets_and_leaves_nothing(comma
 
 
 def test_a_missing_result_a_dead_letter_or_no_alert_fails_the_demo():
-    right = dict.fromkeys(TOPIC_TYPES, 10) | {"alerts": 2, "dead-letters": 0}
+    right = dict.fromkeys(TOPICS, 10) | {"alerts": 2, "dead-letters": 0}
     assert wrong_counts(right, 10) == []
     assert wrong_counts(right | {"rul": 9}, 10) == ["rul has 9, not 10"]
     assert wrong_counts(right | {"dead-letters": 1}, 10) == ["dead-letters has 1, not 0"]

@@ -9,7 +9,7 @@ import pytest
 from servers import Commands
 
 from spallwatch import Client
-from spallwatch.schemas.codec import TOPIC_TYPES
+from spallwatch.schemas.stages import TOPICS
 from spallwatch.stack.commands import child_environment
 
 ROOT = Path(__file__).parent.parent
@@ -35,7 +35,7 @@ def pipeline(new_settings):
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_the_examples_of_a_page_run_one_after_another(page, pipeline, tmp_path):
     script = re.sub(r"(localhost|127\.0\.0\.1):9092", pipeline.kafka, EXAMPLES[page])
-    for topic in TOPIC_TYPES:
+    for topic in TOPICS:
         script = script.replace(f'"spallwatch.{topic}"', f'"{pipeline.topic(topic)}"')
     environment = child_environment(pipeline)
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from spallwatch.errors import BadInput
 from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import measurement, signals
+from spallwatch.schemas.records import Tick
 from spallwatch.services.mqtt_messages import parse
 from spallwatch.services.streams import Streams
 from spallwatch.store import redis
@@ -57,7 +58,7 @@ def test_every_form_gives_the_same_record(payload):
         (message(b"1234", encoding="int16"), "interleaved"),
         (message(b"123", encoding="int16", interleaved=True), "3 bytes"),
         (
-            codec.encode({"type": "Tick", "revision": 9, "configuration": "", "min_silence_s": 1}),
+            codec.encode(Tick(9, "", 1)),
             "Tick",
         ),
     ],
@@ -125,6 +126,6 @@ def test_jitter_is_spliced_and_a_lost_piece_is_not(settings):
     streams.add(piece(signal, 40, 80, jitter_us=9000), False)
     assert streams.add(piece(signal, 120, 160), False) == ([], piece(signal, 0, 80))
     (window,), _ = streams.add(piece(signal, 160, 230), False)
-    assert np.array_equal(signals(window["samples"], "1"), signal[:, 120:220])
+    assert np.array_equal(signals(window.samples, "1"), signal[:, 120:220])
     with pytest.raises(BadInput, match="late"):
         streams.add(piece(signal, 80, 120), False)

@@ -1,10 +1,13 @@
 """Ten thousand seeded, damaged records through real Kafka: none may crash or stall a worker."""
 
+import functools
+import io
 import math
 import random
 from collections import Counter
 from contextlib import suppress
 
+import fastavro
 import numpy as np
 from servers import wait_for
 from streams import drain, read
@@ -13,6 +16,7 @@ from spallwatch.agents.chain import AGENTS, Chain
 from spallwatch.client import Client
 from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import SECOND_US
+from spallwatch.schemas.records import Command
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.store.fleet import Fleet as FleetView
 from spallwatch.store.kafka import Writer, home_partition
@@ -55,12 +59,25 @@ def with_odd_field(rng, record):
     return record | {name: value}
 
 
+def written(fields):
+    """As a producer writes it that knows only the schema, and nothing of the vocabulary."""
+    header, schema = own_schema(fields["type"])
+    fastavro.schemaless_writer(body := io.BytesIO(), schema, fields)
+    return header + body.getvalue()
+
+
+@functools.cache
+def own_schema(name):
+    schema = codec.schema(name)
+    return b"\xc3\x01" + codec.fingerprint(schema), fastavro.parse_schema(schema)
+
+
 def mutant(rng, record):
     """Half are sound Avro with a senseless field, and half are damaged bytes."""
     if rng.random() < 0.5:
         while True:
             with suppress(Exception):  # The schema does not allow it, as a dozen errors can say.
-                return codec.encode(with_odd_field(rng, record))
+                return written(with_odd_field(rng, codec.plain(record)))
     data = bytearray(codec.encode(record))
     at = rng.randrange(rng.choice([min(60, len(data)), len(data)]))  # Most fields are at the front.
     cut, noise = rng.choice([(1, 1), (4, 4), (0, 3), (5, 0), (len(data), 0), (len(data), 50)])
@@ -71,28 +88,26 @@ def mutant(rng, record):
 def raw_mutants(rng, fleet):
     for number, record in enumerate(fleet.measurements(START)):
         if number % 10 == 0:
-            record = {
-                "type": "Command",
-                "id": f"command-{number}",
-                "asset": record["asset"],
-                "time": record["time"],
-                "action": rng.choice(["acknowledge", "mute", "resolve", "replace", "retire"]),
-                "case": "none",
-                "until": record["time"],
-                "cause": "mutant",
-                "user": "operator",
-                "failed": False,
-            }
-        key = rng.choice([b"", b"\xff", b"other"]) if number % 50 == 1 else record["asset"].encode()
+            record = Command(
+                id=f"command-{number}",
+                asset=record.asset,
+                time=record.time,
+                action=rng.choice(["acknowledge", "mute", "resolve", "replace", "retire"]),
+                case="none",
+                until=record.time,
+                cause="mutant",
+                user="operator",
+            )
+        key = rng.choice([b"", b"\xff", b"other"]) if number % 50 == 1 else record.asset.encode()
         yield "raw", key, mutant(rng, record)
 
 
 def later_mutants(rng, fleet):
     chains = {name: Chain(facts) for name, facts in fleet.facts.items()}
     for record in fleet.measurements(START):
-        outcome = chains[record["asset"]].feed(record)
+        outcome = chains[record.asset].feed(record)
         for agent, output in zip(AGENTS[:-1], outcome, strict=False):
-            yield agent.sink, record["asset"].encode(), mutant(rng, output)
+            yield agent.sink, record.asset.encode(), mutant(rng, output)
 
 
 def test_mutated_records_crash_and_stall_nothing(settings, commands):
@@ -114,7 +129,7 @@ def test_mutated_records_crash_and_stall_nothing(settings, commands):
         def through():
             assert worker.poll() is None, "the worker exited"
             rows = FleetView(settings).rows()
-            return all(rows.get(r["asset"], {}).get("time") == r["time"] for r in witnesses)
+            return all(r.asset in rows and rows[r.asset].time == r.time for r in witnesses)
 
         wait_for(through, what="sound measurements behind the mutants")
         drain(settings)

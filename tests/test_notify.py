@@ -6,12 +6,14 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import msgspec
 import pytest
 from servers import wait_for
 
 from spallwatch.errors import BadInput
 from spallwatch.schemas import codec
 from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.records import Alert
 from spallwatch.services.receivers import receiver
 from spallwatch.stack.ports import LOOPBACK, free_port
 from spallwatch.store.kafka import Writer
@@ -71,7 +73,9 @@ def publish(settings, id_, site="North", **changes):
         "models": {},
     }
     with Writer(settings) as writer:
-        writer.send("alerts", 0, NAME.encode(), codec.encode(alert | changes))
+        writer.send(
+            "alerts", 0, NAME.encode(), codec.encode(msgspec.convert(alert | changes, Alert))
+        )
 
 
 def test_a_dead_receiver_holds_up_no_other_and_gets_everything_afterwards(settings, commands):

@@ -132,7 +132,7 @@ def test_a_restored_fleet_carries_on_as_if_nothing_had_happened(plant, backup, n
         drain(moved)
     undisturbed = offline(RECORDS, FLEET.facts, catalog.configuration().register)
     assert by_id(read(catalog, "rul")) == dict(list(undisturbed["rul"].items())[BEFORE:])
-    later = {i: a for i, a in undisturbed["alerts"].items() if a["time"] >= RECORDS[BEFORE]["time"]}
+    later = {i: a for i, a in undisturbed["alerts"].items() if a["time"] >= RECORDS[BEFORE].time}
     assert later and by_id(read(catalog, "alerts")) == later
 
 
@@ -188,6 +188,6 @@ def test_a_dead_letter_is_listed_and_is_processed_once_its_cause_is_mended(plant
 
     Catalog(plant).update_register({"mill": Facts(rate_hz=12_000)})
     assert "Sent 1 " in call(plant, "dead-letters", "resend", "--cause", "Sample Rate").stdout
-    assert wait_for(lambda: FleetView(plant).row("mill"))["rate_hz"] == 12_000
+    assert wait_for(lambda: FleetView(plant).row("mill")).rate_hz == 12_000
     assert letters("--asset", "mill")[0]["resent"]
     assert "Sent 0 " in call(plant, "dead-letters", "resend", "--asset", "mill").stdout

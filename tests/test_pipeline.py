@@ -13,6 +13,7 @@ import httpx
 import numpy as np
 import pytest
 from kafka import KafkaConsumer
+from msgspec.structs import replace
 from servers import Commands, wait_for
 from streams import RESULT_TOPICS, by_id, drain, offline, read
 
@@ -64,7 +65,7 @@ def client(new_settings):
 def window(asset, second, *, size=2048, channels=1, **fields):
     samples = np.random.default_rng(second).normal(0, 0.1, (channels, size))
     time = 10**15 + second * SECOND_US
-    return measurement(asset, time, samples, rate_hz=12_000, unit="g") | fields
+    return replace(measurement(asset, time, samples, rate_hz=12_000, unit="g"), **fields)
 
 
 def send_raw(client, messages, partition=None):
@@ -145,13 +146,13 @@ def test_silence_is_raised_acknowledged_and_cleared(client):
     client.send_record(window("quiet", 1))
     client.flush()
     view = FleetView(client.settings)
-    case = wait_for(lambda: (view.row("quiet") or {}).get("cases", {}).get("silence"))
-    client.command("quiet", "acknowledge", case=case["id"], user="shift lead")
+    case = wait_for(lambda: (row := view.row("quiet")) and row.cases.get("silence"))
+    client.command("quiet", "acknowledge", case=case.id, user="shift lead")
     client.send_record(window("quiet", 2))
     client.flush()
     alerts = results(client, "quiet", "alerts")[:3]
     assert [alert["event"] for alert in alerts] == ["raised", "acknowledged", "cleared"]
-    assert {alert["case"] for alert in alerts} == {case["id"]}
+    assert {alert["case"] for alert in alerts} == {case.id}
 
 
 def test_a_plain_consumer_reads_alerts_with_the_avsc_files_alone(client):
@@ -180,9 +181,11 @@ def test_a_newer_compatible_schema_is_read_once_it_is_added(client, tmp_path):
     (tmp_path / "newer.avsc").write_text(json.dumps(newer))
     Commands(client.settings).run("schemas", "add", tmp_path / "newer.avsc")
     body = io.BytesIO()
-    fastavro.schemaless_writer(body, newer, window("newer", 1, temperature_c=41.5))
+    fastavro.schemaless_writer(
+        body, newer, codec.plain(window("newer", 1)) | {"temperature_c": 41.5}
+    )
     send_raw(client, [(b"newer", b"\xc3\x01" + codec.fingerprint(newer) + body.getvalue())])
-    assert [r["head"]["time"] for r in results(client, "newer")] == [window("newer", 1)["time"]]
+    assert [r["head"]["time"] for r in results(client, "newer")] == [window("newer", 1).time]
 
 
 def test_a_script_with_an_open_subscription_ends_and_a_named_one_resumes(client):

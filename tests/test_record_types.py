@@ -8,6 +8,7 @@ from importlib.resources import files
 
 import msgspec
 import pytest
+from examples import an_alert
 
 from spallwatch import BadInput
 from spallwatch.schemas import codec, records
@@ -16,21 +17,7 @@ from spallwatch.schemas.stages import STAGES, TOPICS
 
 AVSC = sorted(f.name for f in files("spallwatch.schemas").iterdir() if f.name.endswith(".avsc"))
 PRIMITIVES = {str: "string", int: "long", float: "double", bool: "boolean", bytes: "bytes"}
-ALERT = records.Alert(
-    id="1",
-    case="2",
-    asset="pump",
-    time=3,
-    kind="machine",
-    event="raised",
-    level="warning",
-    reason="",
-    facts=records.CarriedFacts(orders=[3.6, 5.4, 2.4, 0.4]),
-    source="4",
-    features={"rms": 0.5},
-    rul=records.Rul(2, 1, 3, "trend"),
-    models={},
-)
+ALERT = an_alert(kind="machine", rul=records.Rul(2, 1, 3, "trend"))
 
 
 def declared(kind):

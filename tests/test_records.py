@@ -27,18 +27,17 @@ def outcome():
     fleet = Fleet(size=1, length=120, failing=1)
     chain = Chain(*fleet.facts.values())
     outcomes = (chain.feed(record) for record in fleet.measurements())
-    return next(each for each in outcomes if each.alerts and each.rul["rul"])
+    return next(each for each in outcomes if each.alerts and each.rul.rul)
 
 
 def test_every_record_reads_the_same_with_apache_avro(outcome):
     for record in (*outcome[:-1], *outcome.alerts):
         data = codec.encode(record)
         assert codec.decode(data) == record
-        schema = avro.schema.parse(json.dumps(codec.schema(record["type"])))
+        schema = avro.schema.parse(json.dumps(codec.schema(type(record).__name__)))
         assert data[:10] == b"\xc3\x01" + schema.fingerprint()
         theirs = avro.io.DatumReader(schema).read(avro.io.BinaryDecoder(io.BytesIO(data[10:])))
-        assert theirs.get("head", theirs)["id"] == record.get("head", record)["id"]
-        assert theirs.get("features") == record.get("features")
+        assert theirs | {"type": schema.name} == codec.plain(record)
 
 
 def test_carrying_bytes_along_the_chain_gives_the_plain_encoding(outcome):

@@ -64,14 +64,14 @@ def test_an_emptied_redis_is_refilled_though_the_log_has_expired(new_settings, c
     expected = offline(records, fleet.facts, client.catalog.configuration().register)
     for topic in ("rul", "alerts"):
         assert by_id(read(client.catalog, topic)) == expected[topic]
-    assert {row["number"] for row in FleetView(settings).rows().values()} == {120}
+    assert {row.number for row in FleetView(settings).rows().values()} == {120}
 
 
 def test_a_record_that_breaks_a_stage_or_ends_the_process_is_set_aside(
     settings, commands, monkeypatch
 ):
     records = list(Fleet(size=1, length=8, failing=0).measurements())
-    code = BROKEN_WORKER.format(fails=records[2]["time"], dies=records[4]["time"])
+    code = BROKEN_WORKER.format(fails=records[2].time, dies=records[4].time)
     with Client(settings) as client:
         send(client, records)
     first = commands.start("worker", "--agents", "denoise,features")
@@ -107,11 +107,11 @@ def test_records_on_an_added_partition_reach_their_asset(new_settings, commands)
     wait_for(lambda: len(partitions_of_raw(settings)) == 3)
     with Writer(settings) as writer:
         for record in records[2:]:
-            writer.send("raw", 2, record["asset"].encode(), codec.encode(record))
+            writer.send("raw", 2, record.asset.encode(), codec.encode(record))
     worker = commands.start("worker", "--agents", "denoise", settings=settings)
     drain(settings, ("denoise",))
     times = [record["head"]["time"] for record in read(client.catalog, "denoised")]
-    assert times == [record["time"] for record in records]
+    assert times == [record.time for record in records]
     assert worker.stop() == 0
 
 

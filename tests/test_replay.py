@@ -15,6 +15,7 @@ from spallwatch import Client, Facts
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.rul.life import fit_lives
 from spallwatch.schemas.measurement import iso
+from spallwatch.schemas.stages import ALL_TOPICS
 from spallwatch.services.alerts import Selection
 from spallwatch.services.archive_tables import MEASUREMENTS
 from spallwatch.services.history import History
@@ -24,7 +25,6 @@ from spallwatch.simulator.machine import Machine
 from spallwatch.store import redis
 from spallwatch.store.fleet import Fleet
 from spallwatch.store.kafka import Reader, admin
-from spallwatch.store.topics import TOPICS
 
 NAME = '=1+"<b>/../pump'
 MACHINE = Machine(samples=4096)
@@ -47,7 +47,7 @@ def live(new_settings, tmp_path_factory):
             record = PUMP.measurement(index % REPLACED, START + index * STEP)
             client.send_record(record)
         client.flush()
-        wait_for(lambda: (fleet.row(NAME) or {}).get("time") == record["time"], what="the worker")
+        wait_for(lambda: getattr(fleet.row(NAME), "time", None) == record.time, what="the worker")
 
     with Commands(settings) as commands, Client(settings) as client:
         client.register({NAME: Facts(site="North")})
@@ -97,7 +97,7 @@ def footprint(settings):
         for k in client.scan_iter(f"{settings.prefix}*")
         if client.ttl(k) == -1
     }
-    with admin(settings) as kafka, Reader(settings, *TOPICS) as reader:
+    with admin(settings) as kafka, Reader(settings, *ALL_TOPICS) as reader:
         topics = {name for name in kafka.list_topics() if name.startswith(settings.prefix)}
         return {k: v for k, v in keys.items() if v}, topics, reader.ends()
 
@@ -109,7 +109,7 @@ def test_a_streamed_recording_is_judged_as_analyze_judges_it(live):
     ]
     for copy in ("fan-1", "fan-2"):
         assert expected == [
-            (iso(r["head"]["time"]), r["features"]["rms"], r["diagnosis"]["reason"])
+            (iso(r.head.time), r.features["rms"], r.diagnosis.reason)
             for r in live.history.results(copy)
         ]
     again = live.commands.run("replay", live.folder, *FLAGS, "--asset", "fan-1", check=False)
@@ -121,7 +121,7 @@ def test_an_operator_lists_acknowledges_mutes_and_resolves_a_case(live):
     case = json.loads(live.listed)
     assert (case["asset"], case["kind"]) == (NAME, "bearing")
     assert case["id"][:10] in live.said
-    events = [(a["event"], a["user"]) for a in live.history.alerts(NAME) if a["case"] == case["id"]]
+    events = [(a.event, a.user) for a in live.history.alerts(NAME) if a.case == case["id"]]
     assert events[-3:] == [("acknowledged", "ann"), ("muted", "bob"), ("resolved", "ops")]
 
 

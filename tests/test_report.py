@@ -17,6 +17,7 @@ from dashboards import (
 )
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from spallwatch.agents.chain import Chain
@@ -30,6 +31,7 @@ from spallwatch.dashboard.trends import COLUMNS, thinned
 from spallwatch.evaluation.results import Plot, ResultTable, Series, Text
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import measurement
+from spallwatch.schemas.records import Rul
 
 START = 1_700_000_000_000_000
 
@@ -55,10 +57,11 @@ def fed(outcomes, **options):
 
 
 def at(outcome, time, **features):
-    changed = {"head": outcome.rul["head"] | {"time": time}}
-    return outcome._replace(
-        rul=outcome.rul | changed | {"features": outcome.rul["features"] | features}
+    known = outcome.rul
+    changed = replace(
+        known, head=replace(known.head, time=time), features=known.features | features
     )
+    return outcome._replace(rul=changed)
 
 
 @pytest.mark.browser
@@ -122,7 +125,7 @@ def test_a_short_recording_of_a_bad_bearing_is_not_headed_learning():
     short = [
         chain.feed(asset.measurement(LENGTH - 8 + n, START + n * INTERVAL_US)) for n in range(8)
     ]
-    assert short[-1].rul["health"]["state"] == "learning"
+    assert short[-1].rul.health.state == "learning"
     assert fed(short).contents()["states"] == ("defect",)
 
 
@@ -170,7 +173,7 @@ def test_durations_read_naturally():
     seconds = (0, 45, 600, 9000, 302_400, 1e7, 1e9)
     spoken = ["0 s", "45 s", "10 min", "2.5 h", "3.5 days", "3.8 months", "32 years"]
     assert list(map(words.duration, seconds)) == spoken
-    assert words.remaining({"seconds": 600, "low": 600, "high": 600}) == "10 min"
+    assert words.remaining(Rul(600, 600, 600, "elm")) == "10 min"
 
 
 def test_an_unbalanced_machine_is_not_told_to_replace_its_bearing():
@@ -178,5 +181,5 @@ def test_an_unbalanced_machine_is_not_told_to_replace_its_bearing():
     signal = 0.5 * np.sin(2 * np.pi * 50 * t) + np.random.default_rng(0).normal(0, 0.05, t.size)
     chain = Chain(Facts(rpm=3000, iso_class="medium-rigid"))
     prognosis = chain.feed(measurement("fan", 0, signal, rate_hz=25_600, unit="g")).rul
-    assert prognosis["health"]["state"] == "danger"
+    assert prognosis.health.state == "danger"
     assert "balance" in words.next_steps(prognosis)[0]

@@ -27,16 +27,16 @@ def test_an_asset_carries_on_from_its_stored_states(stored):
     for agent in AGENTS:
         chain.states[agent.name] = agent.unpack(decode_slot(stored["slots"][agent.name]).state)
     outcome = chain.feed(codec.decode(stored["records"]["Measurement"], stored["schemas"].get))
-    assert outcome.rul["head"]["number"] == stored["number"] + 1
-    assert outcome.rul["health"]["state"] == "danger"
-    assert outcome.rul["diagnosis"]["fault"] == "outer"
+    assert outcome.rul.head.number == stored["number"] + 1
+    assert outcome.rul.health.state == "danger"
+    assert outcome.rul.diagnosis.fault == "outer"
     assert outcome.alerts == []  # Its case is still the open one.
     assert unpack(stored["shared"], Shared).revision == 3
 
 
 def test_stored_records_are_read(stored):
     for name, data in stored["records"].items():
-        assert codec.decode(data, stored["schemas"].get)["type"] == name
+        assert type(codec.decode(data, stored["schemas"].get)).__name__ == name
 
 
 def test_stored_models_open_under_their_versions(stored):

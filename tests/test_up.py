@@ -44,7 +44,7 @@ class Up:
         with Client(self.settings) as client:
             client.send(asset, np.random.default_rng(0).normal(size=2048), rate_hz=12e3, unit="g")
         fleet = Fleet(self.settings)
-        wait_for(lambda: (fleet.row(asset) or {}).get("number") == number, 100, "its result")
+        wait_for(lambda: getattr(fleet.row(asset), "number", None) == number, 100, "its result")
 
 
 def alive(processes):

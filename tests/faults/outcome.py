@@ -5,9 +5,9 @@ from collections import Counter
 import msgspec
 
 from spallwatch.agents.chain import AGENTS
-from spallwatch.agents.stage import identity
 from spallwatch.schemas import codec
 from spallwatch.schemas.packing import pack, unpack
+from spallwatch.schemas.stages import TOPICS
 from spallwatch.store.checkpoints import Checkpoints
 from spallwatch.store.fleet import Fleet
 from spallwatch.store.kafka import Reader
@@ -21,12 +21,12 @@ class Outcome:
         for agent in AGENTS:
             self.parts[agent.sink] = self._topic(settings, agent.sink)
             self.parts[f"{agent.name} state"] = _states(settings, agent)
-        self.parts["fleet view"] = Fleet(settings).rows()
+        self.parts["fleet view"] = codec.plain(Fleet(settings).rows())
         # Ticks move the offsets that make a dead letter's id, so compare what each one holds.
         letters = map(codec.decode, self._topic(settings, "dead-letters").values())
-        self.parts["dead-letters"] = Counter((x["key"], x["value"], x["cause"]) for x in letters)
+        self.parts["dead-letters"] = Counter((x.key, x.value, x.cause) for x in letters)
         alerts = map(codec.decode, self.parts["alerts"].values())
-        raised = Counter(alert["case"] for alert in alerts if alert["event"] == "raised")
+        raised = Counter(alert.case for alert in alerts if alert.event == "raised")
         self.problems += [
             f"case {case} was raised {n} times" for case, n in raised.items() if n > 1
         ]
@@ -35,7 +35,8 @@ class Outcome:
         values, numbers = {}, Counter()
         with Reader(settings, topic) as reader:
             for message in reader.to_end():
-                head = identity(codec.decode(message.value))
+                record = codec.plain(codec.decode(message.value))
+                head = record.get("head", record)
                 if (id_ := head["id"]) in values:
                     self.duplicates += 1
                     if values[id_] != message.value:
@@ -79,8 +80,8 @@ def _states(settings, agent):
 
 def _change(expected, actual, name):
     """The first field in which two values differ."""
-    if name in codec.TOPIC_TYPES and isinstance(expected, bytes):
-        expected, actual = codec.decode(expected), codec.decode(actual)
+    if name in TOPICS and isinstance(expected, bytes):
+        expected, actual = codec.plain([codec.decode(expected), codec.decode(actual)])
     if isinstance(expected, dict) and isinstance(actual, dict):
         for key in expected:
             if expected[key] != actual.get(key):

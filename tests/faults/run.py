@@ -124,7 +124,7 @@ class Run:
         """The assets whose latest measurement has not reached the end of the chain."""
         rows = self.fleet.rows()
         latest = self.sender.latest.items()
-        return [asset for asset, at in latest if rows.get(asset, {}).get("time") != at]
+        return [asset for asset, at in latest if getattr(rows.get(asset), "time", None) != at]
 
     def catch_up(self):
         self.wait(lambda: not self.behind(), "the latest measurements to reach the fleet view")

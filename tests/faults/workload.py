@@ -12,6 +12,7 @@ from spallwatch.models.papers import c45
 from spallwatch.models.rul.life import fit_lives
 from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import SECOND_US
+from spallwatch.schemas.records import Command
 from spallwatch.simulator.fleet import KIND, Fleet
 from spallwatch.store.kafka import home_partition
 
@@ -43,7 +44,7 @@ class Workload:
         watched = {a.name: Chain(a.facts, shipped()) for a in fleet.assets if a.fault}
         answers = defaultdict(list)
         for place, record in enumerate(fleet.measurements(START)):
-            index, asset = place // assets, record["asset"]
+            index, asset = place // assets, record.asset
             # A forwarded record could pass a change of catalog, so this gateway comes after them.
             if asset != astray or index > settled:
                 self.rounds[index].append(partial(Sender.measure, record=record, astray=astray))
@@ -78,22 +79,21 @@ class Workload:
         """Answer an asset's first bearing alert, whose case is known from the stages in memory."""
         if not planned:
             for alert in chain.feed(record).alerts:
-                if alert["kind"] == "bearing":
-                    planned += [(index + ROUNDS_TO_ANSWER * n, alert["case"]) for n in (1, 2, 3, 4)]
+                if alert.kind == "bearing":
+                    planned += [(index + ROUNDS_TO_ANSWER * n, alert.case) for n in (1, 2, 3, 4)]
         for action, (due, case) in zip(ANSWERS, planned, strict=False):
             if due == index < len(self.rounds) - 1:
-                command = {
-                    "type": "Command",
-                    "id": f"{action}-{index}",
-                    "asset": record["asset"],
-                    "time": record["time"],
-                    "action": action,
-                    "case": None if action == "replace" else case,
-                    "until": record["time"] + HOUR_US if action == "mute" else None,
-                    "cause": "seen to" if action in ("resolve", "replace") else None,
-                    "user": "operator",
-                    "failed": action == "replace",
-                }
+                command = Command(
+                    id=f"{action}-{index}",
+                    asset=record.asset,
+                    time=record.time,
+                    action=action,
+                    case=None if action == "replace" else case,
+                    until=record.time + HOUR_US if action == "mute" else None,
+                    cause="seen to" if action in ("resolve", "replace") else None,
+                    user="operator",
+                    failed=action == "replace",
+                )
                 self.rounds[index].append(partial(Sender.command, record=command))
                 self.commands[action] += 1
 
@@ -107,12 +107,12 @@ class Sender:
         self.latest = {}
 
     def measure(self, record, astray):
-        asset = record["asset"]
+        asset = record.asset
         self.raw(asset, codec.encode(record), shift=asset == astray)
-        self.latest[asset] = record["time"]
+        self.latest[asset] = record.time
 
     def command(self, record):
-        self.raw(record["asset"], codec.encode(record))
+        self.raw(record.asset, codec.encode(record))
 
     def raw(self, asset, data, shift=0):
         """With a `shift`, as from a producer that hashes keys in another way."""

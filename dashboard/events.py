@@ -1,0 +1,36 @@
+"""What happened to an asset, as its timeline, its charts and the API show it."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, PlainSerializer
+
+from spallwatch.dashboard import words
+from spallwatch.schemas import vocabulary
+from spallwatch.schemas.measurement import to_datetime
+from spallwatch.schemas.records import Alert, Notice
+
+# Microseconds, which the API gives as ISO 8601.
+Time = Annotated[int, PlainSerializer(to_datetime, return_type=datetime)]
+
+
+class Event(BaseModel):
+    id: str
+    asset: str
+    time: Time
+    event: Literal[vocabulary.Event, "replaced"]
+    case: str | None = None
+    kind: vocabulary.AlertKind | None = None
+    level: vocabulary.Level | None = None
+    reason: str
+    user: str | None
+    title: str = Field(exclude=True)
+
+
+def event_of(record: Alert | Notice) -> Event:
+    """Of an alert, or of the notice of a replacement."""
+    shared = {name: getattr(record, name) for name in Event.model_fields if hasattr(record, name)}
+    if isinstance(record, Alert):
+        return Event(**shared, title=words.event(record))
+    reason = words.replacement(record)
+    return Event(**shared, event="replaced", reason=reason, title="Bearing replaced")
