@@ -110,7 +110,7 @@ def watch(
         client.catalog.head()  # Servers that are not there at the start are an error.
         if why := _covers_nothing(settings, selection):
             click.echo(why, err=True)
-        # Without a name, beginning again would skip alerts in silence.
+        # Only a named subscriber can reconnect without missing alerts.
         if name:
             persist(follow)
         else:

@@ -125,7 +125,7 @@ def activate_if_suitable(
         try:
             old = catalog.model(version)
         except BadInput:
-            continue  # Anything is better than a damaged one.
+            continue  # A damaged model serves no asset, so it may be replaced.
         if (
             old.rate_hz
             and old.samples

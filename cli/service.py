@@ -14,7 +14,8 @@ def service(settings: "Settings | None" = None) -> Iterator[None]:
     from spallwatch.logs import start_logging
     from spallwatch.stack.signals import interrupt_once
 
-    if settings:  # A service waits for a server that is down, but would wait for ever for none.
+    # A service waits for a server that is down. With no server named it would wait for ever.
+    if settings:
         settings.server("kafka")
         settings.server("redis")
     interrupt_once()

@@ -65,7 +65,7 @@ class Verdict:
     def text(self) -> str:
         last, recording = self._last, self._recording
         diagnosis, rul = last.diagnosis, last.rul
-        level = f"{last.features['std']:.3g} g RMS"  # gravity and a sensor's bias are no vibration
+        level = f"{last.features['std']:.3g} g RMS"  # `std` leaves out gravity and sensor bias.
         if last.velocity_mm_s is not None:
             level += f", {last.velocity_mm_s:.3g} mm/s RMS"
         no_diagnosis = words.sentence(last.no_diagnosis or "")

@@ -120,7 +120,7 @@ def model_window_s(models: Sequence[Artefact]) -> float | None:
 
 
 def _chain(facts: Facts, models: Sequence[Artefact], rate_hz: float, samples: int) -> Chain:
-    """A model that the user names must be used: passing it over in silence would mislead."""
+    """Refuses or warns about a model that the user named and that would not be used."""
     kind = facts.kind or next((model.kind for model in models if model.kind), None)
     for model in models:
         if why := model.unsuitable(kind, rate_hz, samples):
@@ -132,7 +132,7 @@ def _chain(facts: Facts, models: Sequence[Artefact], rate_hz: float, samples: in
             log.warning("The %s model is not used: it serves only --method %s.", model.role, its)
     pins = tuple(model.version for model in models)
     facts = replace(facts, kind=kind, method=method, pins=pins)
-    # Without a kind none of them could serve, and reading them takes time.
+    # Shipped models need a kind and take time to read, so they are skipped without one.
     return Chain(facts, [*(shipped() if kind else ()), *models])
 
 

@@ -5,7 +5,7 @@ import logging
 from datetime import UTC, datetime
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message"}
-# They log each retry of an outage that we report once, and httpx logs URLs, which hold secrets.
+# These libraries log every retry during an outage, and httpx logs URLs, which hold secrets.
 _QUIET = ("kafka", "aiokafka", "httpx", "httpcore", "apprise")
 
 

@@ -59,7 +59,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     mqtt_ca: Path | None = None
 
     def __repr__(self) -> str:
-        # The default one would put passwords into tracebacks.
+        # The default repr would put passwords into tracebacks.
         return f"Settings(kafka={self.kafka!r}, prefix={self.prefix!r}, ...)"
 
     @property
@@ -96,7 +96,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 
 
 def load_settings(config: Path | str | None = None, **flags: Any) -> Settings:
-    """Gather the settings. Servers that none names are those of a running `spallwatch up`."""
+    """Gather the settings. A server that is not named is taken from a running `spallwatch up`."""
     values = _from_file(config or os.environ.get("SPALLWATCH_CONFIG"))
     for name in Settings.__struct_fields__:
         if text := os.environ.get(_variable(name)):

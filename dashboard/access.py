@@ -14,7 +14,7 @@ from spallwatch.dashboard.page import source_hash
 from spallwatch.errors import BadInput
 from spallwatch.settings import Settings
 
-MIN_TOKEN_LENGTH = 16  # nothing slows guessing, so the token's length must
+MIN_TOKEN_LENGTH = 16  # Guesses are not rate-limited, so the token must be too long to guess.
 SESSION_S = 30 * 86_400
 COOKIE = "spallwatch-session"
 _PUBLIC = ("/healthz", "/session")
@@ -91,10 +91,10 @@ def _hostname(host: str) -> str | None:
 
 
 def _is_foreign(request: Request) -> bool:
-    """Sent by another site's page. Following its link to one of ours is no harm."""
+    """Whether another site's page sent it. Following a link to one of our pages is allowed."""
     headers = request.headers
     if (site := headers.get("sec-fetch-site")) == "same-origin":
-        return False  # The browser's word holds also behind a proxy that rewrites Host.
+        return False  # The browser's header stays true behind a proxy that rewrites Host.
     if "origin" in headers:
         return headers["origin"].partition("://")[2] != headers.get("host")
     followed = request.method == "GET" and headers.get("sec-fetch-dest") == "document"

@@ -81,7 +81,7 @@ def trend(plant: ThePlant, query: Annotated[shapes.TrendQuery, Query()]) -> Json
     """Its results over time, from the archive."""
     whole = plant.history.trend(query.name, **query.bounds())
     if not len(whole["time"]):
-        plant.asset(query.name)  # A wrong name is an error; an empty period is none.
+        plant.asset(query.name)  # It raises for an unknown asset. An empty period is no error.
     # Pydantic writes NaN as null.
     columns = {name: column.tolist() for name, column in thinned(whole, query.points).items()}
     return {"measurements": len(whole["time"]), "time": columns.pop("time"), "columns": columns}
@@ -146,13 +146,13 @@ def closed_cases(plant: ThePlant, query: Annotated[CaseFilter, Query()]) -> Json
 
 @router.post("/cases/acknowledge", **_ON_A_CASE)
 def acknowledge(plant: ThePlant, body: shapes.Acknowledge) -> shapes.Accepted:
-    """Say that someone is seeing to it. An escalation makes it new again."""
+    """Say that someone is working on the case. An escalation makes it new again."""
     return _send(plant, "acknowledge", body)
 
 
 @router.post("/cases/mute", **_ON_A_CASE)
 def mute(plant: ThePlant, body: shapes.Mute) -> shapes.Accepted:
-    """Set it aside until a time, or until it escalates."""
+    """Mute the case until a time, or until it escalates."""
     if to_us(body.until) <= now_us():
         raise BadInput("until lies in the past.")
     return _send(plant, "mute", body)
@@ -160,7 +160,7 @@ def mute(plant: ThePlant, body: shapes.Mute) -> shapes.Accepted:
 
 @router.post("/cases/resolve", **_ON_A_CASE)
 def resolve(plant: ThePlant, body: shapes.Resolve) -> shapes.Accepted:
-    """Close it with a cause. A condition that lasts is raised again."""
+    """Close the case with a cause. A condition that lasts is raised again."""
     return _send(plant, "resolve", body)
 
 

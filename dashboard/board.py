@@ -16,8 +16,9 @@ from spallwatch.settings import Settings
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.fleet import Fleet
 
-RELOAD_EVERY_S = 300  # an emptied or restored Redis lists no changes for the rows that it lost
-TREND_DB = 2.0  # a third of the way to a warning, and more than a steady bearing's medians wander
+RELOAD_EVERY_S = 300  # An emptied or restored Redis lists no changes for the rows that it lost.
+# A third of the rise that gives a warning, and more than a steady bearing's medians vary.
+TREND_DB = 2.0
 TREND_POINTS = 5  # at each end of a row's recent levels
 REASSURING = ("normal", "learning", "stopped")
 
@@ -45,7 +46,7 @@ def entry(asset: str, row: FleetRow | None, facts: CarriedFacts) -> Entry:
         level_db = row.health.level_db or 0.0
         life_s = row.rul.seconds if row.rul and states[0] in words.WORN else life_s
     if states[0] in REASSURING:
-        level_db = 0.0  # Their noise would reshuffle the page at every measurement.
+        level_db = 0.0  # Sorting these by their noise would reorder the page constantly.
     return Entry(
         asset,
         facts,

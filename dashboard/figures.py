@@ -9,19 +9,19 @@ from numpy.typing import ArrayLike
 
 Figure = dict[str, Any]
 
-# These read on a light and on a dark page.
+# These colours are legible on a light page and on a dark one.
 BLUE, AMBER, RED, GREEN = "#2f6fde", "#d98a00", "#dc3545", "#1f9d63"
 VIOLET, TEAL, GREY = "#8b5cf6", "#0ea5b7", "#8793a3"
 PALETTE = (BLUE, AMBER, GREEN, RED, VIOLET, TEAL, GREY)
 
 
 def text(words: str) -> str:
-    """Plotly reads markup in names, titles and hover text."""
+    """Escaped, because Plotly reads markup in names, titles and hover text."""
     return html.escape(words, quote=False)
 
 
 def numbers(values: ArrayLike, digits: int = 5) -> list[float | None]:
-    """Short for JSON. What is missing or not finite leaves a gap."""
+    """Rounded to keep the JSON small. A missing or infinite value leaves a gap in the line."""
     return [
         float(f"{value:.{digits}g}") if math.isfinite(value) else None
         for value in np.asarray(values, float).tolist()
@@ -47,7 +47,7 @@ def figure(traces: list[Figure], x: Figure, y: Figure, **layout: Any) -> Figure:
 
 
 def peaks(values: np.ndarray, limit: int) -> np.ndarray:
-    """The places of at most `limit` values, among them each stretch's lowest and highest."""
+    """The indices of at most `limit` values, among them each stretch's lowest and highest."""
     if len(values) <= limit:
         return np.arange(len(values))
     run = math.ceil(len(values) / (limit // 2))

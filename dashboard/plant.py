@@ -24,7 +24,7 @@ from spallwatch.services.archive_tables import DAY_US, TRENDS, ArchivedWindow
 from spallwatch.services.history import History, times
 from spallwatch.settings import Settings
 
-RECENT_ALERTS = 2000  # the changes among which the closed cases are sought
+RECENT_ALERTS = 2000  # Closed cases are looked for among this many of the latest alerts.
 SEND_WAIT_S = 15
 
 _log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class ChannelWindow(NamedTuple):
     raw: np.ndarray
     denoised: np.ndarray
     defects_hz: dict[str, float]
-    result: Prognosis | None  # what the agents made of it
+    result: Prognosis | None  # None until the archive has it
 
 
 class Plant:
@@ -127,7 +127,7 @@ class Plant:
         return ChannelWindow(head, channel, raw, denoise(raw), defects_hz, result)
 
     def command(self, asset: str, action: Action, **details: Any) -> None:
-        """Returns once Kafka has it. The agents then obey it in their own time."""
+        """Returns once Kafka has it. It takes effect when the agents reach it."""
         row = self.asset(asset).row
         held = [case.id for case in row.cases.values()] if row else []
         if "case" in details and details["case"] not in held:

@@ -65,7 +65,7 @@ class FleetQuery(Search):
     )
 
     def filtered(self, entries: Sequence[Entry], now: int) -> Sequence[Entry]:
-        """By everything but state and place, which the page offers with their counts."""
+        """Filtered by everything but state and place, which the page offers with their counts."""
 
         def age_s(e: Entry) -> float:
             return (now - e.row.time) / SECOND_US if e.row else float("inf")
@@ -91,7 +91,7 @@ class FleetQuery(Search):
         return entries
 
     def listed(self, entries: Sequence[Entry]) -> Sequence[Entry]:
-        """Those in the state, in their groups."""
+        """The assets in the chosen state, with each group's kept together."""
         if self.state:
             entries = [e for e in entries if self.state in e.states]
         if not self.group:
@@ -115,7 +115,7 @@ class CaseQuery(CaseFilter):
     status: CaseStatus | None = None
 
     def cases(self, entries: Sequence[Entry], now: int) -> list[ListedCase]:
-        """By everything but status, which the page offers with its counts."""
+        """Filtered by everything but status, which the page offers with its counts."""
         return list(filter(self.matches, open_cases(self.placed(self.found(entries)), now)))
 
     def listed(self, cases: Iterable[ListedCase]) -> list[ListedCase]:
@@ -136,7 +136,7 @@ def state_counts(entries: Iterable[Entry]) -> dict[words.ShownState, int]:
 
 
 def open_cases(entries: Iterable[Entry], now: int) -> list[ListedCase]:
-    """Those that nobody has seen to first, then by their assets' order."""
+    """New cases first, then dangers, then in the order of their assets."""
     cases = [
         ListedCase(
             **asdict(case), asset=e.asset, facts=e.facts, status=_status(case, now), row=e.row

@@ -40,7 +40,7 @@ MAX_SLICES = 128
 class Report:
     """Gathers one asset's outcomes, in memory that does not grow with their number.
 
-    Not `dated`: only the time between measurements is known. Not `timed`: only their order.
+    Unless `dated`, only the time between measurements is known. Unless `timed`, only their order.
     """
 
     def __init__(self, source: str = "", *, dated: bool = True, timed: bool = True) -> None:
@@ -62,7 +62,7 @@ class Report:
             self._began = time
         self._latest, self._ended = outcome.rul, time
         if count == 0 or outcome.rul.health.state not in ("stopped", "sensor_fault"):
-            self._shown, self._shown_at = outcome, time
+            self._shown, self._shown_at = outcome, time  # the latest window worth plotting
         self.states[outcome.rul.health.state] += 1
         for alert in outcome.alerts:
             self.events.append(event_of(replace(alert, time=time)))

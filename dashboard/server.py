@@ -1,4 +1,4 @@
-"""Listening."""
+"""Opens the dashboard's port and serves the application on it."""
 
 import errno
 import gc
@@ -15,7 +15,7 @@ SHUTDOWN_S = 3
 
 
 def serve(settings: Settings, port: int | None, say: Callable[[str], None]) -> None:
-    """Until a stop signal."""
+    """Serve until a stop signal arrives."""
     app, host = create_app(settings), settings.dashboard_host
     chosen = port is not None or settings.dashboard_port != Settings().dashboard_port
     with listen(host, settings.dashboard_port if port is None else port, chosen) as listener:
@@ -35,7 +35,7 @@ def serve(settings: Settings, port: int | None, say: Callable[[str], None]) -> N
 
 
 def listen(host: str, port: int, chosen: bool) -> socket.socket:
-    """A port that the user has not `chosen` gives way to another when it is taken."""
+    """If the port is taken and the user has not `chosen` it, use a free one."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)

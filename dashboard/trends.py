@@ -117,7 +117,7 @@ def trend_figures(
     ]
     return {
         "health": health,
-        # The band spans decades: on a linear axis its early width would hide the last days.
+        # The band spans orders of magnitude, and a linear axis would hide the last days.
         "rul": plot(life, axis(f"{unit} of running", type="log", minorloglabels="complete")),
         "acceleration": plot(
             [series("Peak", trend["peak"], GREY), series("RMS", trend["rms"], BLUE)], axis("g")

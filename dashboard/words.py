@@ -47,12 +47,12 @@ _UNITS = (("years", 31_557_600), ("months", 2_629_800), ("days", 86_400), ("h", 
 def states(
     health: Health, open_cases: Container[AlertKind], silent: bool = False
 ) -> tuple[ShownState, ...]:
-    """All that hold, worst first. A stop, a bad sensor or a silence never hides a worn bearing."""
+    """All that apply, worst first. A stop, a bad sensor or a silence never hides a worn bearing."""
     found: set[ShownState] = {health.state}
     if health.condition in WORN:
         found.add(health.condition)
     if "bearing" in open_cases and found.isdisjoint(WORN):
-        found.add("defect")  # It was faulty from the first, so its baseline holds the fault.
+        found.add("defect")  # The defect was there while the baseline was learned.
     if "sensor" in open_cases or health.sensor:
         found.add("sensor_fault")
     if silent:
@@ -110,7 +110,7 @@ def next_steps(
         steps.append("Check the sensor's mounting, cable and range, then measure again.")
     risen = health.level_db is not None and health.level_db >= (health.warning_db or 0)
     if health.iso_zone in ("C", "D") and not (risen or cause):
-        steps.append("Check balance, alignment and looseness: the machine as a whole runs rough.")
+        steps.append("Check balance, alignment and looseness: the whole machine vibrates too much.")
     elif condition == "danger":
         steps.append("Inspect the bearing now, and replace it at the first safe stop.")
     elif condition == "abnormal":

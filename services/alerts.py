@@ -1,4 +1,4 @@
-"""Alerts for people and programs: choosing them, and putting them into words or JSON."""
+"""Choosing alerts, and writing them as a line of text or JSON."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -52,7 +52,7 @@ def is_muted(alert: Alert) -> bool:
 
 
 def plain(text: str) -> str:
-    """Users' text with whatever could steer a terminal or start a line spelled out, as \\x1b."""
+    """Users' text with control characters escaped, as \\x1b, so that it is safe to print."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 

@@ -1,4 +1,4 @@
-"""The archive's files. A file never changes, and its name says enough to pass it over unread.
+"""The archive's files. A file never changes, and its name tells a query whether to read it.
 
     <table>/<date or month>=.../<bucket>-<first time>-<last time>-<arrived>-<bytes>-<serial>.parquet
 

@@ -15,7 +15,7 @@ from spallwatch.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_FAN = 8  # files of a like size that are merged: a row is then rewritten about three times
+_FAN = 8  # Merging this many files of similar size rewrites a row about three times.
 _TINY_BYTES = 2**15
 _QUIET_S = 900  # longer than the usual interval between measurements
 _DAY_S = 86_400
@@ -61,7 +61,7 @@ def _up_to_full(small: list[Part]) -> list[Part]:
 
 
 def sweep(writer: ArchiveWriter, settings: Settings, now: float) -> Iterator[None]:
-    """Apply retention and merge what has gone quiet, pausing after each small step."""
+    """Apply retention and merge the files of idle partitions, pausing after each small step."""
     for table in TABLES:
         samples = table is MEASUREMENTS
         days = (

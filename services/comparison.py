@@ -51,7 +51,7 @@ def compare(
         for times in _pairs(theirs[key], ours[key])
         if max(time or 0 for time in times) >= spans[key[0]][0]
     ]
-    # A case raised as a danger is one alert, and is told once unless the two sides differ in it.
+    # A case raised as a danger is one alert. It is listed twice only if the two sides differ.
     raised = {d for d in found if d.event == "raised"}
     found = [d for d in found if d.event != "escalated" or d._replace(event="raised") not in raised]
     return sorted(found, key=lambda d: (d.asset, d.replay or d.live or 0, d.kind, d.event))

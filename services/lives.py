@@ -58,7 +58,7 @@ def lives(
     history: History, assets: Iterable[str] | None = None, kind: str | None = None
 ) -> list[Life]:
     """The lives of these assets or of all, and of this kind of machine or of any."""
-    # Many assets to a query, and those that share files in the same one.
+    # Sorted by bucket, so that assets which share files are read in one query.
     names = sorted(set(assets or history.assets()), key=bucket_of)
     found: list[Life] = []
     for first in range(0, len(names), _ASSETS_AT_ONCE):

@@ -29,7 +29,7 @@ class _Cue(NamedTuple):
 @dataclass
 class Played:
     sent: int = 0
-    held_back: int = 0  # no later than what their asset already has
+    held_back: int = 0  # Their asset already has a measurement at that time or later.
 
 
 def play(

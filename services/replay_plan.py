@@ -142,10 +142,10 @@ class Plan:
     def _follow(self, course: Course, notice: ArchivedNotice, next_time: int) -> None:
         course.lacks_history |= notice.number != course.number + 1
         course.number = notice.number
-        if notice.action != "silence" and course.facts:  # Before any sample it acts on nothing.
+        if notice.action != "silence" and course.facts:  # Else no window came before it.
             course.commands.append(notice)
         if notice.action == "replace" and course.last < max(self.request.start, 1):
-            course.lacks_history = False  # A new bearing owes nothing to what came before.
+            course.lacks_history = False  # A new bearing does not depend on the earlier history.
             course.first = next_time
 
     def _facts(self, row: _Window) -> Facts:

@@ -63,7 +63,7 @@ class ReplayReport:
         if self._lacking:
             lines.append(
                 f"History is missing for {_some(self._lacking)}: samples that live had are no "
-                "longer held. The replay's baseline is then another, and its alerts can differ "
+                "longer held. The replay learns a different baseline, so its alerts can differ "
                 "for that reason alone."
             )
         lines += ["", *(_row(d) for d in self._differences if d.verdict != "same")]

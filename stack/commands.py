@@ -7,7 +7,7 @@ from spallwatch.settings import Settings
 
 
 def connection_only(settings: Settings) -> Settings:
-    """The defaults, but for the cache and the way to the servers: no data, and no receivers."""
+    """Default settings that keep only the cache folder and how to reach the servers."""
     kept = [n for n in Settings.__struct_fields__ if n.startswith(("kafka", "redis", "cache"))]
     return Settings(**{name: getattr(settings, name) for name in kept})
 

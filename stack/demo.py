@@ -46,7 +46,7 @@ def throwaway_stack(say: Callable[[str], None]) -> Iterator[Stack]:
         if borrowed := settings.kafka or settings.redis:
             settings = settings.replace(prefix=f"demo-{uuid.uuid4().hex[:6]}")
         stack = enter(Stack(enter(Home(settings.home)), settings, say))
-        # Not the usual ports, where a real gateway may be trying to deliver.
+        # A real gateway may be sending to the usual ports, so use others.
         stack.start_servers(kafka_port=free_port(), redis_port=free_port())
         if borrowed:
             stack.after_services(lambda: remove(stack.settings))

@@ -15,10 +15,10 @@ from spallwatch.stack.ports import free_port
 from spallwatch.stack.server import write_private
 
 # Every process of a stack inherits this variable. Unlike a list of process ids, it is never out
-# of date and never names a stranger.
+# of date and never matches an unrelated process.
 MARK = "STARTED_BY_SPALLWATCH_IN"
 
-FAILING_EXITS, FAILING_WITHIN_S = 3, 300  # one exit is weathered; several show a lasting cause
+FAILING_EXITS, FAILING_WITHIN_S = 3, 300  # One exit may be chance. Several have a lasting cause.
 
 
 class Home:
@@ -86,7 +86,7 @@ class Home:
     def _clear(self) -> None:
         self._addresses.unlink(missing_ok=True)
         self._exits.unlink(missing_ok=True)
-        # All of them survive a crash, so none needs a gentle end.
+        # Each program recovers from a crash, so it is safe to kill them all.
         while leftovers := self.processes():
             for process in leftovers:
                 with suppress(psutil.NoSuchProcess):

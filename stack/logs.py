@@ -19,7 +19,7 @@ def start_afresh(log: Path) -> None:
 def wait_for_line(log: Path, text: str, exited: Callable[[], bool]) -> str:
     """Waits for a program to say `text`, and returns the rest of that line.
 
-    The log is asked and not the port, where some other program might be the one that answers.
+    It reads the log because another program might be the one that answers on the port.
     """
     deadline = time.monotonic() + START_TIMEOUT_S
     while True:

@@ -72,8 +72,8 @@ class Stack:
 
     def start_services(self, *, workers: int = 1, workers_only: bool = False) -> None:
         """Starts the workers, the archive, the dashboard and, if it has receivers, the notifier."""
-        catalog = prepare(self.settings)  # here, so that a wrong setting ends in a message
-        if self._owns_kafka:  # On another's broker, its administrator decides.
+        catalog = prepare(self.settings)  # First, so that a wrong setting gives one clear error.
+        if self._owns_kafka:  # On an external broker, its administrator sets the retention.
             set_retention(self.settings, catalog.layout.partitions)
         first = self.settings.metrics_port
         programs = [

@@ -110,7 +110,7 @@ def test_a_paced_fleet_is_spread_out_and_sends_nothing_before_its_time():
 
 
 def test_flat_out_never_waits():
-    records = [SimpleNamespace(time=0), {"time": 10**15}]
+    records = [SimpleNamespace(time=0), SimpleNamespace(time=10**15)]
     assert list(paced(records, FLAT_OUT, pytest.fail)) == records
 
 

@@ -12,7 +12,7 @@
   let days = "", zoom = null, at = query.get("at"), view = 0;
   let drawn = null, movedAt = Date.now(), loading = 0;
 
-  // On a first visit the chart library takes a second to start. Until then: the same lines, plain.
+  // On a first visit the chart library takes a second to start. Plain SVG lines stand in.
   function sketch(card, figure) {
     if (!figure) return;
     const lines = figure.data.filter((trace) => trace.line), { x } = lines[0];
