@@ -21,8 +21,8 @@ ANALYZE = [sys.executable, "-m", "spallwatch", "analyze", "--rpm", "1800", "--be
 
 
 def run(data: Path, quick: bool) -> Iterator[Row]:
-    yield _folder("PRONOSTIA", data / "pronostia/Bearing3_1", 100 if quick else 500, ",", (), 2)
-    yield _folder("IMS", data / "ims/test2", 20 if quick else 100, "\t", ("1",), None)
+    yield _folder("PRONOSTIA", data / "pronostia/Bearing3_1", 100 if quick else 500, ",", ())
+    yield _folder("IMS", data / "ims/test2", 20 if quick else 100, "\t", ("1",))
     noise = np.random.default_rng(0).normal(0, 0.2, 100 * RATE_HZ).astype(np.float32)
     with tempfile.TemporaryDirectory() as name:
         for seconds in (10,) if quick else (10, 100):
@@ -30,9 +30,7 @@ def run(data: Path, quick: bool) -> Iterator[Row]:
         yield _memory(Path(name) / "a.wav", noise, 2 if quick else 200)
 
 
-def _folder(
-    name: str, folder: Path, count: int, sep: str, columns: tuple[str, ...], target: float | None
-) -> Row:
+def _folder(name: str, folder: Path, count: int, sep: str, columns: tuple[str, ...]) -> Row:
     recording = readers.read(folder, readers.ReadOptions(columns=columns))
     files = readers.files_in(folder)[:count]
     return compare(
@@ -40,7 +38,6 @@ def _folder(
         lambda: list(islice(recording, count)),
         {"pandas.read_csv": lambda: [pd.read_csv(file, sep=sep, header=None) for file in files]},
         per=count,
-        target=target,
     )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from spallwatch.errors import BadInput
 from spallwatch.readers.names import files_in, is_recording
 from spallwatch.readers.options import ReadOptions
-from spallwatch.readers.recording import ORIGIN, Recording, Register
+from spallwatch.readers.recording import ORIGIN, FactsOf, Recording
 
 __all__ = ["ORIGIN", "ReadOptions", "Recording", "files_in", "is_recording", "read"]
 
@@ -13,7 +13,7 @@ __all__ = ["ORIGIN", "ReadOptions", "Recording", "files_in", "is_recording", "re
 def read(
     path: str | Path,
     options: ReadOptions | None = None,
-    register: Register | None = None,
+    register: FactsOf | None = None,
     *,
     whole: bool = False,
 ) -> Recording:

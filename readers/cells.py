@@ -6,14 +6,15 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextvars import ContextVar
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, tzinfo
+
+from spallwatch.schemas.measurement import to_us
 
 ZONE: ContextVar[tzinfo] = ContextVar("zone", default=UTC)  # of times that name none
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DECIMAL = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _FRACTION = re.compile(r"\d([.,])(\d\d?|\d{4,})$")
-_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def tidy(text: str) -> str:
@@ -23,7 +24,7 @@ def tidy(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Full-width forms, superscripts and the typographic minus as their ASCII twins."""
+    """Full-width forms, superscripts and the typographic minus replaced by ASCII."""
     return unicodedata.normalize("NFKC", text).replace("\u2212", "-").strip()
 
 
@@ -33,7 +34,7 @@ def words(text: str) -> list[str]:
 
 @functools.lru_cache(maxsize=4096)  # a folder repeats its names in every file
 def key(text: str) -> str:
-    """What two spellings of a name share: `ISO class`, `iso_class` and `IsoClass` agree."""
+    """A name without case or separators, so that `ISO class` and `iso_class` are equal."""
     return "".join(words(text))
 
 
@@ -43,32 +44,33 @@ def decimal(text: str) -> float | None:
     return float(text.replace(",", ".")) if _DECIMAL.fullmatch(text) else None
 
 
-def either_way(text: str) -> bool:
+def is_ambiguous(text: str) -> bool:
     """Whether, as in 1,234, the mark could be a decimal one or could group thousands."""
-    return bool(_EITHER.fullmatch(text))
+    return bool(_AMBIGUOUS.fullmatch(text))
 
 
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The decimal marks of those numbers that can be read only one way."""
-    return {mark[1] for text in texts if (mark := _FRACTION.search(text)) and not either_way(text)}
+    return {
+        mark[1] for text in texts if (mark := _FRACTION.search(text)) and not is_ambiguous(text)
+    }
 
 
 def number(text: str, mark: str | None = None, least: float = 0) -> float:
     """A typed number, whose thousands may be grouped.
 
-    What 1,234 means follows from the decimal `mark`, or from the `least` that it can be.
+    1,234 is ambiguous unless the decimal `mark` is known or 1.234 is below `least`.
     """
     text = plain(text)
-    if either_way(text) and 0 < float(text.replace(",", ".")) < least:
-        return float(re.sub("[.,]", "", text))
-    if either_way(text) and not (mark and mark in text):
-        whole = re.sub("[.,]", "", text)
-        if mark:
+    if is_ambiguous(text):
+        whole = int(re.sub("[.,]", "", text))
+        if 0 < whole / 1000 < least or (mark and mark not in text):
             return float(whole)
-        raise ValueError(
-            f"{text!r} could be {whole} or {int(whole) / 1000:g}: "
-            "write it without a thousands separator, or with one more decimal"
-        )
+        if not mark:
+            raise ValueError(
+                f"{text!r} could be {whole} or {whole / 1000:g}: "
+                "write it without a thousands separator, or with one more decimal"
+            )
     value = decimal(text)
     if value is None and (grouped := _GROUPED.fullmatch(text)):
         value = float(f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}")
@@ -79,8 +81,7 @@ def number(text: str, mark: str | None = None, least: float = 0) -> float:
 
 def microseconds(moment: datetime) -> int:
     """Microseconds since 1970."""
-    zoned = moment if moment.tzinfo else moment.replace(tzinfo=ZONE.get())
-    return (zoned - _EPOCH) // timedelta(microseconds=1)
+    return to_us(moment if moment.tzinfo else moment.replace(tzinfo=ZONE.get()))
 
 
 def instant(text: str) -> int:
@@ -96,7 +97,7 @@ def instant(text: str) -> int:
 
     if re.match(r"\d{4}\D", text):
         orders = (False, False)
-    else:  # Only those who put the day first write dots.
+    else:  # Dates with dots put the day first.
         orders = (True, True) if re.match(r"\d\d?\.\d\d?\.", text) else (True, False)
     try:
         # Two defaults, so that a missing year, month or day shows as a disagreement.
@@ -114,6 +115,6 @@ def instant(text: str) -> int:
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:
-    if name and offset is None:  # CST alone names three zones.
+    if name and offset is None:  # An abbreviation such as CST can mean several zones.
         raise ValueError(name)
     return offset

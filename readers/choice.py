@@ -17,7 +17,7 @@ _OTHER = re.compile(
     r"(sample|row)?(index|idx|no|nr|number|id)|n|i|unnamed0|indexlevel0|date|label|class|load"
     r"|(.*temp(erature)?|.*rpm|.*speed|tach(o|ometer)?|torque|force|current|pressure)[\dac]*"
 )
-_TAG = re.compile(
+_SENSOR = re.compile(
     r"(axis|direction|channel|sensor|point|position|location|asset|machine|device|bearing|tag"
     r"|variable)(id|name|no|number)?"
 )
@@ -38,14 +38,13 @@ def is_time(channel: Channel) -> bool:
 
 
 def is_speed(channel: Channel) -> bool:
-    return _unit(channel) in labels.RPM_UNITS or (
-        not channel.unit and _own_name(channel).endswith("rpm")
-    )
+    by_name = not channel.unit and _own_name(channel).endswith("rpm")
+    return by_name or _unit(channel) in labels.RPM_UNITS
 
 
 def names_a_sensor(heading: str) -> bool:
-    """Whether a column of this heading may say whose sample each row is."""
-    return bool(_TAG.fullmatch(cells.key(heading)))
+    """Whether a column with this heading may name the sensor or axis of each row."""
+    return bool(_SENSOR.fullmatch(cells.key(heading)))
 
 
 def check_one_sensor(heading: str, seen: set[str]) -> None:
@@ -58,20 +57,19 @@ def check_one_sensor(heading: str, seen: set[str]) -> None:
 
 
 def companion(signal: Channel, among: list[Channel]) -> Channel | None:
-    """Of these time or speed channels, the one that runs beside the signal."""
+    """Of these time or speed channels, the one that belongs to the signal."""
     beside = [c for c in among if c is not signal and c.length == signal.length]
     beside = [c for c in beside if c.group == signal.group] or beside
     beside = [c for c in beside if c.unit] or beside
     # Exports with a time column for each signal put it on the signal's left.
-    return next((c for c in reversed(beside) if c.number < signal.number), None) or next(
-        iter(beside), None
-    )
+    left = [c for c in reversed(beside) if c.number < signal.number]
+    return next(iter(left or beside), None)
 
 
 def choose(source: Source, wanted: Sequence[str]) -> list[Channel]:
     """The channels that the user named, else the only one that can be the signal."""
     if any(_own_name(c) in ("f", "freq", "frequency") for c in source.channels[:1]):
-        raise BadInput("its first column is frequency: a spectrum will not do, export the waveform")
+        raise BadInput("its first column is frequency, so it is a spectrum: export the waveform")
     if source.default and not wanted:
         return source.default
     signals = _signals(source.channels)
@@ -84,9 +82,7 @@ def choose(source: Source, wanted: Sequence[str]) -> list[Channel]:
     elif signals:
         raise BadInput(f"several columns could be the signal: {_list(signals)}. {source.advice}")
     elif source.channels:
-        raise BadInput(
-            f"no column of numbers is acceleration: there is only {_list(source.channels)}"
-        )
+        raise BadInput(f"no column of numbers is acceleration, only {_list(source.channels)}")
     else:
         raise BadInput("it holds no waveform")
     if len(chosen) > MAX_CHANNELS:
@@ -102,11 +98,8 @@ def choose(source: Source, wanted: Sequence[str]) -> list[Channel]:
 def _signals(channels: list[Channel]) -> list[Channel]:
     """The channels that could be the signal. Those labelled as acceleration rule out the rest."""
     in_g = [c for c in channels if labels.g_per_label(c.unit) and not c.is_time]
-    rest = [
-        c
-        for c in channels
-        if not (is_time(c) or _unit(c) in labels.OTHER_UNITS or _OTHER.fullmatch(_own_name(c)))
-    ]
+    rest = [c for c in channels if not is_time(c) and _unit(c) not in labels.OTHER_UNITS]
+    rest = [c for c in rest if not _OTHER.fullmatch(_own_name(c))]
     named = [c for c in rest if _ACCELERATION.search(_own_name(c))]
     return [c for c in channels if c in in_g or c in named] or rest
 

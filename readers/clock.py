@@ -10,10 +10,8 @@ from spallwatch.schemas.limits import MAX_RATE_HZ, MIN_RATE_HZ
 
 Times = NDArray[np.float64]
 
-# Printed times lose a digit at each power of ten, which makes a step ten times the last.
+# A gap is over ten steps, because printed times get ten times coarser at each power of ten.
 GAP_STEPS = 16
-# The years 1990 to 2100, in seconds since 1970. No recording lasts that long.
-UNIX_SECONDS = (6.3e8, 4.1e9)
 
 
 @dataclass(frozen=True)
@@ -21,12 +19,14 @@ class Clock:
     seconds_per_unit: float
     first_s: float
     rate_hz: float
-    doubt: float  # how far the true rate may lie from rate_hz, relatively
-    sure: bool  # False if seconds are only the likely unit
+    rate_error: float  # the largest relative error that rate_hz may have
+    unit_known: bool  # False if seconds were assumed
+    dated: bool
 
-    @property
-    def dated(self) -> bool:
-        return UNIX_SECONDS[0] < self.first_s < UNIX_SECONDS[1]
+
+def _is_unix(seconds: float) -> bool:
+    """Whether this is a Unix time in the years 1990 to 2100. No recording lasts that long."""
+    return bool(6.3e8 < seconds < 4.1e9)
 
 
 def read_clock(times: Times, unit: str | None) -> Clock | None:
@@ -34,14 +34,8 @@ def read_clock(times: Times, unit: str | None) -> Clock | None:
     known = np.flatnonzero(np.isfinite(times))
     if len(known) < 2:
         return None
-    scale = SECONDS_PER_UNIT.get((unit or "").lower()) or next(
-        (
-            s
-            for s in (1, 1e-3, 1e-6, 1e-9)
-            if UNIX_SECONDS[0] < times[known[0]] * s < UNIX_SECONDS[1]
-        ),
-        None,
-    )
+    as_unix = (s for s in (1, 1e-3, 1e-6, 1e-9) if _is_unix(times[known[0]] * s))
+    scale = SECONDS_PER_UNIT.get((unit or "").lower()) or next(as_unix, None)
     seconds = times[known] * (scale or 1)
     stretch = max(np.split(np.arange(len(known)), breaks(seconds)), key=len)
     index, elapsed = known[stretch] - known[stretch[0]], seconds[stretch] - seconds[stretch[0]]
@@ -49,11 +43,13 @@ def read_clock(times: Times, unit: str | None) -> Clock | None:
         return None
     step = elapsed[-1] / index[-1]
     scatter = np.abs(elapsed - index * step).max()
-    doubt = max(2 * scatter / elapsed[-1], 1e-9)
-    rate_hz = roundest(1 / step, min(doubt, 0.5))
+    rate_error = max(2 * scatter / elapsed[-1], 1e-9)
+    rate_hz = roundest(1 / step, min(rate_error, 0.5))
     if scale is None and not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
         return None
-    return Clock(scale or 1, float(seconds[0]), rate_hz, doubt, sure=scale is not None)
+    return Clock(
+        scale or 1, float(seconds[0]), rate_hz, rate_error, scale is not None, _is_unix(seconds[0])
+    )
 
 
 def resolution(seconds: Times) -> float:

@@ -1,9 +1,11 @@
 """The labelled public data under a data folder: pronostia/, ims/, cwru/ and hit-sm/.
 
-Here, and only here, names carry answers: they are the publishers' labels.
+Only here are labels taken from file names, because that is how the publishers give them.
 """
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from spallwatch.models.bearings import orders_for
@@ -14,7 +16,7 @@ from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.tables import file_list
 from spallwatch.readers.tables.table import read_table
 
-DEEPEST_FOLDER = 4  # as in data/pronostia/Learning_set/Bearing1_1
+MAX_DEPTH = 4  # as in data/pronostia/Learning_set/Bearing1_1
 PRONOSTIA_RPM = {"1": 1800.0, "2": 1650.0, "3": 1500.0}  # by operating condition
 IMS_RPM = 2000.0
 # By test, the bearings that failed, and where.
@@ -39,70 +41,61 @@ def records(data: Path, kind: str | None = None) -> list[Example]:
 def under(path: Path) -> list[Example]:
     """The public recordings at or below a folder, under the names that their publishers gave."""
     level, folders = [path if path.name else path.resolve()] if path.is_dir() else [], []
-    for _ in range(DEEPEST_FOLDER):
+    for _ in range(MAX_DEPTH):
         folders += level
         level = sorted(inner for folder in level for inner in folder.glob("[!.]*/"))
     found = (one for find in (_pronostia, _ims, _cwru, _hit_sm) for f in folders for one in find(f))
     # The challenge publishes some runs twice.
-    return list({(one.kind, one.name): one for one in found}.values())
+    once = {(one.kind, one.name): one for one in found}.values()
+    return [replace(one, orders=orders_for(one.bearing_type or "")) for one in once]
 
 
-def _pronostia(path: Path) -> list[Example]:
+def _pronostia(path: Path) -> Iterator[Example]:
     # Test_set holds runs cut short of their failure; Full_Test_Set has the same ones whole.
-    if not re.fullmatch(r"Bearing[123]_[1-9]", path.name) or path.parent.name.lower() == "test_set":
-        return []
-    example = Example(
-        name=path.name,
-        path=path,
-        options=ReadOptions(),
-        bearing_id=path.name,
-        kind="pronostia",
-        rpm=PRONOSTIA_RPM[path.name[-3]],
-        bearing_type="pronostia",
-        orders=orders_for("pronostia"),
-        failed=True,
-    )
-    return [example]
+    if re.fullmatch(r"Bearing[123]_[1-9]", path.name) and path.parent.name.lower() != "test_set":
+        yield Example(
+            name=path.name,
+            path=path,
+            bearing_id=path.name,
+            kind="pronostia",
+            rpm=PRONOSTIA_RPM[path.name[-3]],
+            bearing_type="pronostia",
+            failed=True,
+        )
 
 
-def _ims(path: Path) -> list[Example]:
+def _ims(path: Path) -> Iterator[Example]:
     if not (test := re.fullmatch(r"test([123])|([123])(?:st|nd|rd)_test", path.name)):
-        return []
+        return
     path = next(path.glob("4th_test/txt"), path)  # where the third test is published
     if not (files := files_in(path)) or not layouts.IMS_NAME.match(files[0].name):
-        return []
+        return
     number = test[1] or test[2]
     with blamed_on(files[0]):
         width = len(open_source(files[0], ReadOptions()).channels)
     # A copy with two columns keeps bearings 1 and 3.
     bearings = {2: (1, 3), 4: (1, 2, 3, 4), 8: (1, 1, 2, 2, 3, 3, 4, 4)}.get(width, ())
-    examples = []
     for bearing in sorted(set(bearings)):
         name = f"test{number}-bearing{bearing}"
         columns = tuple(str(i) for i, owner in enumerate(bearings, 1) if owner == bearing)
         fault = IMS_FAULTS[number].get(bearing)
-        examples.append(
-            Example(
-                name=name,
-                path=path,
-                options=ReadOptions(
-                    columns=columns, asset=name, rate_hz=layouts.IMS_RATE_HZ, unit="g"
-                ),
-                bearing_id=name,
-                kind="ims",
-                rpm=IMS_RPM,
-                bearing_type="ZA-2115",
-                orders=orders_for("ZA-2115"),
-                fault=fault,
-                failed=fault is not None,
-            )
+        options = ReadOptions(columns=columns, asset=name, rate_hz=layouts.IMS_RATE_HZ, unit="g")
+        yield Example(
+            name=name,
+            path=path,
+            options=options,
+            bearing_id=name,
+            kind="ims",
+            rpm=IMS_RPM,
+            bearing_type="ZA-2115",
+            fault=fault,
+            failed=fault is not None,
         )
-    return examples
 
 
 def _cwru(folder: Path) -> list[Example]:
     listing = folder / "catalog.csv"
-    if not listing.is_file() or b"diameter_in" not in listing.read_bytes():  # else a user's own
+    if not listing.is_file() or b"diameter_in" not in listing.read_bytes():  # not CWRU's list
         return []
     details = ("diameter_in", "clock_position", "load_hp")
     columns = file_list.COLUMNS | dict.fromkeys(("fault", "bearing", "diagnosable", *details), ())
@@ -117,7 +110,6 @@ def _cwru(folder: Path) -> list[Example]:
             kind="cwru",
             rpm=row.positive("rpm"),
             bearing_type="6205",
-            orders=orders_for("6205"),
             fault=row.text("fault"),
             severity=CWRU_SEVERITIES.get(row.text("diameter_in") or ""),
             diagnosable=row.text("diagnosable"),
@@ -141,7 +133,6 @@ def _hit_sm(folder: Path) -> list[Example]:
             kind="hit-sm",
             rpm=float(match[3]),
             bearing_type="6205",
-            orders=orders_for("6205"),
             fault=HIT_SM_FAULTS[match[1]],
             severity=HIT_SM_SEVERITIES.get(match[2]),
             details={"arc_degrees": match[2]},

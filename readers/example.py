@@ -13,8 +13,8 @@ from spallwatch.schemas.facts import Facts
 class Example:
     name: str
     path: Path
-    options: ReadOptions
-    bearing_id: str  # the physical bearing: never on both sides of a split
+    options: ReadOptions = field(default_factory=ReadOptions)
+    bearing_id: str  # the physical bearing, which is never both trained on and tested on
     kind: str | None = None
     rpm: float | None = None
     bearing_type: str | None = None
@@ -22,7 +22,7 @@ class Example:
     fault: str | None = None
     severity: str | None = None
     failed: bool = False
-    failure_time: int | None = None  # None, if it failed: at the last measurement
+    failure_time: int | None = None  # None means that a failed one did so at its last measurement
     diagnosable: str | None = None
     details: dict[str, str] = field(default_factory=dict)
 

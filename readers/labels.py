@@ -12,7 +12,7 @@ from spallwatch.readers import cells
 from spallwatch.schemas.limits import MIN_RATE_HZ
 from spallwatch.schemas.units import G_PER_UNIT, unit_name
 
-# Rates this close are the same rate, rounded; fault lines are searched more widely than that.
+# Rates this close differ only by rounding. The search for fault lines is wider than this.
 RATE_TOLERANCE = 0.005
 SECONDS_PER_UNIT = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
@@ -26,7 +26,7 @@ HZ_PER_UNIT = {"hz": 1.0, "s/s": 1.0, "sps": 1.0, "samples/s": 1.0, "khz": 1e3, 
 _MOTION = "mm/s mm/sec m/s in/s in/sec ips \u03bcm um mm mil mils m deg deg/s rad/s"
 _PROCESS = "°c °f degc n kn nm pa kpa bar psi kw % db"
 OTHER_UNITS = {*_MOTION.split(), *_PROCESS.split(), *SECONDS_PER_UNIT, *RPM_UNITS, *HZ_PER_UNIT}
-# Accelerations that files state, though no measurement is sent in them.
+# Units that are converted on reading, because a measurement cannot carry them.
 _METRES = {"in/s2": 0.0254, "ft/s2": 0.3048, "cm/s2": 0.01, "gal": 0.01, "\u03bcm/s2": 1e-6}
 
 _BRACKETS = re.compile(r"(.*?)[\s_]*[(\[{]\s*(?:in )?([^()\[\]{}]*?)\s*[)\]}]")
@@ -69,7 +69,7 @@ def is_unit(text: str) -> bool:
 
 def split_label(label: str) -> tuple[str, str | None]:
     """A label's name and its unit, if it ends in one."""
-    # Only a superscript two follows "/s", and a file that is not UTF-8 has lost it.
+    # An undecodable byte after "/s" can only have been a superscript two.
     label = cells.tidy(cells.plain(label)).replace("/s\ufffd", "/s2")
     match = _BRACKETS.fullmatch(label) or _SUFFIX.fullmatch(label)
     if match and is_unit(unit := re.sub(r"(?i)^mm_s$", "mm/s", match[2])):
@@ -88,7 +88,7 @@ class Stated:
 
 
 def stated(properties: Iterable[tuple[str, Any]]) -> Stated:
-    """Read a file's named properties. One that is unclear states nothing."""
+    """Read a file's named properties. Unclear ones are ignored."""
     found = Stated()
     texts: dict[str, str] = {}
     rates: set[float] = set()
@@ -104,7 +104,7 @@ def stated(properties: Iterable[tuple[str, Any]]) -> Stated:
             with suppress(ValueError):
                 if _SPEED.fullmatch(name) and ("rpm" in name or unit in RPM_UNITS or unit == "hz"):
                     found.rpm = (60 if unit == "hz" else 1) * cells.number(digits, mark)
-                # A "rate" of 25 is the shaft's.
+                # A "rate" as low as 25 is the shaft's speed and not the sample rate.
                 elif (rate := _rate(name, digits, unit, mark)) and rate >= MIN_RATE_HZ:
                     rates.add(rate)
     if rates and max(rates) / min(rates) < 1 + RATE_TOLERANCE:
@@ -146,7 +146,7 @@ def pairs(lines: Iterable[str]) -> Iterable[tuple[str, str]]:
     """The names and values in lines such as `# fs = 25600` or `Unit,g`."""
     for line in lines:
         text = line.replace('"', "").strip("#%*/ \t,;")
-        # Several to a line, as in `fs=25600, unit=g`; otherwise the first separator divides.
+        # A line may hold several pairs, as in `fs=25600, unit=g`.
         for part in re.split(r"[;,\t|]\s*(?=[^\W\d][^=:,;]*[=:])", text):
             if match := re.fullmatch(r"([^=:,;\t|]+)[=:,;\t|\s]*[=:,;\t|](.+)", part):
                 yield match[1], re.sub(r"[;\t|]|,(?!\d)", " ", match[2]).strip()

@@ -11,7 +11,7 @@ from pathlib import Path
 from spallwatch.errors import BadInput
 from spallwatch.readers.cells import microseconds
 from spallwatch.readers.formats import suffix
-from spallwatch.readers.tables.file_list import SIDECARS
+from spallwatch.readers.tables import file_list
 
 log = logging.getLogger("spallwatch.readers")
 
@@ -28,15 +28,15 @@ _DAY_MONTH = re.compile(rf"(?<!\d)(\d\d?)[-_. ]?{_MONTH}[-_. ]?(20\d\d)" + _CLOC
 _MONTH_DAY = re.compile(rf"(?<![A-Za-z]){_MONTH}[-_. ]?(\d\d?)[-_., ]+(20\d\d)" + _CLOCK)
 _DATES = (_YEAR_FIRST, _YEAR_LAST, _UNIX, _DAY_MONTH, _MONTH_DAY)
 _CHANNEL = r"(?i:ch|channel|sensor|point|bearing)[-_ ]?\d{1,2}(?!\d)"
-MOST_SERIES = 64
-SERIES_FILES = 3  # fewer names alike than this may be a remark that someone added
+MAX_SERIES = 64
+SERIES_FILES = 3  # Fewer files with a name in common may only carry someone's remark.
 
 
 def is_recording(path: Path) -> bool:
     """Whether a file of this name in a folder of recordings is one of them."""
     name = path.name.lower()
     aside = name.startswith((".", "~$", "readme")) or re.fullmatch(r"temp_\d+\.csv", name)
-    return not aside and name not in SIDECARS and suffix(path) is not None
+    return not aside and name not in file_list.NAMES and suffix(path) is not None
 
 
 def in_order(name: str) -> str:
@@ -45,7 +45,7 @@ def in_order(name: str) -> str:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """The recordings of a folder, in order. Strays are reported and left out."""
+    """The recordings of a folder, in order. Files unlike the rest are reported and left out."""
     files = [path for path in folder.iterdir() if is_recording(path) and path.is_file()]
     files.sort(key=lambda path: in_order(path.name))
     kept = files
@@ -58,7 +58,8 @@ def files_in(folder: Path) -> list[Path]:
     if 2 * len(dated) > len(kept):
         kept = dated
     if strays := sorted(set(files) - set(kept)):
-        log.warning("Left out %s%s: unlike the other files.", strays[0], _others(len(strays) - 1))
+        more = f" and {len(strays) - 1:,} more" if len(strays) > 1 else ""
+        log.warning("Left out %s%s: unlike the other files.", strays[0], more)
     return kept
 
 
@@ -67,10 +68,10 @@ def check_one_series(files: Sequence[Path], times: Sequence[int] | None) -> None
     series = [_series(stem(path)) for path in files]
     counts = Counter(series)
     long = [name for name, count in counts.items() if count >= SERIES_FILES]
-    # Random identifiers repeat their letters by chance, but leave many names alone too.
-    if len(long) < 2 or len(counts) - len(long) > SERIES_FILES or len(long) > MOST_SERIES:
+    # Random ids can share their letters by chance, but then many other names are unique.
+    if len(long) < 2 or len(counts) - len(long) > SERIES_FILES or len(long) > MAX_SERIES:
         return
-    if times:  # A series that was renamed follows the other; two sensors take turns.
+    if times:  # A renamed series follows the old one, whereas two sensors alternate.
         order = [name for _, name in sorted(zip(times, series, strict=True)) if name in long]
         mixed = sum(one != other for one, other in pairwise(order)) >= len(long) + SERIES_FILES
     else:
@@ -84,7 +85,7 @@ def check_one_series(files: Sequence[Path], times: Sequence[int] | None) -> None
         one, other = (files[series.index(name)].name for name in long[:2])
         raise BadInput(
             f"it holds several series side by side, as {one} and {other}. "
-            "A folder is one asset: give each bearing position and direction its own"
+            "A folder is one asset: give each bearing position and direction its own folder"
         )
 
 
@@ -94,10 +95,6 @@ def _series(name: str) -> str:
     before, after = (name[: date.start()], name[date.end() :]) if date else ("", name)
     before = re.sub(r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*$", "", before.replace("_", " "))
     return (before + "".join(re.findall(rf"{_CHANNEL}|[^\W\d_]", after))).casefold()
-
-
-def _others(count: int) -> str:
-    return f" and {count:,} more" if count else ""
 
 
 def stem(path: Path) -> str:
@@ -121,7 +118,7 @@ def named_times(files: Sequence[Path]) -> list[int] | None:
         return [int(match[1]) * 10**6 + int(match[2] or 0) * 1000 for match in unix]
     day_first, month_first = (_times(names, _YEAR_LAST, o) for o in ((3, 2, 1), (3, 1, 2)))
     if day_first and month_first and day_first != month_first:
-        if re.search(r"\d\.\d\d?\.20", names[0]):  # only those who put the day first write dots
+        if re.search(r"\d\.\d\d?\.20", names[0]):  # Dates with dots put the day first.
             return day_first
         if len(files) == 1:
             return None

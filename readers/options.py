@@ -13,7 +13,7 @@ class ReadOptions:
     rate_hz: float | None = None
     unit: str | None = None
     sensitivity: float | None = None  # mV/g, or counts/g
-    rpm: float | None = None  # the nameplate's: measurements carry only a measured speed
+    rpm: float | None = None  # the nameplate speed, which is not written into measurements
     columns: tuple[str, ...] = ()  # names, or numbers from 1
     sheet: str | None = None
     window_s: float | None = None

@@ -10,20 +10,20 @@ from spallwatch.errors import BadInput
 from spallwatch.readers import cells, names
 from spallwatch.readers.formats import blamed_on, layouts, open_source
 from spallwatch.readers.options import ReadOptions
-from spallwatch.readers.tables.file_list import sidecar
-from spallwatch.readers.waveform import Waveform, Window
-from spallwatch.schemas.codec import Record
+from spallwatch.readers.tables import file_list
+from spallwatch.readers.waveform import Waveform
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import SECOND_US
+from spallwatch.schemas.records import Measurement
 
 log = logging.getLogger("spallwatch.readers")
 
 ORIGIN = 946_684_800 * SECOND_US  # 2000-01-01T00:00:00Z, where undated recordings start
-TRIED_FILES = 5  # if this many of a folder's first files cannot be opened, a flag is missing
+TRIED_FILES = 5  # If this many first files all fail to open, the folder is refused.
 LOGGED_SKIPS = 20
-HOPELESS_WINDOWS = 10_000  # bad ones before the first good one
+MAX_BAD_AT_START = 10_000  # windows before the first good one
 
-Register = Callable[[str], Facts | None]
+FactsOf = Callable[[str], Facts | None]
 
 
 class Recording:
@@ -33,7 +33,7 @@ class Recording:
         self,
         path: Path,
         options: ReadOptions,
-        register: Register | None = None,
+        register: FactsOf | None = None,
         *,
         whole: bool = False,
     ) -> None:
@@ -42,7 +42,7 @@ class Recording:
             self._is_folder = path.is_dir()
             self._whole = whole or self._is_folder
             self._files = _files(path) if self._is_folder else [path]
-            self._sidecar = sidecar(self._files[0].parent)
+            self._listed = file_list.in_folder(self._files[0].parent)
         name = path.resolve().name if self._is_folder else names.stem(path)
         self.asset = options.asset or cells.tidy(name)
         self._entry = (register and register(self.asset)) or Facts()
@@ -56,15 +56,13 @@ class Recording:
         self.rate_hz, self.unit = first.rate_hz, first.unit
         self.rpm = options.rpm if first.rpm is None else first.rpm
         self.channels = first.names
-        if self._whole and count is None and options.window_s is None:
-            count = 1
         self.count = count and count * len(self._files)  # expected, for showing progress
         self.dated = self.timed = True
         self._starts = self._schedule(first)
         self.skipped = 0
 
     def _open(self, file: Path) -> Waveform:
-        listed = self._sidecar(file)
+        listed = self._listed(file)
         fallback = replace(
             listed,
             rpm=None if self._options.rpm else listed.rpm,
@@ -119,19 +117,19 @@ class Recording:
             if start is None:
                 return None
             times.append(start)
-        # One date on several files is that of their export.
+        # Files that share a date carry the date of their export, not of their recording.
         return times if len(set(times) - {0}) == len(times) - times.count(0) else None
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[Measurement]:
         self.skipped = 0
-        early: list[str] = []  # held back: with no good window at all, the first is the error
+        early: list[str] = []  # If no window is good, the first of these becomes the error.
         reading = self._read()
         for item in reading:
             if not isinstance(item, str):
                 break
             early.append(item)
-            if len(early) == HOPELESS_WINDOWS:
-                raise BadInput(f"{early[0]} (and the next {len(early) - 1} are no better)")
+            if len(early) == MAX_BAD_AT_START:
+                raise BadInput(f"{early[0]} (and the next {len(early) - 1} are bad too)")
         else:
             raise BadInput(early[0] if early else f"{self.path}: it has no samples")
         for each in chain(early, [item], reading):
@@ -140,7 +138,7 @@ class Recording:
             else:
                 yield each
 
-    def _read(self) -> Iterator[Record | str]:
+    def _read(self) -> Iterator[Measurement | str]:
         """Each measurement, or what is wrong with it."""
         end = last = -1
         for start, file in self._starts:
@@ -149,18 +147,19 @@ class Recording:
                 if len(waveform.channels) != len(self.channels):
                     raise BadInput(f"{file}: its channels are not those of {self._first[0].name}")
                 start = start if start > last else end  # files without times lie end to end
-                for window in _windows(file, waveform, self._options.window_s, self._whole):
-                    try:
-                        record = waveform.measurement(self.asset, start, window)
-                        if record["time"] <= last:
-                            raise BadInput("its time runs backwards")
-                    except BadInput as error:
-                        where = f", window at {window.offset_s:g} s" if window.offset_s else ""
-                        yield f"{file}{where}: {error}"
-                        continue
-                    last = record["time"]
-                    end = last + round(window.samples.shape[1] / waveform.rate_hz * SECOND_US)
-                    yield record
+                with blamed_on(file):
+                    for window in waveform.windows(self._options.window_s, whole=self._whole):
+                        try:
+                            record = waveform.measurement(self.asset, start, window)
+                            if record.time <= last:
+                                raise BadInput("its time runs backwards")
+                        except BadInput as error:
+                            where = f", window at {window.offset_s:g} s" if window.offset_s else ""
+                            yield f"{file}{where}: {error}"
+                            continue
+                        last = record.time
+                        end = last + round(window.samples.shape[1] / waveform.rate_hz * SECOND_US)
+                        yield record
             except BadInput as error:
                 yield str(error)
 
@@ -170,13 +169,6 @@ class Recording:
         if self.skipped <= LOGGED_SKIPS:
             more = " (further skips are only counted)" * (self.skipped == LOGGED_SKIPS)
             log.warning("Skipped %s%s", problem, more)
-
-
-def _windows(
-    file: Path, waveform: Waveform, window_s: float | None, whole: bool
-) -> Iterator[Window]:
-    with blamed_on(file):
-        yield from waveform.windows(window_s, whole=whole)
 
 
 def _files(folder: Path) -> list[Path]:

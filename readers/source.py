@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from spallwatch.readers.labels import Stated
 
 BLOCK_SAMPLES = 2**18  # 2 MB a channel
-MOST_COLUMNS = 4096
+MAX_COLUMNS = 4096
 Block = NDArray[np.float64]  # (channels, samples)
 
 
@@ -23,35 +23,18 @@ class Channel:
     rate_hz: float | None = None
     rpm: float | None = None
     start: int | None = None
-    is_time: bool = False  # known from its values; otherwise the name decides
+    is_time: bool = False  # set where the values show it; choice.is_time also checks the name
     group: str = ""  # channels share a time or speed channel only within their group
-    handle: Any = None  # the format's own way to find it
-
-
-@dataclass
-class Source:
-    layout: str
-    channels: list[Channel]
-    blocks: Callable[[Sequence[Channel]], Iterator[Block]]
-    stated: Stated = field(default_factory=Stated)  # by the file; a flag may not contradict it
-    published: Stated = field(default_factory=Stated)  # with the layout; a flag replaces it
-    default: list[Channel] = field(default_factory=list)  # the layout's signal
-    advice: str = "Choose with --column, once for each direction measured on the same bearing"
-    counts_per_value: float = 1.0  # where the library scales whole numbers down
-    bad_cells: dict[int, str] = field(default_factory=dict)  # why sample number n is NaN
+    pieces: Callable[[], Iterable[NDArray[Any]]] = tuple  # where each channel is stored apart
 
 
 def spans(length: int) -> Iterator[slice]:
     return (slice(at, min(at + BLOCK_SAMPLES, length)) for at in range(0, length, BLOCK_SAMPLES))
 
 
-def side_by_side(streams: Iterable[Iterable[NDArray[Any]]]) -> Iterator[Block]:
-    """Blocks from one stream per channel, whatever the sizes of their pieces."""
-
-    def small(stream: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
-        return (piece[span] for piece in stream for span in spans(len(piece)))
-
-    pieces = [small(stream) for stream in streams]
+def side_by_side(channels: Sequence[Channel]) -> Iterator[Block]:
+    """Blocks from the channels' own pieces, whatever the sizes of those."""
+    pieces = [(p[span] for p in channel.pieces() for span in spans(len(p))) for channel in channels]
     held: list[NDArray[Any]] = [np.empty(0)] * len(pieces)
     while True:
         held = [
@@ -61,6 +44,19 @@ def side_by_side(streams: Iterable[Iterable[NDArray[Any]]]) -> Iterator[Block]:
             return
         yield np.array([piece[:count] for piece in held], np.float64)
         held = [piece[count:] for piece in held]
+
+
+@dataclass
+class Source:
+    layout: str
+    channels: list[Channel]
+    blocks: Callable[[Sequence[Channel]], Iterator[Block]] = side_by_side
+    stated: Stated = field(default_factory=Stated)  # by the file; a flag must agree with it
+    published: Stated = field(default_factory=Stated)  # by a data set's publisher; flags win
+    default: list[Channel] = field(default_factory=list)  # the signal if no --column is given
+    advice: str = "Choose with --column, once for each direction measured on the same bearing"
+    counts_per_value: float = 1.0  # where the library scales whole numbers down
+    bad_cells: dict[int, str] = field(default_factory=dict)  # why sample number n is NaN
 
 
 def counts_up(values: ArrayLike) -> bool:
@@ -81,7 +77,7 @@ def matrix_columns(shape: Sequence[int]) -> tuple[int, int] | None:
 
 
 def matrix_column(array: Any, column: int, span: slice) -> NDArray[Any]:
-    """Part of one such signal. The array may be on disk."""
+    """Part of one signal in such an array, which may be on disk."""
     along = int(np.argmax(array.shape))
     index = tuple(
         span if axis == along else column if size > 1 else 0

@@ -14,8 +14,8 @@ from spallwatch.readers.labels import RATE_TOLERANCE
 from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.source import Block, Channel, Source
 from spallwatch.schemas import limits
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import SECOND_US, check_measurement, measurement
+from spallwatch.schemas.records import Measurement
 from spallwatch.schemas.units import G_PER_UNIT, g_per_unit, unit_name
 
 WINDOW_S = 1.0  # resolves 1 Hz, and holds ten turns of a 600 rpm shaft
@@ -30,7 +30,7 @@ class Window:
 
 
 class Waveform:
-    """`given` may not contradict the file. `fallback` fills in what neither of them says."""
+    """The flags in `given` must agree with the file. `fallback` supplies what neither says."""
 
     def __init__(self, source: Source, given: ReadOptions, fallback: ReadOptions) -> None:
         self.source = source
@@ -53,7 +53,12 @@ class Waveform:
             return None
         times = next(self.source.blocks([self._time]), np.empty((1, 0)))[0]
         clock = read_clock(times, self._time.unit)
-        if clock and not clock.sure and rate_hz and not _agree(rate_hz, clock.rate_hz, clock.doubt):
+        if (
+            clock
+            and not clock.unit_known
+            and rate_hz
+            and not _agree(rate_hz, clock.rate_hz, clock.rate_error)
+        ):
             return None
         return clock
 
@@ -62,10 +67,10 @@ class Waveform:
         if stated and given and not _agree(given, stated):
             raise BadInput(f"it states {stated:g} Hz but --rate says {given:g}: leave --rate out")
         rate = given or stated
-        if clock and rate and not _agree(rate, clock.rate_hz, clock.doubt):
+        if clock and rate and not _agree(rate, clock.rate_hz, clock.rate_error):
             other = "--rate says" if given else "its header says"
             raise BadInput(f"its times give {clock.rate_hz:g} Hz but {other} {rate:g}")
-        if clock and not rate and clock.doubt < RATE_TOLERANCE:
+        if clock and not rate and clock.rate_error < RATE_TOLERANCE:
             rate = clock.rate_hz
         rate = rate or fallback or self.source.published.rate_hz
         if not rate:
@@ -89,11 +94,10 @@ class Waveform:
             in_g = labels.g_per_label(label)
             if label and not (stated or in_g) and labels.is_unit(label):
                 raise BadInput(f"its samples are in {label}, which is not acceleration")
-            # Recorders often leave "V" on a channel that they have scaled, so --unit may mend that.
+            # Recorders often leave "V" on a channel that they have scaled, so --unit replaces it.
             if flag and flag != stated and (in_g or {flag, stated} == {"V", "mV"}):
-                raise BadInput(
-                    f"it states {stated or label} but --unit says {flag}: leave --unit out"
-                )
+                said = stated or label
+                raise BadInput(f"it states {said} but --unit says {flag}: leave --unit out")
             factors.append(in_g if in_g and not stated else 1.0)
             unit = flag or stated or (in_g and "g") or fallback.unit or self.source.published.unit
             if not unit:
@@ -113,8 +117,8 @@ class Waveform:
         except BadInput as error:
             raise BadInput(f"{error}. Give it with --sensitivity") from None
 
-    def sizes(self, window_s: float | None, *, whole: bool) -> tuple[int, int]:
-        """The samples in a window, and the length from which a stretch is cut into windows."""
+    def _sizes(self, window_s: float | None, *, whole: bool) -> tuple[int, int]:
+        """The samples in a window, and the shortest length that is cut into windows."""
         largest = limits.MAX_RECORD_BYTES // (4 * len(self.channels)) - 1024
         size = round((window_s or WINDOW_S) * self.rate_hz)
         if window_s is None:
@@ -126,14 +130,14 @@ class Waveform:
         return size, size
 
     def count(self, window_s: float | None, *, whole: bool) -> int | None:
-        size, cut_from = self.sizes(window_s, whole=whole)
+        size, cut_from = self._sizes(window_s, whole=whole)
         if (length := self.channels[0].length) is None:
-            return None
+            return 1 if whole and window_s is None else None
         return 1 if length < cut_from else length // size
 
     def windows(self, window_s: float | None, *, whole: bool) -> Iterator[Window]:
         """Equal windows of each unbroken stretch. What is left over at its end is dropped."""
-        size, cut_from = self.sizes(window_s, whole=whole)
+        size, cut_from = self._sizes(window_s, whole=whole)
         position = 0
         for began_s, stretch in groupby(self._pieces(), itemgetter(0)):
             held: list[Block] = []
@@ -153,7 +157,7 @@ class Waveform:
                 yield self._window(began_s, np.concatenate(held, axis=1), position)
             position += done + count
 
-    def measurement(self, asset: str, start: int, window: Window) -> Record:
+    def measurement(self, asset: str, start: int, window: Window) -> Measurement:
         """The window of a file that starts at that time. BadInput if it cannot be used."""
         if window.problem:
             raise BadInput(window.problem)
@@ -170,7 +174,7 @@ class Waveform:
         return record
 
     def _pieces(self) -> Iterator[tuple[float, Block]]:
-        """Blocks of signal, speed and time, each with the time at which its stretch began."""
+        """Blocks of signal, speed and time, each with the time of the last gap before it."""
         rows: list[Channel] = self.channels + ([self._speed] if self._speed else [])
         if not (self._clock and self._time):
             yield from ((0.0, block) for block in self.source.blocks(rows) if block.size)
@@ -205,5 +209,5 @@ class Waveform:
         return Window(offset_s, block[:count] * self._gains, rpm, problem)
 
 
-def _agree(rate: float, other: float, doubt: float = 0) -> bool:
-    return abs(rate - other) <= (RATE_TOLERANCE + 2 * doubt) * other
+def _agree(rate: float, other: float, error: float = 0) -> bool:
+    return abs(rate - other) <= (RATE_TOLERANCE + 2 * error) * other

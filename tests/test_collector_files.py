@@ -32,7 +32,7 @@ def folder(path, names):
 
 def in_g(recording):
     [record] = recording
-    return signals(record["samples"], record["channels"])[0] * g_per_unit(record["unit"])
+    return signals(record.samples, record.channels)[0] * g_per_unit(record.unit)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_a_lost_value_in_a_lone_column_is_reported(tmp_path):
 def test_a_column_of_dates_counts_with_the_clock(tmp_path):
     rows = (f"{day}.03.2026;09:0{day}:00.{i:03};{x}" for day in (1, 2) for i, x in enumerate(X))
     recording = read(write(tmp_path / "a.csv", "Date;Time;accel_g", rows), ReadOptions())
-    assert [iso(m["time"])[:16] for m in recording] == ["2026-03-01T09:01", "2026-03-02T09:02"]
+    assert [iso(m.time)[:16] for m in recording] == ["2026-03-01T09:01", "2026-03-02T09:02"]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_a_column_of_dates_counts_with_the_clock(tmp_path):
     ],
 )
 def test_names_with_months_and_a_twelve_hour_clock_give_the_times(tmp_path, names):
-    times = [iso(m["time"])[5:16] for m in read(folder(tmp_path, names), BARE)]
+    times = [iso(m.time)[5:16] for m in read(folder(tmp_path, names), BARE)]
     assert times == ["01-05T09:30", "01-05T13:30", "02-02T00:30"]
 
 
@@ -133,7 +133,7 @@ def test_every_tenth_pronostia_file_keeps_its_time(tmp_path, step, interval_s):
         rows = [f"{hour},{minute},{second},{i * 39.0625:.0f},{x},{x}" for i, x in enumerate(X)]
         write(tmp_path / f"acc_{1 + n * step:05}.csv", rows[0], rows[1:])
     recording = read(tmp_path, ReadOptions(interval_s=interval_s))
-    assert [(m["time"] - ORIGIN) / 1e6 for m in recording] == [0, 100, 200, 300, 400, 500]
+    assert [(m.time - ORIGIN) / 1e6 for m in recording] == [0, 100, 200, 300, 400, 500]
 
 
 def test_a_stray_variable_does_not_hide_a_cwru_file(tmp_path):
@@ -150,6 +150,7 @@ def test_an_array_is_analysed_with_values_as_numpy_gives_them():
     x = np.random.default_rng(0).normal(0, 0.1, 10_000)
     plain = analyze(x, rate_hz=10_000.0, unit="g", rpm=1480.0, bearing="6205")
     rate_hz, rpm = np.int64(10_000), np.float64(1480)
+    assert len(plain) == 1
     assert analyze(x[:, None], rate_hz=rate_hz, unit="g", rpm=rpm, bearing=6205) == plain
     with pytest.raises(BadInput, match="masked"):
         analyze(np.ma.masked_greater(x, 0.2), rate_hz=10_000, unit="g")

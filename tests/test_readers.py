@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from spallwatch import BadInput
 from spallwatch.readers import ORIGIN, ReadOptions, datasets, read, source
-from spallwatch.readers.formats import mat5
+from spallwatch.readers.formats import matlab, parquet, sound
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import iso, signals
 
@@ -18,18 +18,18 @@ BARE = {"rate_hz": saved.RATE, "unit": "g"}
 
 
 def samples(recording):
-    return np.hstack([signals(m["samples"], m["channels"]) for m in recording])
+    return np.hstack([signals(m.samples, m.channels) for m in recording])
 
 
 def seconds(recording):
-    return [(m["time"] - ORIGIN) / 1e6 for m in recording]
+    return [(m.time - ORIGIN) / 1e6 for m in recording]
 
 
 @pytest.mark.parametrize("name", [name for name in saved.FORMATS if name[-3:] != "tsv"])
 def test_reading_in_pieces_loses_no_sample(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(source, "BLOCK_SAMPLES", 1001)
+    for module in (source, parquet, sound):  # The last two hold their own copy of the size.
+        monkeypatch.setattr(module, "BLOCK_SAMPLES", 1001)
     monkeypatch.setattr("spallwatch.readers.formats.delimited.BLOCK_CHARACTERS", 100_001)
-    monkeypatch.setattr(mat5, "LONG_VALUES", 1001)
     saved.FORMATS[name][0](tmp_path / name, x := saved.signal())
     counts = {"unit": "counts", "sensitivity": 1024} if name == "counts.wav" else {}
     assert np.array_equal(samples(read(tmp_path / name, ReadOptions(**BARE | counts))), [x])
@@ -37,14 +37,25 @@ def test_reading_in_pieces_loses_no_sample(tmp_path, monkeypatch, name):
 
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize("transposed", [False, True])
-def test_a_long_mat_matrix_is_read_either_way_round(tmp_path, monkeypatch, packed, transposed):
-    monkeypatch.setattr(mat5, "LONG_VALUES", 1001)
+def test_a_mat_matrix_is_read_either_way_round(tmp_path, packed, transposed):
     x = np.array([saved.signal(seed=seed) for seed in range(3)], np.float32)
     variables = {"about": {"fs": saved.RATE}, "x": x.T if transposed else x}
     scipy.io.savemat(path := tmp_path / "a.mat", variables, do_compression=packed)
     assert np.array_equal(
         samples(read(path, ReadOptions(unit="g", columns=("3", "x[1]")))), x[[2, 0]]
     )
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_the_mat_size_limit_counts_the_unpacked_bytes_of_a_struct(tmp_path, monkeypatch, packed):
+    variables = {"fs": saved.RATE, "run": {"x": np.ones(125_000)}}  # 1 MB, or 2 kB packed
+    scipy.io.savemat(path := tmp_path / "a.mat", variables, do_compression=packed)
+    monkeypatch.setattr(matlab, "MAX_LOADED_BYTES", 1_001_000)
+    assert read(path, ReadOptions(unit="g")).count == 125_000 // saved.RATE
+    monkeypatch.setattr(matlab, "MAX_LOADED_BYTES", 1_000_000)
+    monkeypatch.setattr(scipy.io, "loadmat", None)  # The refusal must come before loading.
+    with pytest.raises(BadInput, match=r"holds 0\.001 GB.*-v7\.3"):
+        read(path, ReadOptions(unit="g"))
 
 
 @pytest.mark.parametrize(
@@ -54,7 +65,7 @@ def test_a_long_mat_matrix_is_read_either_way_round(tmp_path, monkeypatch, packe
 def test_a_file_is_cut_into_equal_windows(tmp_path, length_s, window_s, expected):
     np.save(tmp_path / "a.npy", saved.signal(length_s))
     recording = read(tmp_path / "a.npy", ReadOptions(**BARE, window_s=window_s))
-    assert [len(m["samples"]) // 4 for m in recording] == expected
+    assert [len(m.samples) // 4 for m in recording] == expected
     assert recording.count == len(expected)
 
 
@@ -135,12 +146,13 @@ def test_a_file_cut_short_is_refused_or_gives_true_samples(small_files, name, sh
     whole = (small_files / name).read_bytes()
     (path := small_files / f"cut-{name}").write_bytes(whole[: int(share * len(whole))])
     options = ReadOptions(rate_hz=saved.RATE, unit=None if "tsv" in name else "g")
+    expected = samples(read(small_files / name, options))
     try:
         found = samples(read(path, options))[:, :-1]
     except BadInput as error:
-        assert path.name in str(error)
+        assert share < 1 and path.name in str(error)
     else:
-        assert np.array_equal(found, samples(read(small_files / name, options))[:, : found.size])
+        assert np.array_equal(found, expected[:, : found.size])
 
 
 def fill(folder, names):
@@ -162,13 +174,13 @@ def fill(folder, names):
 )
 def test_names_give_a_folder_its_order_and_times(tmp_path, names):
     recording = read(fill(tmp_path, names), ReadOptions(**BARE))
-    assert [iso(m["time"]) for m in recording] == ["2023-12-31T23:50:00Z", "2024-01-01T00:00:00Z"]
+    assert [iso(m.time) for m in recording] == ["2023-12-31T23:50:00Z", "2024-01-01T00:00:00Z"]
     assert list(samples(recording)[0, ::640]) == [0, 1]
 
 
 def test_a_stray_file_does_not_cost_a_folder_its_dates(tmp_path, caplog):
     recording = read(fill(tmp_path, ["2024-01-01", "2024-01-02", "summary"]), ReadOptions(**BARE))
-    assert [iso(m["time"])[:10] for m in recording] == ["2024-01-01", "2024-01-02"]
+    assert [iso(m.time)[:10] for m in recording] == ["2024-01-01", "2024-01-02"]
     assert "summary.npy: unlike the other files" in caplog.text
 
 
@@ -190,7 +202,7 @@ def test_a_folder_without_times_says_so_until_given_an_interval(tmp_path):
 def test_times_inside_the_files_go_before_their_names(tmp_path):
     saved.uff(tmp_path / "a.uff", saved.signal(0.1), id3="06-Mar-24 10:00:00")
     saved.uff(tmp_path / "b.uff", saved.signal(0.1), id3="05-Mar-24 10:00:00")
-    assert [iso(m["time"])[:10] for m in read(tmp_path)] == ["2024-03-05", "2024-03-06"]
+    assert [iso(m.time)[:10] for m in read(tmp_path)] == ["2024-03-05", "2024-03-06"]
 
 
 def test_a_damaged_file_in_a_folder_is_skipped(tmp_path, caplog):
@@ -211,6 +223,14 @@ def test_pronostia_time_follows_the_file_numbers_and_not_the_clock(tmp_path):
     assert np.array_equal(samples(recording), np.tile([x, -x], 3))
 
 
+@pytest.mark.parametrize("cut", ["9,5,0,100,0.5", "9,5,0,100,0.5,-"])
+def test_a_pronostia_file_that_is_cut_short_names_the_row(tmp_path, cut):
+    rows = [f"9,5,0,{i * 39.0625:.0f},0.5,-0.5" for i in range(100)]
+    (path := tmp_path / "acc_00001.csv").write_text("\n".join([*rows, cut]))
+    with pytest.raises(BadInput, match="row 101 is not a clock"):
+        list(read(path))
+
+
 def test_ims_bearings_are_never_mixed(tmp_path):
     (folder := tmp_path / "1st_test").mkdir()
     (folder / "2003.10.22.12.06.24").write_text("1\t2\t3\t4\t5\t6\t7\t8\r\n" * 20_480)
@@ -218,8 +238,8 @@ def test_ims_bearings_are_never_mixed(tmp_path):
         with pytest.raises(BadInput, match=message):
             read(folder, ReadOptions(columns=columns))
     [m] = read(folder, ReadOptions(columns=("5", "6")))
-    assert (m["asset"], iso(m["time"])) == ("1st_test-ch5", "2003-10-22T12:06:24Z")
-    assert (m["rate_hz"], samples([m])[:, 0].tolist()) == (20_000, [5, 6])
+    assert (m.asset, iso(m.time)) == ("1st_test-ch5", "2003-10-22T12:06:24Z")
+    assert (m.rate_hz, samples([m])[:, 0].tolist()) == (20_000, [5, 6])
 
 
 def test_a_cwru_file_with_two_records_asks_which(tmp_path):
@@ -233,7 +253,8 @@ def test_a_cwru_file_with_two_records_asks_which(tmp_path):
 
 def test_each_published_file_is_read(data):
     folder = data / "formats"
-    for path in folder.glob("pronostia-*.csv"):
+    for name in ("plain", "semicolons", "bad-clock"):
+        path = folder / f"pronostia-{name}.csv"
         expected = np.loadtxt(path.read_text().replace(";", ",").split(), delimiter=",")[:, 4:]
         assert np.array_equal(samples(read(path)), expected.T.astype(np.float32))
     ims = folder / "2004.02.12.10.32.39"

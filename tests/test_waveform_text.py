@@ -4,13 +4,13 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from spallwatch import BadInput
 from spallwatch.readers import ORIGIN, ReadOptions, read
 from spallwatch.readers.clock import read_clock
-from spallwatch.readers.formats import plain_numbers
+from spallwatch.readers.formats import text_numbers
 from spallwatch.schemas.measurement import iso, signals
 
 RATE = 2000
@@ -42,6 +42,7 @@ SAME = {
     "quoted": '"Time (s)", "Acceleration (g)"\n' + rows('"{t:.4f}", "{x}"'),
     "quoted decimal commas": HEADER + rows('"{t:.4f}";"{x}"').replace(".", ",").replace(";", ","),
     "title and empty rows": "Pump 7\n\n" + CLEAN.replace("\n0.1000,", "\n,\n0.1000,") + ",\n \n",
+    "a quote that is not closed": CLEAN.replace("\n0.1000,", ',"knock\n0.1000,'),
     "footer": CLEAN + "End of data\n",
     "totals": CLEAN + "Total,12.5\n",
     "units row": "Time,Acceleration\ns,[g]\n" + BODY,
@@ -86,8 +87,8 @@ def opened(tmp_path, text, **options):
 @pytest.mark.parametrize("name", SAME)
 def test_an_ordinary_file_reads_as_the_clean_one(tmp_path, name):
     [m] = opened(tmp_path, SAME[name])
-    assert (m["rate_hz"], m["unit"]) == (RATE, "g")
-    assert np.array_equal(signals(m["samples"], m["channels"]), [X.astype(np.float32)])
+    assert (m.rate_hz, m.unit) == (RATE, "g")
+    assert np.array_equal(signals(m.samples, m.channels), [X.astype(np.float32)])
 
 
 @pytest.mark.parametrize("message", REFUSED)
@@ -99,7 +100,7 @@ def test_a_refusal_names_its_cause(tmp_path, message):
 @pytest.mark.parametrize("text", ["0\n" + rows("{x}"), ",0\n" + rows("{i},{x}")])
 def test_the_numbers_that_pandas_puts_on_top_are_no_sample(tmp_path, text):
     [m] = opened(tmp_path, text, rate_hz=RATE, unit="g")
-    assert m["samples"] == X.astype("<f4").tobytes()
+    assert m.samples == X.astype("<f4").tobytes()
 
 
 def test_an_unlabelled_time_column_is_not_the_signal(tmp_path):
@@ -109,14 +110,14 @@ def test_an_unlabelled_time_column_is_not_the_signal(tmp_path):
 
 @pytest.mark.parametrize("name", ["iso times", "local times"])
 def test_a_column_of_dates_gives_the_time(tmp_path, name):
-    assert [iso(m["time"]) for m in opened(tmp_path, SAME[name])] == ["2024-03-25T09:59:59.800000Z"]
+    assert [iso(m.time) for m in opened(tmp_path, SAME[name])] == ["2024-03-25T09:59:59.800000Z"]
 
 
 def test_each_burst_of_a_logger_is_a_measurement_at_its_own_time(tmp_path):
     recording = opened(
         tmp_path, HEADER + rows("{t:.4f},{x}", np.tile(T[:400], 3) + np.repeat([0, 600, 1500], 400))
     )
-    found = [((m["time"] - ORIGIN) / 1e6, len(m["samples"]) // 4) for m in recording]
+    found = [((m.time - ORIGIN) / 1e6, len(m.samples) // 4) for m in recording]
     assert found == [(0, 400), (600, 400), (1500, 400)]
 
 
@@ -128,7 +129,7 @@ def test_a_window_with_dropped_samples_is_skipped(tmp_path, caplog):
 
 def test_a_speed_column_gives_each_window_its_speed(tmp_path):
     text = "acc (g),Speed (rpm)\n" + rows("{x},{t}", np.repeat([1480, 990], 600))
-    assert [m["rpm"] for m in opened(tmp_path, text, rate_hz=RATE, window_s=0.3)] == [1480, 990]
+    assert [m.rpm for m in opened(tmp_path, text, rate_hz=RATE, window_s=0.3)] == [1480, 990]
 
 
 @given(
@@ -141,14 +142,15 @@ def test_rounded_times_give_the_exact_rate(rate, decimals, first_s, count):
     assert read_clock((first_s + np.arange(count) / rate).round(decimals), "s").rate_hz == rate
 
 
+@example("", 0)
 @given(st.text('0123456789,;.\t\n -e:"#ag(', max_size=60), st.integers(0, 600))
 def test_any_text_is_read_or_refused_with_a_cause(tmp_path_factory, junk, at):
     try:
         found = list(opened(tmp_path_factory.getbasetemp(), CLEAN[:at] + junk + CLEAN[at:]))
     except BadInput as error:
-        assert "damaged" not in str(error)
+        assert junk and "damaged" not in str(error)
     else:
-        assert found[-1]["samples"].endswith(X[-1000:].astype("<f4").tobytes())
+        assert found[-1].samples.endswith(X[-1000:].astype("<f4").tobytes())
 
 
 @given(
@@ -156,15 +158,18 @@ def test_any_text_is_read_or_refused_with_a_cause(tmp_path_factory, junk, at):
     st.sampled_from([".3f", "+.6E", "g", ".18e", "12.4f"]),
     st.sampled_from([",", ";", "\t", None]),
 )
-def test_the_compiled_parser_agrees_with_python(values, form, separator):
+def test_columns_of_text_give_the_numbers_that_python_gives(values, form, separator):
     texts = [format(value, form) for value in values]
-    text = "\r\n".join((separator or " \t").join(["word", x, "7", x, "rest"]) for x in texts)
-    found = plain_numbers.columns(text.encode(), separator, [3, 2])
-    np.testing.assert_allclose(found, [list(map(float, texts)), [7] * len(texts)], rtol=1e-15)
+    text = "\n".join((separator or " \t").join(["word", x, "7", x, "rest"]) for x in texts)
+    found = text_numbers.parse(text, separator, [3, 2], {})
+    assert found.tolist() == [list(map(float, texts)), [7] * len(texts)]
 
 
-@pytest.mark.parametrize(
-    "row", ["1", "1,", "1,-", "1,2e", "1,2 3", "1,2.3.4", '"a,5,b",2', "1,nan"]
-)
-def test_the_compiled_parser_stops_at_a_row_that_is_not_plain(row):
-    assert plain_numbers.columns(f"0,1\n{row}".encode(), ",", [1]) == 1
+@pytest.mark.parametrize("row", ["1", "1,", "1,-", "1,2e", "1,2 3", "1,2.3.4", "1,NA"])
+def test_a_cell_that_is_no_number_is_not_read_as_one(row):
+    with pytest.raises(ValueError):
+        text_numbers.parse(f"0,1\n{row}", ",", [1], {})
+
+
+def test_a_separator_inside_quotes_does_not_shift_the_columns():
+    assert text_numbers.parse('"a,5,b",2\n"c,6,d",3', ",", [1], {}).tolist() == [[2, 3]]

@@ -18,14 +18,14 @@ READERS = {
     **dict.fromkeys((".wav", ".w64", ".rf64", ".flac"), "sound.open_sound"),
     ".mat": "matlab.open_mat",
     ".npy": "arrays.open_npy",
-    **dict.fromkeys((".parquet", ".pq"), "arrays.open_parquet"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet.open_parquet"),
     ".tdms": "tdms.open_tdms",
     **dict.fromkeys((".uff", ".unv", ".uff58", ".uf"), "uff.open_uff"),
 }
 
 
 def suffix(path: Path) -> str | None:
-    """The extension if a reader knows it. In 2004.02.12.10.32.39, .39 is none."""
+    """The extension if a reader knows it. Digits, as in 2004.02.12.10.32.39, are no extension."""
     extension = "" if path.suffix[1:].isdigit() else path.suffix.lower()
     return extension if extension in READERS else None
 
@@ -33,7 +33,7 @@ def suffix(path: Path) -> str | None:
 def open_source(path: Path, options: ReadOptions) -> Source:
     if (extension := suffix(path)) is None:
         known = " ".join(filter(None, READERS))
-        raise BadInput(f"{path.suffix} is not a known format. These are: {known}")
+        raise BadInput(f"{path.suffix} is not a known format. The known ones are: {known}")
     if not path.stat().st_size:
         raise BadInput("the file is empty")
     if READERS[extension] == _TEXT and (source := layouts.pronostia(path)):
@@ -57,4 +57,4 @@ def blamed_on(path: Path) -> Iterator[None]:
     except ImportError:
         raise
     except Exception as error:
-        raise BadInput(f"{path}: damaged, or not in the format of its name ({error})") from error
+        raise BadInput(f"{path}: damaged, or not what its extension says ({error})") from error

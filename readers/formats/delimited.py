@@ -1,10 +1,9 @@
-"""Waveforms in columns of text: CSV and its kin, and workbooks."""
+"""Waveforms in columns of text: CSV, similar text files and workbooks."""
 
 import functools
 import io
 import math
 import re
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +13,7 @@ import numpy as np
 
 from spallwatch.errors import BadInput
 from spallwatch.readers import cells, choice, labels
-from spallwatch.readers.formats import plain_numbers
+from spallwatch.readers.formats import text_numbers
 from spallwatch.readers.formats.shape import (
     CLOCK,
     FAILED_NUMBER,
@@ -30,26 +29,22 @@ from spallwatch.schemas.limits import MAX_CHANNELS, MIN_SAMPLES
 
 BLOCK_CHARACTERS = 2**21
 REPORTED_CELLS = 1000
-_ABSCISSAS = ("x", "sample", "samples", "point", "count", "counter")  # if they count up
-
-Opener = Callable[[], TextIO]
+# A first column with one of these names is a time if its values count up.
+_COUNTERS = ("x", "sample", "samples", "point", "count", "counter")
 
 
 def open_text(path: Path, options: ReadOptions) -> Source:
-    def opener() -> TextIO:
-        return path.open(encoding="utf-8-sig", errors="replace")
-
     head = sheet.head(path)
     separator = separator_of(head)
     if len(rows := list(filter(str.strip, head))) <= MAX_CHANNELS:
         widest = max((len(sheet.split(row, separator)) for row in rows), default=0)
         if widest >= MIN_SAMPLES or (not rows and path.stat().st_size > sheet.LONGEST_LINE):
             raise BadInput("its samples run along a row: save them down a column")
-    return _source("CSV", Shape.of(head, separator), opener, options)
+    return _source("CSV", Shape.of(head, separator), lambda: sheet.open_utf8(path), options)
 
 
 def open_workbook(path: Path, options: ReadOptions) -> Source:
-    found = list(sheet.sheets(path, options.sheet))
+    found = sheet.sheets(path, options.sheet)
     long = [one for one in found if len(one.rows) >= MIN_SAMPLES] or found[:1]
     if len(long) > 1:
         names = ", ".join(repr(one.name) for one in long)
@@ -58,13 +53,13 @@ def open_workbook(path: Path, options: ReadOptions) -> Source:
     lines = [""] * (rows[-1][0] if rows else 0)
     for number, row in rows:
         lines[number - 1] = "\t".join(row).replace("\n", " ")
-    text = "\n".join(lines)
-    return _source(
-        "xlsx", Shape.of(lines[: sheet.HEAD_LINES], "\t"), lambda: io.StringIO(text), options
-    )
+    shape, text = Shape.of(lines[: sheet.HEAD_LINES], "\t"), "\n".join(lines)
+    return _source("xlsx", shape, lambda: io.StringIO(text), options)
 
 
-def _source(layout: str, shape: Shape, opener: Opener, options: ReadOptions) -> Source:
+def _source(
+    layout: str, shape: Shape, opener: Callable[[], TextIO], options: ReadOptions
+) -> Source:
     if not options.columns:
         shape.check_labelled_columns()
     channels = []
@@ -76,37 +71,34 @@ def _source(layout: str, shape: Shape, opener: Opener, options: ReadOptions) -> 
         elif not shape.labels.get(i) and len(shape.kinds) > 1:
             channel.is_time = shape.counts_up(i)
         channels.append(channel)
-    if cells.key(channels[0].name) in _ABSCISSAS and not any(map(choice.is_time, channels)):
+    if cells.key(channels[0].name) in _COUNTERS and not any(map(choice.is_time, channels)):
         channels[0].is_time = not channels[0].unit and shape.counts_up(channels[0].number - 1)
-    date_apart = _date_apart(shape)
-    tags = {
+    date_column = _date_column(shape)
+    sensors = {
         i: set[str]()
         for i, label in shape.labels.items()
-        if choice.names_a_sensor(label) and shape.is_tag(i)
+        if choice.names_a_sensor(label) and shape.holds_ids(i)
     }
-    channels = [channel for channel in channels if channel.number - 1 not in tags]
+    channels = [channel for channel in channels if channel.number - 1 not in sensors]
 
     def blocks(chosen: Sequence[Channel]) -> Iterator[Block]:
         columns = [channel.number - 1 for channel in chosen]
+        clocks = {i: _seconds for i in columns if shape.kinds[i] == "time"}
         line, count = shape.skip + 1, 0
         with opener() as file:
             for _ in range(shape.skip):
                 file.readline()
             while text := file.read(BLOCK_CHARACTERS) + file.readline(BLOCK_CHARACTERS):
-                _check_tags(text, shape, tags)
-                if date_apart:
-                    text = date_apart.sub(r"\2\1 ", text)
-                data = text.encode()
-                block = plain_numbers.columns(data, shape.separator, columns)
-                if isinstance(block, int):
-                    lines = text.split("\n")
-                    if '""' in lines:  # as pandas writes NaN in a lone column
-                        lines = ["NaN" if x == '""' else x for x in lines]
-                    try:
-                        block = _parse(lines, columns, shape)
-                    except ValueError:
-                        block = _parse_slowly(lines, columns, shape, source.bad_cells, line, count)
-                line += sheet.newlines(data)
+                _check_sensors(text, shape, sensors)
+                if date_column:
+                    text = date_column.sub(r"\2\1 ", text)
+                if '"' in text:  # pandas writes NaN as a pair of quotes if it is alone on a line.
+                    text = re.sub('(?m)^""$', "NaN", text)
+                try:
+                    block = text_numbers.parse(text, shape.separator, columns, clocks)
+                except ValueError:
+                    block = _parse_by_row(text, columns, shape, source.bad_cells, line, count)
+                line += text.count("\n")
                 count += block.shape[1]
                 yield block
 
@@ -114,8 +106,8 @@ def _source(layout: str, shape: Shape, opener: Opener, options: ReadOptions) -> 
     return source
 
 
-def _date_apart(shape: Shape) -> re.Pattern[str] | None:
-    """Finds a clear date in the cell before a clock, so that it can be moved into the clock's."""
+def _date_column(shape: Shape) -> re.Pattern[str] | None:
+    """A pattern for a date in the column before the clock, so that the two can be joined."""
     if shape.separator and "time" in shape.kinds.values():
         date = r"\b(\d{1,4}[-./]\w{1,3}[-./]\d{2,4})"
         pattern = re.compile(rf"{date}({re.escape(shape.separator)}) *(?=\d\d?:\d\d:)")
@@ -126,57 +118,38 @@ def _date_apart(shape: Shape) -> re.Pattern[str] | None:
     return None
 
 
-def _check_tags(text: str, shape: Shape, tags: dict[int, set[str]]) -> None:
-    for i, seen in tags.items():
-        # A prime step meets each of the sensors that take turns.
+def _check_sensors(text: str, shape: Shape, sensors: dict[int, set[str]]) -> None:
+    for i, seen in sensors.items():
+        # Every 17th row is enough: a prime step meets every sensor when they take turns.
         rows = (sheet.split(line, shape.separator) for line in text.split("\n")[::17])
         seen.update(row[i] for row in rows if shape.fits(row) and i < len(row) and row[i])
         choice.check_one_sensor(shape.labels[i], seen)
 
 
-def _parse(batch: list[str], columns: list[int], shape: Shape) -> Block:
-    """For quoted cells and columns of dates."""
-    if shape.separator != "," and any("," in cell for cell in shape.sample[0] + shape.sample[-1]):
-        batch = [line.replace(",", ".") for line in batch]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # for a batch of empty lines
-        return np.loadtxt(
-            batch,
-            delimiter=shape.separator,
-            usecols=columns,
-            converters={i: _seconds for i in columns if shape.kinds[i] == "time"},
-            comments=None,
-            quotechar='"',
-            ndmin=2,
-        ).T
-
-
-def _parse_slowly(
-    batch: list[str], columns: list[int], shape: Shape, bad: dict[int, str], first: int, count: int
+def _parse_by_row(
+    text: str, columns: list[int], shape: Shape, bad: dict[int, str], first: int, count: int
 ) -> Block:
-    """Pass over empty rows and remarks, and put NaN for each cell that is no number."""
-    parsers = [(i, _seconds if shape.kinds[i] == "time" else _value) for i in columns]
+    """Skip empty rows and remarks. A cell that is no number becomes NaN and is noted in `bad`."""
+    parsers = [_seconds if shape.kinds[i] == "time" else _value for i in columns]
+    split = (sheet.split(line, shape.separator) for line in text.split("\n"))
     rows = []
-    for line, row in sheet.filled(
-        enumerate((sheet.split(x, shape.separator) for x in batch), first)
-    ):
+    for line, row in sheet.filled(enumerate(split, first)):
         texts = [row[i] if i < len(row) else "" for i in columns]
         try:
-            rows.append([parse(text) for (_, parse), text in zip(parsers, texts, strict=True)])
+            rows.append([parse(cell) for parse, cell in zip(parsers, texts, strict=True)])
         except ValueError:
             words_only = not any(cell and FAILED_NUMBER.fullmatch(cell) for cell in row)
             if is_remark(row) or words_only or sheet.is_total(row):
                 continue
             if len(bad) < REPORTED_CELLS:
-                text = next((x for x in texts if kind_of(x) in ("", "text")), texts[0])
-                bad[count + len(rows)] = f"line {line} has {text[:40]!r} in place of a number"
+                cell = next((x for x in texts if kind_of(x) in ("", "text")), texts[0])
+                bad[count + len(rows)] = f"line {line} has {cell[:40]!r} in place of a number"
             rows.append([math.nan] * len(columns))
     return np.array(rows, np.float64).reshape(-1, len(columns)).T
 
 
 def _value(text: str) -> float:
-    value = cells.decimal(text)
-    return float(text) if value is None else value
+    return float(cells.plain(text).replace(",", "."))
 
 
 def _seconds(text: str) -> float:

@@ -8,9 +8,9 @@ from pathlib import Path
 from statistics import mode
 
 from spallwatch.errors import BadInput
+from spallwatch.readers import cells
 from spallwatch.readers.labels import Stated
 from spallwatch.readers.source import Block, Channel, Source
-from spallwatch.readers.tables.sheet import newlines
 
 # As their publishers state them. IMS and CWRU name no unit; g is the convention.
 PRONOSTIA_RATE_HZ, PRONOSTIA_INTERVAL_S = 25_600.0, 10.0
@@ -26,32 +26,38 @@ def pronostia(path: Path) -> Source | None:
     """A file of six bare columns whose microseconds step at 25.6 kHz."""
     with path.open("rb", buffering=0) as file:
         lines = file.read(400).removeprefix(BOM_UTF8).decode("latin-1").split("\n")
-    rows = [_PRONOSTIA_ROW.fullmatch(line) for line in lines[:6]]
-    matches = [row for row in rows if row]
+    matches = list(filter(None, map(_PRONOSTIA_ROW.fullmatch, lines[:6])))
     if len(matches) < 6:
         return None
     ticks = [float(row[2]) for row in matches]
-    # Two spans, since the second may turn over in one. The column is rounded to 10 us.
+    # Two steps are tried, since a new second may begin in one. The column is rounded to 10 us.
     if not any(abs(ticks[i + 2] - ticks[i] - 2e6 / PRONOSTIA_RATE_HZ) <= 12 for i in (0, 3)):
         return None
 
     def blocks(chosen: Sequence[Channel]) -> Iterator[Block]:
-        from spallwatch.readers.formats.plain_numbers import (
-            columns,  # with Numba, which is slow to load
-        )
+        from spallwatch.readers.formats import text_numbers  # pyarrow is slow to import.
 
-        block = columns(path.read_bytes(), matches[0][1], [c.number - 1 for c in chosen])
-        if isinstance(block, int):
-            raise BadInput(f"row {block + 1} is not a clock and two accelerations")
-        yield block
+        text, separator = path.read_text("latin-1"), matches[0][1]
+        columns = [channel.number - 1 for channel in chosen]
+        try:
+            yield text_numbers.parse(text, separator, columns, {})
+        except ValueError:
+            lines = enumerate(filter(str.strip, text.split("\n")), 1)
+            row = next(n for n, line in lines if not _is_whole(line, separator))
+            raise BadInput(f"row {row} is not a clock and two accelerations") from None
 
     channels = [Channel("horizontal", 5), Channel("vertical", 6)]
     published = Stated(rate_hz=PRONOSTIA_RATE_HZ, unit="g")
     return Source("PRONOSTIA", channels, blocks, published=published, default=channels)
 
 
+def _is_whole(line: str, separator: str) -> bool:
+    numbers = list(map(cells.decimal, line.split(separator)))
+    return len(numbers) == 6 and None not in numbers
+
+
 def pronostia_interval_s(files: Sequence[Path], places: Sequence[int]) -> float:
-    """The time from one place to the next: over 10 s where a thinned run was numbered afresh."""
+    """The time per file number. It is over 10 s if files were dropped and the rest renumbered."""
 
     def clock_s(path: Path) -> int:
         with path.open("rb") as file:
@@ -70,14 +76,14 @@ def recognise_ims(path: Path, source: Source) -> None:
     """Bare columns of 20,480 samples in a file named after its time."""
     bare = all(channel.name == str(channel.number) for channel in source.channels)
     likely = bare and IMS_NAME.match(path.name) and path.stat().st_size < 100 * IMS_SAMPLES
-    if likely and newlines(path.read_bytes().strip()) + 1 == IMS_SAMPLES:
+    if likely and path.read_bytes().strip().count(b"\n") + 1 == IMS_SAMPLES:
         source.layout, source.published = "IMS", Stated(rate_hz=IMS_RATE_HZ, unit="g")
         each = "pair of columns" if len(source.channels) == 8 else "column"
         source.advice = f"Each {each} is another bearing: choose one with --column"
 
 
 def ims_suffix(source: Source, chosen: list[Channel]) -> str:
-    """What sets this bearing's asset name apart. Test 1 has two columns for each bearing."""
+    """The ending that gives each bearing its own asset name. Test 1 has two columns each."""
     per_bearing = 2 if len(source.channels) == 8 else 1
     if len({(channel.number - 1) // per_bearing for channel in chosen}) > 1:
         raise BadInput("those columns are different bearings: give one bearing's with --column")

@@ -1,71 +1,63 @@
 """MAT files of every version, with signals in vectors, matrices, structs and cells."""
 
+import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from struct import unpack
 from typing import Any
 
 import numpy as np
 
-from spallwatch.readers import choice, labels
-from spallwatch.readers.formats import layouts, mat5
+from spallwatch.errors import BadInput
+from spallwatch.readers import choice, labels, source
+from spallwatch.readers.formats import layouts
 from spallwatch.readers.options import ReadOptions
-from spallwatch.readers.source import (
-    MOST_COLUMNS,
-    Block,
-    Channel,
-    Source,
-    counts_up,
-    matrix_column,
-    matrix_columns,
-    side_by_side,
-    spans,
-)
+from spallwatch.readers.source import Channel, Source
 from spallwatch.schemas.limits import MIN_SAMPLES
 
-DEEPEST_STRUCT = 16
+# SciPy loads a file older than version 7.3 whole. MATLAB needs 7.3 for a variable above 2 GB.
+MAX_LOADED_BYTES = 2 * 10**9
+MAX_DEPTH = 16  # of structs and cells inside one another
+_COMPRESSED = 15  # the type of a compressed variable
 Variables = Iterator[tuple[str, Any]]  # a dotted name with a scalar, a text or a lazy array
 
 
 def open_mat(path: Path, options: ReadOptions) -> Source:
     with path.open("rb") as file:
         hdf5 = file.read(516)[512:] == b"\x89HDF"
-    arrays: dict[str, Any] = {}
+    arrays: dict[str, np.ndarray] = {}  # or data sets of h5py, which behave alike
     structs: dict[str, dict[str, object]] = defaultdict(dict)  # the scalars; "" is the top level
-    for name, value in _version_73(path) if hdf5 else _earlier(path):
+    for name, value in _version_73(path) if hdf5 else _before_73(path):
         struct, _, field = name.rpartition(".")
         if not hasattr(value, "shape"):
             structs[struct][field] = value
-        elif (size := matrix_columns(value.shape)) and size[1] >= MIN_SAMPLES:
+        elif (size := source.matrix_columns(value.shape)) and size[1] >= MIN_SAMPLES:
             arrays[name] = value
     channels: list[Channel] = []
     for name, array in arrays.items():
         struct = name.rpartition(".")[0]
         fields = structs[struct] if struct else {}
-        channels += list(_channels(name, array, fields, len(channels) + 1))
-    # A struct's own fields describe its signals. Those of one with no signal describe the file.
+        channels += _channels(name, array, fields, len(channels) + 1)
+    # A struct's own fields describe its signals. Any other scalar describes the whole file.
     own = {name.rpartition(".")[0] for name in arrays} - {""}
-    general = (
-        pair for name, fields in structs.items() if name not in own for pair in fields.items()
-    )
-
-    def blocks(chosen: Sequence[Channel]) -> Iterator[Block]:
-        return side_by_side(_pieces(*channel.handle) for channel in chosen)
-
-    source = Source("MAT", channels, blocks, labels.stated(general))
-    layouts.recognise_cwru(source, structs[""])
-    return source
+    general = (pair for name in structs if name not in own for pair in structs[name].items())
+    opened = Source("MAT", channels, stated=labels.stated(general))
+    layouts.recognise_cwru(opened, structs[""])
+    return opened
 
 
 def _channels(name: str, array: Any, fields: dict[str, object], number: int) -> Iterator[Channel]:
-    count, length = matrix_columns(array.shape) or (0, 0)
+    count, length = source.matrix_columns(array.shape) or (0, 0)
     struct, _, field = name.rpartition(".")
+    # Some recorders save each channel as a struct with a Name and its Data.
     title = fields.get("Name", fields.get("name"))
-    if isinstance(title, str) and field.lower() in ("data", "values"):  # as recorders list channels
+    if isinstance(title, str) and field.lower() in ("data", "values"):
         name = f"{struct}.{title}"
     bare, unit = labels.split_label(name)
     own = labels.stated(fields.items())
-    for column in range(min(count, MOST_COLUMNS)):
+    for column in range(min(count, source.MAX_COLUMNS)):
         channel = Channel(
             f"{bare}[{column + 1}]" if count > 1 else bare,
             number + column,
@@ -75,29 +67,44 @@ def _channels(name: str, array: Any, fields: dict[str, object], number: int) -> 
             own.rpm,
             own.start,
             group=struct,
-            handle=(array, column),
+            pieces=partial(_pieces, array, column),
         )
         if not choice.is_time(channel) and not choice.is_speed(channel):
             channel.unit = unit or own.unit
         if count > 1 and column == 0:
-            channel.is_time = counts_up(next(_pieces(array, 0)))
+            channel.is_time = source.counts_up(next(_pieces(array, 0)))
         yield channel
 
 
 def _pieces(array: Any, column: int) -> Iterator[Any]:
-    if isinstance(array, mat5.Matrix):
-        return array.pieces(column)
-    return (matrix_column(array, column, span) for span in spans(max(array.shape)))
+    return (source.matrix_column(array, column, span) for span in source.spans(max(array.shape)))
 
 
-def _earlier(path: Path) -> Variables:
-    from scipy.io import loadmat, whosmat
-
-    long = mat5.long_matrices(path)
-    yield from long.items()
-    names = [name for name, _, _ in whosmat(path) if name not in long] if long else None
+def _unpacked_bytes(path: Path) -> int:
+    """The size without compression. SciPy cannot tell it for structs and cells."""
+    total = path.stat().st_size
     with path.open("rb") as file:
-        loaded = loadmat(file, variable_names=names, simplify_cells=True)
+        order = {b"IM": "<", b"MI": ">"}.get(file.read(128)[126:])  # Version 4 has no such mark.
+        while order and len(tag := file.read(8)) == 8:
+            kind, size = unpack(f"{order}II", tag)
+            end = file.tell() + size
+            if kind == _COMPRESSED:  # Its first eight bytes are a tag with the unpacked size.
+                tag = zlib.decompressobj().decompress(file.read(1024), 8)
+                total += unpack(f"{order}II", tag)[1] - size
+            file.seek(end)
+    return total
+
+
+def _before_73(path: Path) -> Variables:
+    from scipy.io import loadmat
+
+    if (size := _unpacked_bytes(path)) > MAX_LOADED_BYTES:
+        raise BadInput(
+            f"it holds {size / 1e9:.3g} GB, and the limit before MAT version 7.3 is "
+            f"{MAX_LOADED_BYTES / 1e9:g} GB. Save it again with -v7.3, or split it"
+        )
+    with path.open("rb") as file:
+        loaded = loadmat(file, simplify_cells=True)
     for name, value in loaded.items():
         if not name.startswith("__"):
             yield from _flatten(name, value, _loaded_parts)
@@ -117,9 +124,7 @@ def _version_73(path: Path) -> Variables:
             return [file[reference] for reference in value[()].ravel()]
         if value.attrs.get("MATLAB_class") == b"char":
             return "".join(map(chr, value[()].ravel()))
-        if value.dtype.kind not in "iuf" or value.external or value.is_virtual:
-            return None
-        return value[()].item() if value.size == 1 else value
+        return None if value.external or value.is_virtual else _numbers(value)
 
     for name, value in parts(file).items():
         yield from _flatten(name, value, parts)
@@ -128,11 +133,13 @@ def _version_73(path: Path) -> Variables:
 def _loaded_parts(value: Any) -> Any:
     if not isinstance(value, np.ndarray | np.generic):
         return value
-    if value.dtype == object:
-        return list(value.ravel())
-    if value.dtype.kind not in "iuf":
+    return list(value.ravel()) if value.dtype == object else _numbers(value)
+
+
+def _numbers(array: Any) -> Any:
+    if array.dtype.kind not in "iuf":
         return None
-    return value.item() if value.size == 1 else value
+    return array[()].item() if array.size == 1 else array
 
 
 def _flatten(name: str, value: Any, parts: Callable[[Any], Any], depth: int = 0) -> Variables:
@@ -143,7 +150,7 @@ def _flatten(name: str, value: Any, parts: Callable[[Any], Any], depth: int = 0)
             if isinstance(value, dict)
             else ((f"{name}({i})", part) for i, part in enumerate(value, 1))
         )
-        for inner_name, part in inner if depth < DEEPEST_STRUCT else ():
+        for inner_name, part in inner if depth < MAX_DEPTH else ():
             yield from _flatten(inner_name, part, parts, depth + 1)
     elif value is not None:
         yield name, value

@@ -13,7 +13,7 @@ from spallwatch.readers.tables import sheet
 from spallwatch.readers.tables.sheet import Cells
 
 SAMPLE_ROWS = 32  # enough to tell what each column holds
-RUN_ROWS = 8  # no block of settings has this many rows in a row that look like samples
+RUN_ROWS = 8  # this many consecutive rows of numbers are samples, not settings
 CLOCK = re.compile(r"(.*?)[ T]?(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?)(.*)")
 FAILED_NUMBER = re.compile(r"(?i)|-|nan|n/?a|null|none|[+-]?inf(inity)?|#.*|(.*[\s(~<>=])?-?\d.*")
 
@@ -56,8 +56,7 @@ class Shape:
     @classmethod
     def of(cls, head: list[str], separator: str | None) -> "Shape":
         def rows(numbers: Sequence[int]) -> Iterator[tuple[int, Cells]]:
-            for n in numbers:
-                yield from sheet.filled([(n, sheet.split(head[n], separator))])
+            return sheet.filled((n, sheet.split(head[n], separator)) for n in numbers)
 
         last = [row for _, row in islice(rows(range(len(head))[::-1]), SAMPLE_ROWS)][::-1]
         if not last:
@@ -75,8 +74,8 @@ class Shape:
                 above, run = above + run, []
             elif len(run) == RUN_ROWS:
                 break
-        # Rows with a spoilt cell, and the good ones before them, are samples too.
-        while above and (not run or _spoilt(above[-1][1], kinds)):
+        # A row with a bad cell, and the good rows before it, are samples and not a header.
+        while above and (not run or _has_bad_cell(above[-1][1], kinds)):
             run.insert(0, above.pop())
         header = _header(above, head, kinds, separator)
         sample = [row for row in last if _fits(row, kinds)]
@@ -95,8 +94,8 @@ class Shape:
     def fits(self, row: Cells) -> bool:
         return _fits(row, self.kinds)
 
-    def is_tag(self, column: int) -> bool:
-        """Whether the column holds names or small whole numbers beside some other's samples."""
+    def holds_ids(self, column: int) -> bool:
+        """Whether the column holds names or a few whole numbers, as the ids of sensors are."""
         if column not in self.kinds:
             return True
         texts = {row[column] for row in self.sample}
@@ -107,17 +106,16 @@ class Shape:
             found = (cells.decimal(row[column]) for row in rows if len(row) > column)
             return [value for value in found if value is not None]
 
-        last = values(self.sample)  # a quick look, which settles it for nearly every signal
+        last = values(self.sample)  # These few rows rule out nearly every signal cheaply.
         rows = (sheet.split(line, self.separator) for line in self.head)
         return last == sorted(last) and counts_up(values(rows))
 
     def check_labelled_columns(self) -> None:
-        """Refuse to pass over acceleration or time because its numbers are oddly written."""
+        """Refuse a column of acceleration or time with odd numbers, rather than ignore it."""
         for i, label in self.labels.items():
             unit = labels.split_label(label)[1]
-            if i not in self.kinds and (
-                labels.sensor_unit(unit) or unit in labels.SECONDS_PER_UNIT
-            ):
+            needed = labels.sensor_unit(unit) or unit in labels.SECONDS_PER_UNIT
+            if needed and i not in self.kinds:
                 texts = (row[i] for row in self.sample if i < len(row) and re.search(r"\d", row[i]))
                 if odd := next((text for text in texts if kind_of(text) != "number"), None):
                     raise BadInput(f"column {label!r} holds {odd[:40]!r}, which is no plain number")
@@ -132,17 +130,17 @@ def _show(row: Cells) -> str:
 
 
 def _numbers_the_columns(row: Cells, sample: list[Cells]) -> bool:
-    """pandas heads unnamed columns with 0, 1, 2."""
+    """Whether this is the header 0, 1, 2 that pandas gives to unnamed columns."""
     named = [cell for cell in row if cell]
-    always_a_point = all("." in other[-1] for other in sample)  # so a bare 0 is no sample
+    always_a_point = all("." in other[-1] for other in sample)  # Then a bare 0 is no sample.
     return always_a_point and named == [str(i) for i in range(len(named))]
 
 
 def is_remark(row: Cells) -> bool:
-    return row[0].startswith("#") and not row[0].isupper()  # but #N/A is a lost value
+    return row[0].startswith("#") and not row[0].isupper()  # #N/A is a lost value.
 
 
-def _spoilt(row: Cells, kinds: dict[int, str]) -> bool:
+def _has_bad_cell(row: Cells, kinds: dict[int, str]) -> bool:
     if len(row) <= max(kinds) or is_remark(row):
         return False
     values = [row[i] for i in kinds]
@@ -168,11 +166,8 @@ def _header(
     if any(kind_of(cell) in ("number", "time") for cell in rows[-1]):
         return []
     units = [cell for cell in rows[-1] if cell]
-    if (
-        len(rows) == 2
-        and len(rows[0]) > max(kinds)
-        and 2 * sum(map(labels.is_unit, units)) >= len(units)
-    ):
+    mostly_units = 2 * sum(map(labels.is_unit, units)) >= len(units)
+    if len(rows) == 2 and len(rows[0]) > max(kinds) and mostly_units:
         padded = rows[1] + [""] * len(rows[0])
         return [
             f"{name} ({unit.strip('()[]')})" if labels.is_unit(unit) else name
@@ -185,7 +180,7 @@ def _check_numbers(sample: list[Cells], kinds: dict[int, str]) -> None:
     """Refuse numbers in which a comma might group thousands."""
     numbers = [row[i] for row in sample for i, kind in kinds.items() if kind == "number"]
     commas = [cell for cell in numbers if "," in cell]
-    if commas and (any("." in cell for cell in numbers) or all(map(cells.either_way, commas))):
+    if commas and (any("." in cell for cell in numbers) or all(map(cells.is_ambiguous, commas))):
         raise BadInput(
             f"{commas[0]!r} could hold a decimal comma or a thousands separator. "
             "Save the numbers with a decimal point and no grouping"

@@ -1,15 +1,15 @@
 """National Instruments TDMS files. npTDMS applies each channel's scaling."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from nptdms import TdmsFile
 
 from spallwatch.readers import labels
 from spallwatch.readers.options import ReadOptions
-from spallwatch.readers.source import Block, Channel, Source, side_by_side
+from spallwatch.readers.source import Channel, Source
 
 
 def open_tdms(path: Path, options: ReadOptions) -> Source:
@@ -27,43 +27,32 @@ def open_tdms(path: Path, options: ReadOptions) -> Source:
             name, unit = labels.split_label(channel.name)
             unit = properties.get("unit_string") or properties.get("NI_UnitDescription") or unit
             is_time = channel.dtype.kind == "M"
-            channels.append(
-                Channel(
-                    prefix + name,
-                    len(channels) + 1,
-                    "us" if is_time else unit or stated.unit,
-                    len(channel),
-                    _rate(properties) or stated.rate_hz,
-                    stated.rpm,
-                    _start(properties) or stated.start,
-                    is_time,
-                    prefix,
-                    handle=(group.name, channel.name),
-                )
-            )
-
-    def pieces(group: str, name: str) -> Iterator[Any]:
-        with path.open("rb") as file, TdmsFile.open(file) as tdms:
-            for chunk in tdms[group][name].data_chunks():
-                values = chunk[:]
-                yield values.astype("M8[us]").view(np.int64) if values.dtype.kind == "M" else values
-
-    def blocks(chosen: Sequence[Channel]) -> Iterator[Block]:
-        return side_by_side(pieces(*channel.handle) for channel in chosen)
-
-    return Source("TDMS", channels, blocks)
+            unit = "us" if is_time else unit or stated.unit
+            step, step_unit = properties.get("wf_increment", 0), properties.get("wf_xunit_string")
+            start = _start(properties.get("wf_start_time"), properties.get("wf_start_offset", 0))
+            found = Channel(prefix + name, len(channels) + 1, unit, len(channel), is_time=is_time)
+            found.rate_hz = _rate(float(step), str(step_unit or "s")) or stated.rate_hz
+            found.rpm, found.start, found.group = stated.rpm, start or stated.start, prefix
+            found.pieces = partial(_pieces, path, group.name, channel.name)
+            channels.append(found)
+    return Source("TDMS", channels)
 
 
-def _rate(properties: dict[str, Any]) -> float | None:
-    scale = labels.SECONDS_PER_UNIT.get(str(properties.get("wf_xunit_string") or "s").lower())
-    step = float(properties.get("wf_increment", 0))
+def _pieces(path: Path, group: str, name: str) -> Iterator[np.ndarray]:
+    with path.open("rb") as file, TdmsFile.open(file) as tdms:
+        for chunk in tdms[group][name].data_chunks():
+            values = chunk[:]
+            yield values.astype("M8[us]").view(np.int64) if values.dtype.kind == "M" else values
+
+
+def _rate(step: float, unit: str) -> float | None:
+    scale = labels.SECONDS_PER_UNIT.get(unit.lower())
     # A step of one is LabVIEW's default for a waveform that has no timing.
     return labels.rate_of_step(step * scale) if scale and step > 0 and step * scale != 1 else None
 
 
-def _start(properties: dict[str, Any]) -> int | None:
-    start = properties.get("wf_start_time")
-    if not isinstance(start, np.datetime64) or start < np.datetime64("1971"):  # LabVIEW's 0 is 1904
+def _start(start: object, offset_s: float) -> int | None:
+    # LabVIEW writes its zero, which is in 1904, for a waveform that has no date.
+    if not isinstance(start, np.datetime64) or start < np.datetime64("1971"):
         return None
-    offset_us = round(1e6 * properties.get("wf_start_offset", 0))
-    return int(start.astype("M8[us]").astype(np.int64)) + offset_us
+    return int(start.astype("M8[us]").astype(np.int64)) + round(1e6 * offset_s)

@@ -4,19 +4,19 @@ Read here rather than by pyuff, which holds a file in memory many times over.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
 from spallwatch.errors import BadInput
 from spallwatch.readers import cells, labels
 from spallwatch.readers.options import ReadOptions
-from spallwatch.readers.source import Block, Channel, Source, side_by_side, spans
+from spallwatch.readers.source import Channel, Source, spans
 
 _DELIMITER = b"    -1"
 _GENERAL, _TIME_RESPONSE = 0, 1  # function types
@@ -25,34 +25,6 @@ _TIME, _ACCELERATION = 17, 12  # quantities
 _QUANTITY_UNITS = {8: "m", 11: "m/s", 13: "N", 9: "N", 15: "Pa", 5: "°C", 19: "rpm"}
 _ACCELERATION_UNITS = {1: "m/s2", 3: "m/s2", 5: "mm/s2", 8: "mm/s2"}  # by data set 164's code
 _DIRECTIONS = {1: "X", 2: "Y", 3: "Z"}
-
-
-@dataclass(frozen=True)
-class _Data:
-    """Where a function's values lie. With uneven spacing, a time precedes each."""
-
-    offset: int
-    length: int
-    fields: tuple[str, ...]  # NumPy's names: "S13" for text of 13 characters, "<f4" for binary
-    field: int
-
-    def pieces(self, path: Path) -> Iterator[Any]:
-        point = np.dtype([("", kind) for kind in self.fields])
-        with path.open("rb") as file:
-            file.seek(self.offset)
-            for span in spans(self.length):
-                size = (span.stop - span.start) * point.itemsize
-                data = bytearray()
-                if self.fields[0].startswith("S"):
-                    while len(data) < size and (line := file.readline(256)):
-                        data += line.rstrip().replace(b"D", b"E")
-                    if (spare := len(data) - size) > 0:  # the rest of the line is the next span's
-                        file.seek(len(line.rstrip()) - len(line) - spare, 1)
-                else:
-                    data += file.read(size)
-                if len(data) < size:
-                    raise BadInput(f"a function has fewer than its {self.length} points")
-                yield np.frombuffer(data[:size], point)[f"f{self.field}"].astype(np.float64)
 
 
 def open_uff(path: Path, options: ReadOptions) -> Source:
@@ -67,12 +39,8 @@ def open_uff(path: Path, options: ReadOptions) -> Source:
                 system_unit = _ACCELERATION_UNITS.get(int(file.readline(256)[:10]))
             _pass_delimiter(file)
     if not channels:
-        raise BadInput("it has no time response (data set 58). A spectrum will not do")
-
-    def blocks(chosen: Sequence[Channel]) -> Iterator[Block]:
-        return side_by_side(channel.handle.pieces(path) for channel in chosen)
-
-    return Source("UFF", channels, blocks)
+        raise BadInput("it has no time response (data set 58): export the waveform")
+    return Source("UFF", channels)
 
 
 def _pass_delimiter(file: BinaryIO) -> bool:
@@ -111,18 +79,39 @@ def _function(file: BinaryIO, kind: str, number: int, system_unit: str | None) -
     time_unit = abscissa[46:67].strip().lower()
     time_unit = time_unit if time_unit in labels.SECONDS_PER_UNIT else "s"
     signal = Channel(name, number, unit or None, length, start=_date(records[2]))
-    signal.handle = _Data(offset, length, fields, len(fields) - 1)
+    pieces = partial(_pieces, Path(file.name), offset, length, fields)
+    signal.pieces = partial(pieces, len(fields) - 1)
     if even:
         step_s = float(form[43:56].replace("D", "E")) * labels.SECONDS_PER_UNIT[time_unit]
         signal.rate_hz = labels.rate_of_step(step_s) if step_s > 0 else None
         return [signal]
-    times = _Data(offset, length, fields, 0)
     signal.number += 1
-    return [Channel(f"time of {name}", number, time_unit, length, handle=times), signal]
+    return [
+        Channel(f"time of {name}", number, time_unit, length, pieces=partial(pieces, 0)),
+        signal,
+    ]
+
+
+def _pieces(
+    path: Path, offset: int, length: int, fields: tuple[str, ...], field: int
+) -> Iterator[np.ndarray]:
+    """One field of each point. The `fields` are NumPy types: "S13" is text, "<f4" is binary."""
+    point = np.dtype([("", kind) for kind in fields])
+    with path.open("rb") as file:
+        file.seek(offset)
+        data, is_text = bytearray(), fields[0].startswith("S")
+        for span in spans(length):
+            size = (span.stop - span.start) * point.itemsize
+            while len(data) < size and (more := file.readline(256) if is_text else file.read(size)):
+                data += more.rstrip().replace(b"D", b"E") if is_text else more
+            if len(data) < size:
+                raise BadInput(f"a time response has fewer than its {length} points")
+            yield np.frombuffer(data[:size], point)[f"f{field}"].astype(np.float64)
+            del data[:size]
 
 
 def _date(record: str) -> int | None:
-    """The third record, by custom as 31-Jan-24 14:30:00."""
+    """The date in the third record, which is usually written as 31-Jan-24 14:30:00."""
     with suppress(ValueError):
         return cells.microseconds(datetime.strptime(" ".join(record.split()), "%d-%b-%y %H:%M:%S"))
     with suppress(ValueError):

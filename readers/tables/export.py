@@ -10,15 +10,15 @@ from typing import Any, TextIO
 from spallwatch.errors import BadInput
 from spallwatch.readers.tables.table import as_text
 
-PARQUET_ROWS = 4096  # to a row group
+PARQUET_ROWS = 4096  # in each row group
 
 Write = Callable[[Sequence[Any]], None]
-Columns = Mapping[str, type]  # str, float or datetime
+ColumnTypes = Mapping[str, type]  # str, float or datetime
 
 
 @contextmanager
-def table_file(path: Path, columns: Columns) -> Iterator[Write]:
-    """A function that adds a row. An earlier file of that name stays until all are written."""
+def table_file(path: Path, columns: ColumnTypes) -> Iterator[Write]:
+    """A function that adds a row. An existing file is replaced only after the last row."""
     writer = {".csv": _csv, ".xlsx": _xlsx, ".parquet": _parquet}.get(path.suffix.lower())
     if writer is None:
         raise BadInput(f"{path}: end the name in .csv, .xlsx or .parquet")
@@ -33,7 +33,7 @@ def table_file(path: Path, columns: Columns) -> Iterator[Write]:
         partial.unlink(missing_ok=True)
 
 
-def csv_rows(file: TextIO, columns: Columns) -> Write:
+def csv_rows(file: TextIO, columns: ColumnTypes) -> Write:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(columns)
     return lambda row: writer.writerow(map(_cell, row))
@@ -48,14 +48,14 @@ def _cell(value: Any) -> Any:
 
 
 @contextmanager
-def _csv(path: Path, columns: Columns) -> Iterator[Write]:
+def _csv(path: Path, columns: ColumnTypes) -> Iterator[Write]:
     # Without the byte order mark, Excel reads UTF-8 as a Windows code page.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         yield csv_rows(file, columns)
 
 
 @contextmanager
-def _xlsx(path: Path, columns: Columns) -> Iterator[Write]:
+def _xlsx(path: Path, columns: ColumnTypes) -> Iterator[Write]:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
 
@@ -67,7 +67,7 @@ def _xlsx(path: Path, columns: Columns) -> Iterator[Write]:
             return value.replace(tzinfo=None)  # a workbook has no zones; all times are UTC
         if isinstance(value, str):
             value = WriteOnlyCell(sheet, value)
-            value.data_type = "s"  # or one that starts with = would be a formula
+            value.data_type = "s"  # Otherwise text that starts with = would be a formula.
         elif isinstance(value, float) and float(f"{value:.15g}") != value:
             value = WriteOnlyCell(sheet, repr(value))
             value.data_type = "n"  # openpyxl would round away the last digit
@@ -81,7 +81,7 @@ def _xlsx(path: Path, columns: Columns) -> Iterator[Write]:
 
 
 @contextmanager
-def _parquet(path: Path, columns: Columns) -> Iterator[Write]:
+def _parquet(path: Path, columns: ColumnTypes) -> Iterator[Write]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 

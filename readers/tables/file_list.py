@@ -1,4 +1,4 @@
-"""A table of recordings: a catalog beside them, or a manifest for training."""
+"""A table that says how to read each of several recordings, such as catalog.csv."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,8 +11,8 @@ from spallwatch.readers.tables.table import Row, read_table
 from spallwatch.schemas.limits import MIN_RATE_HZ
 from spallwatch.schemas.units import unit_name
 
-SIDECARS = ("catalog.csv", "manifest.csv", "manifest.xlsx")
-FILE = ("path", "filename", "file path", "recording", "folder")
+NAMES = ("catalog.csv", "manifest.csv", "manifest.xlsx")
+_FILE = ("path", "filename", "file path", "recording", "folder")
 # The columns that an asset sheet has too.
 SENSOR_COLUMNS = {
     "rpm": ("speed", "speed rpm", "shaft speed", "running speed", "nameplate rpm"),
@@ -21,8 +21,7 @@ SENSOR_COLUMNS = {
     "sensitivity": ("sensitivity mv/g", "sensitivity counts/g"),
     "interval_s": ("interval",),
 }
-COLUMNS = {"file": FILE, **SENSOR_COLUMNS, "time": ("start", "start time", "date", "timestamp")}
-_NOTHING = ReadOptions()
+COLUMNS = {"file": _FILE, **SENSOR_COLUMNS, "time": ("start", "start time", "date", "timestamp")}
 
 
 def unit(row: Row) -> str | None:
@@ -48,19 +47,19 @@ def options(row: Row, default: ReadOptions) -> ReadOptions:
         return default
 
 
-def sidecar(folder: Path) -> Callable[[Path], ReadOptions]:
-    """Looks up the rate, unit, speed and time that a table in the folder lists for a file."""
+def in_folder(folder: Path) -> Callable[[Path], ReadOptions]:
+    """A function that looks up the rate, unit, speed and time listed for a file."""
     listed: dict[str, tuple[Path, Row]] = {}
-    for path in filter(Path.is_file, (folder / name for name in reversed(SIDECARS))):
-        with suppress(BadInput):  # then it is some other table of that name
+    for path in filter(Path.is_file, (folder / name for name in reversed(NAMES))):
+        with suppress(BadInput):  # A table with no file column is not a file list.
             for row in read_table(path, COLUMNS, required=["file"]).rows:
                 listed[PureWindowsPath(row.values["file"]).as_posix().casefold()] = path, row
 
     def look_up(file: Path) -> ReadOptions:
         if not (entry := listed.get(file.name.casefold())):
-            return _NOTHING
+            return ReadOptions()
         path, row = entry
-        found = options(row, _NOTHING)
+        found = options(row, ReadOptions())
         if row.problems:
             raise BadInput(f"{path}, row {row.line}: {row.problems[0]}")
         return found

@@ -10,6 +10,7 @@ from spallwatch.readers.example import Example
 from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.tables import file_list, register
 from spallwatch.readers.tables.table import Row, read_table
+from spallwatch.schemas.vocabulary import SEVERITIES
 
 COLUMNS = {
     **file_list.COLUMNS,
@@ -30,7 +31,6 @@ FAULTS = {
     "ball": ("roller", "rolling element", "bsf"),
     "cage": ("ftf",),
 }
-SEVERITIES = {"incipient": (), "moderate": (), "heavy": ()}
 _AT_THE_END = ("end", "last", "yes", "true")
 _NEVER = ("no", "false")
 
@@ -49,7 +49,7 @@ def read_manifest(
         first = owners.setdefault((example.path.resolve(), example.options.columns), row.line)
         if first != row.line and not row.problems:
             row.problems.append(f"file: the same recording is on row {first}")
-        # B1 and b1 taken as two bearings would put one on both sides of a split.
+        # B1 and b1 are one bearing. As two, it could be both trained on and tested on.
         name = spellings.setdefault(" ".join(cells.words(example.bearing_id)), example.bearing_id)
         examples[i] = replace(example, bearing_id=name)
     table.check()
@@ -72,7 +72,7 @@ def _example(row: Row, folder: Path, default: ReadOptions, bearings: Path | None
         bearing_type=bearing_type,
         orders=orders,
         fault=row.choice("fault", FAULTS),
-        severity=row.choice("severity", SEVERITIES),
+        severity=row.choice("severity", dict.fromkeys(SEVERITIES, ())),
         failed=failure not in _NEVER,
         failure_time=row.get("failure", cells.instant) if dated else None,
     )

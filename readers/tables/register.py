@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -17,6 +16,7 @@ from spallwatch.readers.tables import file_list
 from spallwatch.readers.tables.table import InputTable, Row, read_table
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.limits import MIN_RATE_HZ, check_name
+from spallwatch.schemas.vocabulary import METHODS
 
 ORDER_COLUMNS = ("bpfo", "bpfi", "bsf", "ftf")
 COLUMNS = {
@@ -39,7 +39,6 @@ ISO_CLASSES = {
     name: (name.replace("large", "group 1").replace("medium", "group 2"),)
     for name in ZONE_LIMITS_MM_S
 }
-METHODS = {"default": (), "paper": ()}
 
 Lookup = Callable[[str], Orders]
 
@@ -78,21 +77,20 @@ def _name(row: Row) -> str:
 
 def _spell_alike(rows: list[Row], column: str) -> None:
     """North, NORTH and North. are one site, under its most usual spelling."""
-    usual: dict[str, str] = {}
-    for text, _ in Counter(row.values.get(column, "") for row in rows).most_common():
-        usual.setdefault(_loosely(text), text)
+    counts = Counter(row.values.get(column, "") for row in rows)
+    usual = {_folded(text): text for text, _ in reversed(counts.most_common())}
     for row in rows:
         if column in row.values:
-            row.values[column] = usual[_loosely(row.values[column])]
+            row.values[column] = usual[_folded(row.values[column])]
 
 
-def _loosely(text: str) -> str:
+def _folded(text: str) -> str:
     return cells.plain(text).casefold().rstrip(".")
 
 
 def updated(old: Facts, row: Row, lookup: Lookup) -> Facts:
     """The facts with the row's cells in place. `lookup` gives the orders of a bearing's name."""
-    fields: dict[str, Any] = {
+    fields: dict[str, object] = {
         **{column: row.text(column) for column in ("site", "machine", "position")},
         "rpm": row.positive("rpm", "rpm"),
         "iso_class": row.choice("iso_class", ISO_CLASSES),
@@ -101,17 +99,18 @@ def updated(old: Facts, row: Row, lookup: Lookup) -> Facts:
         "rate_hz": row.positive("rate_hz", "hz", MIN_RATE_HZ),
         "sensitivity": row.positive("sensitivity", "mv/g"),
         "interval_s": row.positive("interval_s", "s"),
-        "method": row.choice("method", METHODS) or "default",
+        "method": row.choice("method", dict.fromkeys(METHODS, ())) or "default",
         "pins": tuple(re.findall(r"[^\s,;]+", row.text("pins") or "")),
     }
-    changes = {name: value for name, value in fields.items() if name in row.values}
+    values = msgspec.structs.asdict(old)
+    values.update((name, value) for name, value in fields.items() if name in row.values)
     has_orders = any(column in row.values for column in ("orders", *ORDER_COLUMNS))
     same_bearing = _designation(row, "bearing") == old.bearing and old.orders is not None
     if has_orders or ("bearing" in row.values and not same_bearing):
         row.values.setdefault("bearing", old.bearing or "")
-        changes["bearing"], changes["orders"] = bearing(row, "bearing", lookup)
+        values["bearing"], values["orders"] = bearing(row, "bearing", lookup)
     try:
-        return old if row.problems else Facts(**msgspec.structs.asdict(old) | changes)
+        return old if row.problems else Facts(**values)
     except BadInput as error:
         row.problems.append(str(error))
         return old
@@ -119,7 +118,7 @@ def updated(old: Facts, row: Row, lookup: Lookup) -> Facts:
 
 def kind(row: Row) -> str | None:
     """In lower case, since the kind chooses the models by its exact name."""
-    return row.get("kind", _loosely)
+    return row.get("kind", _folded)
 
 
 def _designation(row: Row, column: str) -> str | None:
@@ -148,7 +147,7 @@ def _orders(text: str) -> Orders:
     if bpfo > bpfi or ftf >= 1:
         raise ValueError(
             f"{text!r} are not BPFO, BPFI, BSF and FTF in multiples of shaft speed, "
-            "for BPFO is never above BPFI, and FTF is below 1"
+            "because BPFO is never above BPFI, and FTF is below 1"
         )
     return bpfo, bpfi, bsf, ftf
 
@@ -163,7 +162,7 @@ def from_words(old: Facts, words: Mapping[str, str], bearings: Path | None = Non
     return facts
 
 
-def rows(register: Mapping[str, Facts], bearings: Path | None = None) -> Iterator[list[Any]]:
+def rows(register: Mapping[str, Facts], bearings: Path | None = None) -> Iterator[list[object]]:
     """The cells under EXPORTED, which `entries` reads back to the same facts."""
 
     @functools.cache
@@ -175,7 +174,7 @@ def rows(register: Mapping[str, Facts], bearings: Path | None = None) -> Iterato
 
     for name, facts in sorted(register.items()):
         values = msgspec.structs.asdict(facts) | {"asset": name, "pins": " ".join(facts.pins)}
-        # The catalogue's orders stay out, so that a bearing changed in the sheet brings its own.
+        # Orders from the catalogue are left out, so that editing the bearing changes them too.
         if facts.orders and not (facts.bearing and listed(facts.bearing) == facts.orders):
             values |= dict(zip(ORDER_COLUMNS, facts.orders, strict=True))
         yield [values.get(column) or None for column in EXPORTED]

@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-
-import numpy as np
+from typing import TextIO
 
 from spallwatch.errors import BadInput
 from spallwatch.readers.cells import key
@@ -19,7 +18,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 SEPARATORS = ("\t", ";", "|", ",")
 # Instruments write up to a few hundred lines of settings above their samples.
 HEAD_LINES = 1000
-LONGEST_LINE = 20_000  # in the head: a thousand columns of long numbers
+LONGEST_LINE = 20_000  # characters, enough for a thousand columns of long numbers
 
 Cells = list[str]
 
@@ -31,22 +30,19 @@ class Sheet:
     separator: str | None = None
 
 
+def open_utf8(path: Path) -> TextIO:
+    """A waveform's numbers are ASCII, so an undecodable byte can only spoil a label."""
+    return path.open(encoding="utf-8-sig", errors="replace")
+
+
 def head(path: Path) -> list[str]:
-    """The first lines of a text file. Undecodable bytes can only spoil a label here."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        text = file.read(40_000)
-        if text.count("\n") < HEAD_LINES:
-            text += "".join(islice(iter(lambda: file.readline(LONGEST_LINE), ""), HEAD_LINES))
-        lines = text.split("\n", HEAD_LINES)
-        if len(lines) > HEAD_LINES or file.read(1):
-            lines.pop()
+    """The first whole lines of a text file."""
+    with open_utf8(path) as file:
+        text = "".join(islice(iter(lambda: file.readline(LONGEST_LINE), ""), HEAD_LINES))
+        lines = text.split("\n")[: -1 if file.read(1) else None]
     if text.count("\0", 0, 1000) > 100:
         raise BadInput(f"{path} is not UTF-8 text. If it is a table, save it as CSV UTF-8.")
     return lines
-
-
-def newlines(text: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))  # count() is slower
 
 
 def find_separator(lines: list[str]) -> str:
@@ -71,13 +67,9 @@ def split(line: str, separator: str | None) -> Cells:
     return [cell.strip() for cell in cells]
 
 
-def filled(rows: Iterable[tuple[int, Cells]]) -> list[tuple[int, Cells]]:
-    """The rows that hold something. A Markdown fence around a pasted table does not."""
-    return [
-        (number, cells)
-        for number, cells in rows
-        if any(map(str.strip, cells)) and not cells[0].startswith("```")
-    ]
+def filled(rows: Iterable[tuple[int, Cells]]) -> Iterator[tuple[int, Cells]]:
+    """The rows that are neither empty nor a Markdown fence around a pasted table."""
+    return ((n, row) for n, row in rows if any(map(str.strip, row)) and row[0][:3] != "```")
 
 
 def is_total(row: Cells) -> bool:
@@ -87,16 +79,15 @@ def is_total(row: Cells) -> bool:
     )
 
 
-def sheets(path: Path, name: str | None = None) -> Iterator[Sheet]:
+def sheets(path: Path, name: str | None = None) -> list[Sheet]:
     """The named sheet of a workbook, else every visible one; or the table in a text file."""
     if path.suffix.lower() in WORKBOOKS:
-        yield from list(_workbook(path, name))
-        return
+        return list(_workbook(path, name))
     separator = find_separator(head(path))
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-            yield Sheet("", filled(enumerate(reader, 1)), separator)
+            return [Sheet("", list(filled(enumerate(reader, 1))), separator)]
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text: save it as CSV UTF-8 or as xlsx.") from None
     except csv.Error as error:
@@ -112,7 +103,7 @@ def _workbook(path: Path, name: str | None) -> Iterator[Sheet]:
         return value.value if isinstance(value, calamine.CellError) else str(value).strip()
 
     collecting = gc.isenabled()
-    gc.disable()  # A list for each row and no garbage: collecting would double the time.
+    gc.disable()  # The rows make many lists and no garbage, so collecting doubles the time.
     try:
         with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
             if name is not None and name not in book.sheet_names:
@@ -123,11 +114,11 @@ def _workbook(path: Path, name: str | None) -> Iterator[Sheet]:
                     sheet = book.get_sheet_by_name(about.name, load_merged_cells=True)
                     values = sheet.to_python(skip_empty_area=False, preserve_errors=True)
                     rows = [list(map(text, row)) for row in values]
-                    # A site written once, in a cell merged down its machines' rows, is on each.
+                    # A cell that is merged down several rows, such as a site, applies to each.
                     for (top, column), (bottom, _) in sheet.merged_cell_ranges:
                         for row in rows[top + 1 : bottom + 1]:
                             row[column : column + 1] = rows[top][column : column + 1]
-                    yield Sheet(about.name, filled(enumerate(rows, 1)))
+                    yield Sheet(about.name, list(filled(enumerate(rows, 1))))
     except calamine.CalamineError as error:
         raise BadInput(f"{path} is not a readable workbook: {error}.") from None
     finally:

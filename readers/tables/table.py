@@ -1,9 +1,9 @@
-"""Tables that people keep: one thing a row, under column names that they choose."""
+"""Tables that people keep: one item on each row, under headings of their own choice."""
 
 import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,16 +12,16 @@ from spallwatch.readers import cells, labels
 from spallwatch.readers.tables.sheet import Sheet, is_total, sheets
 
 T = TypeVar("T")
-Columns = Mapping[str, Sequence[str]]  # a column's name -> its other names
+Aliases = Mapping[str, Sequence[str]]  # for each name, its other spellings
 
 # A sheet of a million assets is about 100 MB.
-LARGEST_TABLE_BYTES = 256_000_000
+MAX_TABLE_BYTES = 256_000_000
 TITLE_ROWS = 50
 BLANKS = frozenset({"", "-", "\u2013", "\u2014", "n/a", "?"})
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe precedes it.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
-# For a column's own unit, the size of the others in which its numbers may be typed.
-_SIZES = {
+# For each column's unit: the units that may be typed in its place, with their factors.
+_FACTORS = {
     "rpm": {**dict.fromkeys(labels.RPM_UNITS, 1.0), "hz": 60.0},
     "hz": labels.HZ_PER_UNIT,
     "s": {**labels.SECONDS_PER_UNIT, "min": 60.0, "h": 3600.0},
@@ -29,21 +29,15 @@ _SIZES = {
 }
 
 
+@dataclass
 class Row:
-    """One row, which collects what is wrong with it so that all of it can be reported."""
+    """One row. It collects its problems, so that all of them can be reported at once."""
 
-    def __init__(
-        self,
-        line: int,
-        values: dict[str, str],
-        marks: Callable[[str], str | None],
-        units: Mapping[str, str],
-    ) -> None:
-        self.line = line
-        self.values = values
-        self.problems: list[str] = []
-        self._marks = marks  # the decimal mark of each column, where it is known
-        self._units = units  # from a row of units below the header
+    line: int
+    values: dict[str, str]
+    decimal_mark: Callable[[str], str | None]  # of a column, where it is known
+    units: Mapping[str, str]  # from a row of units below the header
+    problems: list[str] = field(default_factory=list)
 
     def text(self, column: str) -> str | None:
         text = self.values.get(column, "")
@@ -53,7 +47,7 @@ class Row:
         self.problems += [f"{name}: it is empty" for name in columns if self.text(name) is None]
 
     def get(self, column: str, parse: Callable[[str], T]) -> T | None:
-        """The parsed cell. None if it is blank, or bad, which is then noted."""
+        """The parsed cell, or None if it is blank or bad. A bad cell is added to `problems`."""
         text = self.text(column)
         try:
             return None if text is None else parse(text)
@@ -62,16 +56,16 @@ class Row:
             return None
 
     def positive(self, column: str, unit: str = "", least: float = 0) -> float | None:
-        """A number above zero, in that unit unless another is typed after it or above it."""
+        """A number above zero, converted to `unit` from any unit in its cell or the units row."""
 
         def parse(text: str) -> float:
-            bare, sizes = cells.plain(text), _SIZES.get(unit, {})
+            bare, sizes = cells.plain(text), _FACTORS.get(unit, {})
             typed = max(filter(bare.lower().endswith, sizes), key=len, default="")
             bare = bare[: len(bare) - len(typed)].rstrip() or bare
-            size = sizes.get(stated := typed or self._units.get(column) or unit) if unit else 1
+            size = sizes.get(stated := typed or self.units.get(column) or unit) if unit else 1
             if size is None:
                 raise ValueError(f"the row of units says {stated}, not {unit}")
-            mark = self._marks(column) if cells.either_way(bare) else None
+            mark = self.decimal_mark(column) if cells.is_ambiguous(bare) else None
             value = size * cells.number(bare, mark, least / size)
             if value <= 0:
                 raise ValueError(f"{text!r} is not above zero")
@@ -79,7 +73,7 @@ class Row:
 
         return self.get(column, parse)
 
-    def choice(self, column: str, choices: Columns) -> str | None:
+    def choice(self, column: str, choices: Aliases) -> str | None:
         def parse(text: str) -> str:
             if (name := _spellings(choices).get(cells.key(text))) is None:
                 raise ValueError(f"{text!r} is not one of {', '.join(choices)}")
@@ -103,17 +97,17 @@ class InputTable:
 
 
 def read_table(
-    path: Path, columns: Columns, *, required: Sequence[str], sheet_name: str | None = None
+    path: Path, columns: Aliases, *, required: Sequence[str], sheet_name: str | None = None
 ) -> InputTable:
     """The table whose header names the required columns, wherever in the file it stands."""
     if not path.is_file():
         raise BadInput(f"{path}: no such file.")
-    if path.stat().st_size > LARGEST_TABLE_BYTES:
-        raise BadInput(f"{path} is too large for a table (over {LARGEST_TABLE_BYTES:,} bytes).")
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise BadInput(f"{path} is too large for a table (over {MAX_TABLE_BYTES:,} bytes).")
     spellings = _spellings(columns)
     found, seen = [], list[str]()
     for sheet in sheets(path, sheet_name):
-        names = [[_name(cell, spellings) for cell in row] for _, row in sheet.rows[:TITLE_ROWS]]
+        names = [[spellings.get(cells.key(x)) for x in row] for _, row in sheet.rows[:TITLE_ROWS]]
         if names:
             at = max(range(len(names)), key=lambda i: len(set(names[i]) - {None}))
             seen += filter(None, sheet.rows[at][1])
@@ -128,9 +122,7 @@ def read_table(
         )
     if len(found) > 1:
         listed = ", ".join(repr(sheet.name) for sheet, _, _ in found)
-        raise BadInput(
-            f"{path} has such a table on several sheets ({listed}): choose with --sheet."
-        )
+        raise BadInput(f"{path} has the table on several sheets ({listed}): choose with --sheet.")
     return _table(path, *found[0])
 
 
@@ -174,15 +166,11 @@ def _table(path: Path, sheet: Sheet, at: int, names: list[str | None]) -> InputT
 
 def _unit(cell: str) -> str:
     bare = cells.plain(cell).strip("()[]").lower()
-    return bare if labels.is_unit(bare) or any(bare in sizes for sizes in _SIZES.values()) else ""
+    return bare if labels.is_unit(bare) or any(bare in sizes for sizes in _FACTORS.values()) else ""
 
 
-def _spellings(columns: Columns) -> dict[str, str]:
+def _spellings(columns: Aliases) -> dict[str, str]:
     return {cells.key(word): name for name, more in columns.items() for word in (name, *more)}
-
-
-def _name(heading: str, spellings: dict[str, str]) -> str | None:
-    return spellings.get(cells.key(heading))
 
 
 def as_text(value: str) -> str:
