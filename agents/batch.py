@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from aiokafka import ConsumerRecord
 
 from spallwatch.agents import relay
-from spallwatch.agents.stage import Agent, Models
+from spallwatch.agents.denoise import Arrival
+from spallwatch.agents.stage import Agent
 from spallwatch.errors import BadInput, Unavailable
+from spallwatch.models.choice import Models
 from spallwatch.schemas import codec, limits
 from spallwatch.schemas.measurement import check_head
-from spallwatch.schemas.packing import pack
 from spallwatch.schemas.records import DeadLetter, Derived, Head, Notice, Record, identity
 from spallwatch.schemas.stages import TOPICS
 from spallwatch.store.catalog import Catalog
@@ -45,7 +46,7 @@ class Batch:
         self._known: relay.Encoded | None = None  # the message in hand, if this process made it
         self._slots: dict[str, Slot] = {}
         self._states: dict[str, Any] = {}
-        self._applied: dict[str, list[Record]] = defaultdict(list)
+        self._applied: dict[str, list[Record | Arrival]] = defaultdict(list)
 
     def take(self, message: ConsumerRecord) -> None:
         """Process a message, or refuse it. Only Unavailable escapes: no record is at fault."""
@@ -103,7 +104,7 @@ class Batch:
         """Those loaded and those first seen in this batch."""
         return sorted({*self.start.slots, *self._applied})
 
-    def apply(self, asset: str, record: Record, offset: int) -> None:
+    def apply(self, asset: str, record: Record | Arrival, offset: int) -> None:
         try:
             results = self.agent.step(self.state(asset), record, self._models)
             values = [relay.encode(result, self._known) for result in results]
@@ -144,7 +145,7 @@ class Batch:
         reached = Checkpoint(self._offset, self.start.shared)
         for asset in self._applied:
             slot, state = self._slots[asset], self.state(asset)
-            reached.slots[asset] = Slot(slot.offset, slot.number, pack(state))
+            reached.slots[asset] = Slot(slot.offset, slot.number, self.agent.pack(state))
             if self.agent.view:
                 reached.rows[asset] = self.agent.row(state)
         return reached

@@ -1,26 +1,29 @@
 """The six stages in memory, for one asset: what `analyze`, `train` and `evaluate` run."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from spallwatch.agents import alert, denoise, diagnose, features, health, rul
-from spallwatch.agents.stage import Models
 from spallwatch.models.artefact import Artefact
-from spallwatch.schemas.codec import Record
+from spallwatch.models.choice import Models
+from spallwatch.models.limits import limits_with
+from spallwatch.schemas import records
 from spallwatch.schemas.facts import Facts
 
 AGENTS = tuple(module.AGENT for module in (denoise, features, health, diagnose, rul, alert))
+_BY_NAME = {agent.name: agent for agent in AGENTS}
+_READING = {agent.source: agent for agent in AGENTS}
 
 
 class Outcome(NamedTuple):
-    """What one measurement or command put on each topic."""
+    """What one measurement put on each topic. A command puts its Notice on all but the last."""
 
-    denoised: Record
-    features: Record
-    states: Record
-    diagnoses: Record
-    rul: Record
-    alerts: list[Record]
+    denoised: records.Denoised
+    features: records.Features
+    states: records.States
+    diagnoses: records.Diagnoses
+    rul: records.Prognosis
+    alerts: list[records.Alert]
 
 
 class Chain:
@@ -32,20 +35,25 @@ class Chain:
         by_version = {artefact.version: artefact for artefact in artefacts}
         self._models = Models(by_version.__getitem__)
         self._context = denoise.Context(facts or Facts(), register, tuple(by_version))
-        self.states = {agent.name: agent.state() for agent in AGENTS}
+        limits_with(self._context.facts.limits)
+        self.states: dict[str, Any] = {agent.name: agent.state() for agent in AGENTS}
 
-    def feed(self, record: Record) -> Outcome | None:
-        """Run a Measurement or Command. None for a repeat; BadInput where the stream refuses it."""
-        records = self.run("denoise", record | {"context": self._context})
-        if not records:
-            return None
-        for agent in AGENTS[1:-1]:
-            records += self.run(agent.name, records[-1])
-        return Outcome._make([*records, self.run("alert", records[-1])])
+    def feed(self, record: records.Measurement | records.Command) -> Outcome | None:
+        """None for a repeat. Raises BadInput where the stream would refuse the record."""
+        admitted = self.run("denoise", denoise.Arrival(record, self._context))
+        return Outcome._make(self.resume("denoised", admitted[0])) if admitted else None
 
-    def run(self, name: str, record: Record) -> list[Record]:
-        """One stage alone, for callers that keep the earlier stages' records."""
-        return _STEPS[name](self.states[name], record, self._models)
+    def outcomes(self, measurements: Iterable[records.Measurement]) -> Iterator[Outcome]:
+        return filter(None, map(self.feed, measurements))
 
+    def resume(self, topic: str, record: records.Record) -> list[Any]:
+        """That topic's record, what each later stage makes of it, and lastly the list of alerts."""
+        made = [record]
+        while (agent := _READING[topic]) is not alert.AGENT:
+            made += self.run(agent.name, made[-1])
+            topic = agent.sink
+        return [*made, self.run(agent.name, made[-1])]
 
-_STEPS = {agent.name: agent.step for agent in AGENTS}
+    def run(self, name: str, record: Any) -> Any:
+        """The records that one stage alone makes of this one."""
+        return _BY_NAME[name].step(self.states[name], record, self._models)

@@ -1,16 +1,17 @@
 """raw -> denoised. As the first stage it also admits, identifies and numbers every record."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from spallwatch.agents.stage import Agent, Models
+from spallwatch.agents.stage import Agent
 from spallwatch.dsp.vmd import denoise
 from spallwatch.errors import BadInput
-from spallwatch.models.choice import choose_models
+from spallwatch.models.choice import Models, choose_models
+from spallwatch.models.limits import choose_profile
 from spallwatch.schemas import limits
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.command import check_command
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import (
@@ -21,7 +22,9 @@ from spallwatch.schemas.measurement import (
     measurement_id,
     signals,
 )
+from spallwatch.schemas.records import Command, Denoised, Head, Measurement, Notice
 from spallwatch.schemas.units import g_per_unit
+from spallwatch.schemas.vocabulary import NoticeAction
 
 REMEMBERED_IDS = 32  # an older repeat is refused as late, so it is never counted twice either
 PACE_MEMORY = 4  # so a gap that recurs is still at least three quarters remembered
@@ -30,12 +33,22 @@ UNKNOWN_INTERVAL_S = 86_400  # until a second window shows the pace
 
 
 class Context(NamedTuple):
-    """What holds at a record's place in the log. It comes as the record's "context"."""
+    """What holds at a record's place in the log."""
 
     facts: Facts
     register: str = ""
     active: tuple[str, ...] = ()  # model versions
     arrived: int | None = None  # None offline, where nothing is silent or in the future
+    kind_limits: Mapping[str, Mapping[str, float]] = {}
+
+
+class Silence(NamedTuple):
+    asset: str
+
+
+class Arrival(NamedTuple):
+    record: Measurement | Command | Silence
+    context: Context
 
 
 class Admission(msgspec.Struct):
@@ -46,16 +59,23 @@ class Admission(msgspec.Struct):
     interval_s: float | None = None  # learned
 
 
-def step(state: Admission, record: Record, models: Models) -> list[Record]:
-    context: Context = record["context"]
-    if record["type"] == "Measurement":
+def step(state: Admission, arrival: Arrival, models: Models) -> list[Denoised] | list[Notice]:
+    record, context = arrival
+    if isinstance(record, Measurement):
         return _measure(state, record, context, models)
-    if record["type"] == "Command":
-        return _command(state, record, context)
-    state.heard = None
-    silence = {"id": digest(record["asset"], state.time, "silence"), "time": context.arrived}
-    cause = f"No measurement since {iso(state.time)}."
-    return [_notice(state, record | silence | {"action": "silence", "cause": cause}, context)]
+    if isinstance(record, Command):
+        action: NoticeAction = check_command(record)
+        if (id_ := digest(record.asset, record.id)) in state.recent:
+            return []
+        given = msgspec.structs.asdict(record)
+    else:
+        action, id_ = "silence", digest(record.asset, state.time, "silence")
+        cause = f"No measurement since {iso(state.time)}."
+        given = {"asset": record.asset, "time": context.arrived, "cause": cause}
+    if action in ("silence", "retire"):
+        state.heard = None
+    given |= {"id": id_, "action": action}
+    return [Notice(**given, number=_admit(state, id_), facts=context.facts.carried())]
 
 
 def is_silent(state: Admission, facts: Facts, now: int, min_silence_s: float) -> bool:
@@ -65,23 +85,25 @@ def is_silent(state: Admission, facts: Facts, now: int, min_silence_s: float) ->
     return (now - state.heard) / SECOND_US > max(min_silence_s, SILENT_AFTER_INTERVALS * interval_s)
 
 
-def _measure(state: Admission, record: Record, context: Context, models: Models) -> list[Record]:
+def _measure(
+    state: Admission, record: Measurement, context: Context, models: Models
+) -> list[Denoised]:
     peak = check_measurement(record)
-    facts, time, id_ = context.facts, record["time"], measurement_id(record)
+    facts, time, id_ = context.facts, record.time, measurement_id(record)
     if id_ in state.recent:
         return []
     if context.arrived:
         _check_clock(time, context.arrived)
     if time <= state.time:
         raise BadInput(f"late: taken at {iso(time)}, and the asset is already at {iso(state.time)}")
-    rate_hz, unit = record["rate_hz"] or facts.rate_hz, record["unit"] or facts.unit
+    rate_hz, unit = record.rate_hz or facts.rate_hz, record.unit or facts.unit
     if rate_hz is None or unit is None:
         missing = "unit" if rate_hz else "sample rate"
         raise BadInput(f"no {missing}: neither the measurement nor the register gives one")
     scale = g_per_unit(unit, facts.sensitivity)
     if peak * scale > limits.MAX_G:
         raise BadInput(f"a sample of {peak * scale:.3g} g is no vibration; check the unit")
-    raw = signals(record["samples"], record["channels"])
+    raw = signals(record.samples, record.channels)
     if scale != 1:
         raw = (raw * np.float64(scale)).astype("<f4")
     chosen = choose_models(facts, context.active, rate_hz, raw.shape[1], models.load)
@@ -91,21 +113,22 @@ def _measure(state: Admission, record: Record, context: Context, models: Models)
         waited = context.arrived - (state.heard or context.arrived)
         _learn_pace(state, max(time - state.time, waited) / SECOND_US, time - state.time)
     state.time, state.heard = time, context.arrived
-    head = {
-        "id": id_,
-        "asset": record["asset"],
-        "number": _admit(state, id_),
-        "time": time,
-        "rate_hz": float(rate_hz),
-        "samples": raw.shape[1],
-        "channels": record["channels"],
-        "rpm": record["rpm"],
-        "facts": facts.carried(),
-        "register": context.register,
-        "models": chosen,
-    }
-    samples = record["samples"] if scale == 1 else raw.tobytes()
-    return [{"type": "Denoised", "head": head, "raw": samples, "denoised": denoise(raw).tobytes()}]
+    head = Head(
+        id=id_,
+        asset=record.asset,
+        number=_admit(state, id_),
+        time=time,
+        rate_hz=float(rate_hz),
+        samples=raw.shape[1],
+        channels=record.channels,
+        rpm=record.rpm,
+        facts=facts.carried(),
+        register=context.register,
+        models=chosen,
+    )
+    samples = record.samples if scale == 1 else raw.tobytes()
+    profile = choose_profile(facts, context.kind_limits)
+    return [Denoised(head, samples, denoise(raw).tobytes(), profile=profile)]
 
 
 def _check_clock(time: int, arrived: int) -> None:
@@ -125,29 +148,8 @@ def _learn_pace(state: Admission, gap_s: float, elapsed_us: int) -> None:
     """Track the longest recent gap. It fades over several times its own length."""
     usual_s = state.interval_s or gap_s
     faded_s = usual_s - elapsed_us / SECOND_US / PACE_MEMORY
-    # An outage is no new pace, unless it recurs.
+    # One long gap may be an outage, so it raises the pace only by a bounded factor.
     state.interval_s = max(faded_s, min(gap_s, usual_s * SILENT_AFTER_INTERVALS**2))
-
-
-def _command(state: Admission, record: Record, context: Context) -> list[Record]:
-    check_command(record)
-    id_ = digest(record["asset"], record["id"])
-    if id_ in state.recent:
-        return []
-    if record["action"] == "retire":
-        state.heard = None
-    return [_notice(state, record | {"id": id_}, context)]
-
-
-def _notice(state: Admission, source: Record, context: Context) -> Record:
-    passed = ("id", "asset", "time", "action", "case", "until", "cause", "user")
-    return {name: source.get(name) for name in passed} | {
-        "type": "Notice",
-        "number": _admit(state, source["id"]),
-        "facts": context.facts.carried(),
-        "failed": source.get("failed", False),
-        "life_s": None,
-    }
 
 
 def _admit(state: Admission, id_: str) -> int:
@@ -156,4 +158,4 @@ def _admit(state: Admission, id_: str) -> int:
     return state.number
 
 
-AGENT = Agent("denoise", source="raw", step=step, sink="denoised", state=Admission)
+AGENT = Agent("denoise", step, Admission)

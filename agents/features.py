@@ -2,35 +2,30 @@
 
 import scipy.fft
 
-from spallwatch.agents.stage import Agent, Models, NoState
+from spallwatch.agents.stage import Agent, NoState
 from spallwatch.dsp.envelope import envelope_evidence
 from spallwatch.dsp.levels import levels
 from spallwatch.dsp.statistics import features
 from spallwatch.errors import BadInput
-from spallwatch.schemas.codec import Record
+from spallwatch.models.choice import Models
+from spallwatch.models.health import indicators
 from spallwatch.schemas.measurement import signals, speed_rpm
+from spallwatch.schemas.records import Denoised, Features, Notice
 
 
-def step(_: NoState, record: Record, __: Models) -> list[Record]:
-    if record["type"] == "Notice":
+def step(_: NoState, record: Denoised | Notice, __: Models) -> list[Features | Notice]:
+    if isinstance(record, Notice):
         return [record]
-    head = record["head"]
-    rate_hz, rpm = head["rate_hz"], speed_rpm(head)
-    raw = signals(record["raw"], head["channels"]).copy()  # Numba compiles apart for read-only.
-    if raw.shape[1] != head["samples"] or len(record["denoised"]) != len(record["raw"]):
+    head, rpm = record.head, speed_rpm(record.head)
+    raw = signals(record.raw, head.channels).copy()  # Numba compiles again for a read-only array.
+    if raw.shape[1] != head.samples or len(record.denoised) != len(record.raw):
         raise BadInput("corrupt record: its signals do not have the stated length")
     spectrum = scipy.fft.rfft(raw)
-    of_raw, of_denoised = features(raw, signals(record["denoised"], head["channels"]))
-    return [
-        {
-            "type": "Features",
-            "head": head,
-            "raw": of_raw,
-            "denoised": of_denoised,
-            "levels": levels(raw, spectrum, rate_hz, rpm),
-            "envelope": envelope_evidence(raw, spectrum, rate_hz, rpm, head["facts"]["orders"]),
-        }
-    ]
+    statistics = features(raw, signals(record.denoised, head.channels))
+    table = levels(raw, spectrum, head.rate_hz, rpm)
+    envelope = envelope_evidence(raw, spectrum, head.rate_hz, rpm, head.facts.orders)
+    others = indicators.measure(indicators.Window(head, raw, spectrum))
+    return [Features(head, *statistics, table, envelope, others, profile=record.profile)]
 
 
-AGENT = Agent("features", source="denoised", step=step, sink="features")
+AGENT = Agent("features", step)

@@ -1,58 +1,45 @@
 """features -> health -> states"""
 
 import msgspec
-import numpy as np
 
-from spallwatch.agents.stage import Agent, Models
-from spallwatch.models.health.monitor import DEFAULT, Monitor, Tuning
+from spallwatch.agents.stage import Agent
+from spallwatch.models.choice import Models
 from spallwatch.models.health.running import RunningTime
+from spallwatch.models.limits import limits_with
+from spallwatch.models.methods import CHOICES, Judge
 from spallwatch.models.papers.inputs import value
-from spallwatch.models.papers.thresholds import PaperRule
-from spallwatch.schemas.codec import Record
+from spallwatch.models.wording import advised
+from spallwatch.schemas.records import Features, Notice, States
+from spallwatch.schemas.vocabulary import Method
 
 MAIN_FEATURES = ("rms", "kurtosis", "peak", "crest_factor")
 
 
-class State(msgspec.Struct):
-    monitor: Monitor = msgspec.field(default_factory=Monitor)
-    rule: PaperRule = msgspec.field(default_factory=PaperRule)
+class Memory(msgspec.Struct):
+    judges: dict[Method, Judge] = {}  # so an asset that changes its method and back loses nothing
     running: RunningTime = msgspec.field(default_factory=RunningTime)
 
 
-def step(state: State, record: Record, models: Models, tuning: Tuning = DEFAULT) -> list[Record]:
-    if record["type"] == "Notice":
-        if record["action"] == "replace":
-            state.monitor, state.rule, state.running = Monitor(), PaperRule(), RunningTime()
+def step(state: Memory, record: Features | Notice, models: Models) -> list[States | Notice]:
+    if isinstance(record, Notice):
+        if record.action == "replace":
+            state.judges, state.running = {}, RunningTime()
         return [record]
 
-    head = record["head"]
+    head, limits = record.head, limits_with(record.profile.limits)
     names = list(MAIN_FEATURES)
     for role in ("tree", "elm", "vote"):
         if artefact := models.choose(role, head):
             names += artefact.inputs
     features = {name: value(record, name) for name in names}
 
-    if head["facts"]["method"] == "paper":
-        health = _by_the_paper(state.rule, head, features, models)
-    else:
-        health = state.monitor.update(head, record["levels"], tuning)
-    window_s = head["samples"] / head["rate_hz"]
-    state.running.update(head["time"], window_s, health["state"] != "stopped")
-    health["running_s"] = state.running.seconds
-    carried = {"head": head, "features": features, "envelope": record["envelope"]}
-    return [{"type": "States", "health": health, **carried}]
+    if (method := head.facts.method) not in state.judges:
+        state.judges[method] = CHOICES[method].judge()
+    health, findings = state.judges[method].update(record, models, limits)
+    state.running.update(head.time, head.samples / head.rate_hz, health.state != "stopped", limits)
+    health.running_s = state.running.seconds
+    findings = advised(findings, health, None)
+    return [States(head, features, health, record.envelope, findings, profile=record.profile)]
 
 
-def _by_the_paper(
-    rule: PaperRule, head: Record, features: dict[str, float], models: Models
-) -> Record:
-    """The thresholds, or the C4.5 tree where one was trained for such measurements."""
-    health = rule.update(features["rms"])
-    if tree := models.choose("tree", head):
-        (state,) = tree.model.predict(np.array([[features[name] for name in tree.inputs]]))
-        reason = f"The C4.5 tree says {state}. By the thresholds: {health['reason']}"
-        health.update(state=state, condition=state, reason=reason)
-    return health
-
-
-AGENT = Agent("health", source="features", step=step, sink="states", state=State)
+AGENT = Agent("health", step, Memory)

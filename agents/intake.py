@@ -6,14 +6,14 @@ import msgspec
 from aiokafka import ConsumerRecord
 
 from spallwatch.agents.batch import Batch, Outgoing
-from spallwatch.agents.denoise import Context, is_silent
+from spallwatch.agents.denoise import Arrival, Context, Silence, is_silent
 from spallwatch.agents.stage import Agent
 from spallwatch.errors import BadInput
 from spallwatch.schemas import limits
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.schemas.packing import pack, unpack
-from spallwatch.schemas.records import Command, Measurement, Record, Tick
+from spallwatch.schemas.records import Command, Measurement, Tick
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import Checkpoint
 from spallwatch.store.kafka import home_partition
@@ -42,6 +42,7 @@ class Intake(Batch):
         configuration = self.catalog.configuration(self._shared.configuration)
         self._register = self.catalog.register(configuration.register)
         self._versions = configuration.register, configuration.active
+        self._kind_limits = configuration.kind_limits
 
     def route(self, message: ConsumerRecord) -> None:
         if (size := len(message.value or b"")) > _MAX_BYTES:
@@ -61,11 +62,13 @@ class Intake(Batch):
         elif not self._forwarded_before(message):
             self._admit(asset, record, message)
 
-    def _admit(self, asset: str, record: Record, message: ConsumerRecord) -> None:
+    def _admit(
+        self, asset: str, record: Measurement | Command | Silence, message: ConsumerRecord
+    ) -> None:
         if message.offset > self.slot(asset).offset:
             facts = self._register.get(asset, _UNREGISTERED)
-            record["context"] = Context(facts, *self._versions, message.timestamp * 1000)
-            self.apply(asset, record, message.offset)
+            context = Context(facts, *self._versions, message.timestamp * 1000, self._kind_limits)
+            self.apply(asset, Arrival(record, context), message.offset)
 
     def _forwarded_before(self, message: ConsumerRecord) -> bool:
         origin = message.headers and dict(message.headers).get(FORWARDED_HEADER)
@@ -95,7 +98,7 @@ class Intake(Batch):
                 if is_silent(
                     self.state(asset), self._register.get(asset, _UNREGISTERED), now, quiet_s
                 ):
-                    self._admit(asset, {"type": "Silence", "asset": asset}, message)
+                    self._admit(asset, Silence(asset), message)
 
     def reached(self) -> Checkpoint:
         reached = super().reached()

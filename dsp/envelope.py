@@ -15,9 +15,9 @@ from numba import njit
 from scipy import fft
 
 from spallwatch.dsp.envelope_peaks import local_floor
-from spallwatch.dsp.shaft import TRIALS, speed_fit
+from spallwatch.dsp.shaft import SPEED_SEARCH, TRIALS, speed_fit
 from spallwatch.errors import BadInput
-from spallwatch.schemas.codec import Record
+from spallwatch.schemas.records import Envelope
 
 # Narrower bands find the faint defect lines that healthy bearings have too (HIT-SM, 1-2 kHz).
 BANDS_HZ = ((1000.0, 4000.0), (2500.0, 10_000.0), (6000.0, 24_000.0), (16_000.0, 64_000.0))
@@ -51,8 +51,8 @@ def envelope_evidence(
     rate_hz: float,
     rpm: float | None,
     orders: Sequence[float] | None,
-) -> Record | None:
-    """What a diagnosis needs of one window, as spallwatch.Envelope.avsc has it.
+) -> Envelope | None:
+    """What a diagnosis needs of one window.
 
     `raw` is (channels, samples) and `spectrum` its real FFT. None without a speed or orders.
     """
@@ -60,24 +60,19 @@ def envelope_evidence(
         return None
     shaft_hz = rpm / 60
     revolutions = raw.shape[1] / rate_hz * shaft_hz
-    top = HARMONICS * 1.06 * max(orders[0], orders[1], 2 * orders[2]) + 1.5
+    top = HARMONICS * (1 + SPEED_SEARCH) * max(orders[0], orders[1], 2 * orders[2]) + 1.5
     per_order = float(MAX_CELLS_PER_ORDER)
     while per_order * top > MAX_CELLS or per_order > max(3 * revolutions, 3):
         per_order /= 2
     cells = int(per_order * min(top, rate_hz / 4 / shaft_hz)) + 1
     bands, power = _modulation(raw, rate_hz, shaft_hz / per_order, cells)
     fit = speed_fit(spectrum, revolutions, shaft_hz, power, per_order, *map(float, orders[:2]))
-    return {
-        "cells_per_order": per_order,
-        "bands_hz": bands.ravel().tolist(),
-        "spectra": _to_bytes(power).tobytes(),
-        "speeds": fit.tobytes(),
-    }
+    return Envelope(per_order, bands.ravel().tolist(), _to_bytes(power).tobytes(), fit.tobytes())
 
 
-def unpack_spectra(envelope: Record) -> np.ndarray:
+def unpack_spectra(envelope: Envelope) -> np.ndarray:
     """The record's squared modulation depths, as (bands, cells)."""
-    codes, edges = np.frombuffer(envelope["spectra"], np.uint8), envelope["bands_hz"]
+    codes, edges = np.frombuffer(envelope.spectra, np.uint8), envelope.bands_hz
     bands = len(edges) // 2
     # The kernels that take these check no bounds.
     if not (
@@ -85,8 +80,8 @@ def unpack_spectra(envelope: Record) -> np.ndarray:
         and all(0 <= edges[2 * band] < edges[2 * band + 1] < math.inf for band in range(bands))
         and 0 < codes.size <= bands * (MAX_CELLS + 1)
         and codes.size % bands == 0
-        and len(envelope["speeds"]) == TRIALS
-        and 1e-6 < envelope["cells_per_order"] <= MAX_CELLS_PER_ORDER
+        and len(envelope.speeds) == TRIALS
+        and 1e-6 < envelope.cells_per_order <= MAX_CELLS_PER_ORDER
     ):
         raise BadInput("the envelope spectra are damaged")
     return _POWERS.take(codes).reshape(bands, -1)

@@ -12,6 +12,9 @@ import scipy.fft
 from numba import njit
 from numpy.typing import NDArray
 
+from spallwatch.dsp.shaft import MAINS_HZ
+from spallwatch.schemas.records import Levels
+
 Floats = NDArray[np.floating[Any]]
 
 # Twelve bands that widen upwards, as fractions of the Nyquist frequency.
@@ -27,25 +30,24 @@ SILENCE_DB = -200.0
 VELOCITY_BAND_HZ = (10.0, 1000.0)
 SLOW_RPM, SLOW_LOW_HZ = 600.0, 2.0
 MM_S2_PER_G = 9806.65
-MAINS_HZ = (50.0, 60.0)
 
 # The envelope is averaged over this many samples. At 25.6 kHz it then shows strikes up to 800 a
 # second. Its lowest bins hold changes of load and are left out.
 ENVELOPE_STEP = 16
 FIRST_ENVELOPE_BIN = 3
 
-# The columns of a channel's row. The first LEVELS of them are in dB: the bands; their sum; the
+# The columns of a channel's row. The first are indicators in dB: the bands; their sum; the
 # sum with the loudest blocks left in, and without the lowest band, which holds the shaft's tones;
 # the kurtosis; and how far the envelope spectrum's strongest line stands above the rest of it.
 OVERALL, KNOCKS, IMPULSIVENESS, ENVELOPE = range(BANDS, BANDS + 4)
-LEVELS = ENVELOPE + 1
+_BAND_NAMES = (f"band_{number}" for number in range(1, BANDS + 1))
+LEVEL_NAMES = (*_BAND_NAMES, "overall", "knocks", "impulsiveness", "envelope")
+LEVELS = len(LEVEL_NAMES)
 VELOCITY, RMS, CLIPPED, STUCK, HUM = range(LEVELS, LEVELS + 5)
 COLUMNS = HUM + 1
 
 
-def levels(
-    raw: Floats, spectrum: NDArray[Any], rate_hz: float, rpm: float | None
-) -> dict[str, Any]:
+def levels(raw: Floats, spectrum: NDArray[Any], rate_hz: float, rpm: float | None) -> Levels:
     """The Levels record of `raw`, shaped (channels, n) in g, whose real FFT is `spectrum`."""
     raw = np.require(raw, np.float32, ["C", "W"])  # one compiled signature serves every caller
     taper, edges, blocks = _layout(raw.shape[1])
@@ -56,12 +58,12 @@ def levels(
     _strongest_line(scipy.fft.rfft(_envelope(raw), overwrite_x=True), table)
     low_hz = SLOW_LOW_HZ if rpm and rpm <= SLOW_RPM else VELOCITY_BAND_HZ[0]
     _low_frequencies(spectrum, raw.shape[1], float(rate_hz), low_hz, table)
-    return {"velocity_mm_s": max(table[:, VELOCITY].tolist()), "table": table.tobytes()}
+    return Levels(max(table[:, VELOCITY].tolist()), table.tobytes())
 
 
-def unpack(record: dict[str, Any]) -> Floats:
+def unpack(record: Levels) -> Floats:
     """A Levels record's read-only table: a row per channel, with the columns named above."""
-    return np.frombuffer(record["table"], "<f8").reshape(-1, COLUMNS)
+    return np.frombuffer(record.table, "<f8").reshape(-1, COLUMNS)
 
 
 @lru_cache(maxsize=64)

@@ -20,7 +20,7 @@ from spallwatch.evaluation.results import (
     Series,
     Text,
 )
-from spallwatch.models.artefact import STATES
+from spallwatch.schemas.vocabulary import CONDITIONS
 from spallwatch.models.papers import c45, elm
 from spallwatch.models.papers.inputs import SIGNALS
 from spallwatch.readers.example import Example
@@ -40,7 +40,7 @@ CURVE_WINDOWS = {"normal": 800, "abnormal": 2200, "danger": 2780}  # one from ea
 
 def stretches() -> list[str]:
     """Three consecutive stretches of time with the paper's class counts."""
-    return [state for state, count in zip(STATES, CLASS_COUNTS, strict=True) for _ in range(count)]
+    return [state for state, count in zip(CONDITIONS, CLASS_COUNTS, strict=True) for _ in range(count)]
 
 
 def _example(data: Path) -> Example:
@@ -85,9 +85,9 @@ def denoising(data: Path, bearing: Track) -> Iterator[Exhibit]:
 def cross_validated(x: np.ndarray, labels: list[str], seed: int) -> np.ndarray:
     """Each row's class probabilities from a tree that was grown without it."""
     fold, y = scores.stratified_folds(labels, FOLDS, seed), np.array(labels)
-    probabilities = np.zeros((len(x), len(STATES)))
+    probabilities = np.zeros((len(x), len(CONDITIONS)))
     for test in (fold == number for number in range(FOLDS)):
-        tree = c45.fit(x[~test], y[~test].tolist(), classes=STATES)
+        tree = c45.fit(x[~test], y[~test].tolist(), classes=CONDITIONS)
         probabilities[test] = tree.probabilities(x[test])
     return probabilities
 
@@ -100,18 +100,18 @@ def trees(bearing: Track, options: RunOptions) -> Iterator[Exhibit]:
         rows.append([signal, "the paper", *TABLE_5[signal]])
         for labelling, labels in labellings.items():
             options.progress(f"Growing trees: {signal} signal, labels by {labelling}")
-            tree = c45.fit(x, labels, classes=STATES)
+            tree = c45.fit(x, labels, classes=CONDITIONS)
             probabilities = cross_validated(x, labels, options.seed)
-            said = [STATES[best] for best in probabilities.argmax(axis=1)]
-            matrix = scores.confusion(labels, said, STATES)
-            error = probabilities - (np.array(labels)[:, None] == np.array(STATES))
+            said = [CONDITIONS[best] for best in probabilities.argmax(axis=1)]
+            matrix = scores.confusion(labels, said, CONDITIONS)
+            error = probabilities - (np.array(labels)[:, None] == np.array(CONDITIONS))
             figures = [100 * matrix.trace() / matrix.sum(), scores.kappa(matrix)]
             figures += [np.abs(error).mean(), np.sqrt(np.mean(error**2))]
             rows.append([signal, f"ours, by {labelling}", *map(float, figures), tree.leaves])
             case = f"{signal} signal, labels by {labelling}"
             yield Text(tree.rules(names), f"Tree: {case}", preformatted=True)
-            counts = [[state, *row] for state, row in zip(STATES, matrix.tolist(), strict=True)]
-            yield ResultTable(f"Confusion: {case}", ["Classified as", *STATES], counts)
+            counts = [[state, *row] for state, row in zip(CONDITIONS, matrix.tolist(), strict=True)]
+            yield ResultTable(f"Confusion: {case}", ["Classified as", *CONDITIONS], counts)
     yield ResultTable(
         "The trees (Table 5)",
         ["Signal", "Source", "Classification rate (%)", "Kappa", "MAE", "RMSE", "Leaves"],

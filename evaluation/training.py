@@ -12,7 +12,8 @@ from spallwatch.dsp.statistics import PAPER_2
 from spallwatch.errors import BadInput
 from spallwatch.evaluation import scores
 from spallwatch.evaluation.corpus import Track
-from spallwatch.models.artefact import RATE_TOLERANCE, STATES, Artefact, Role
+from spallwatch.models.artefact import RATE_TOLERANCE, Artefact, Role
+from spallwatch.schemas.vocabulary import CONDITIONS
 from spallwatch.models.papers import c45, elm, vote
 from spallwatch.models.papers.inputs import SIGNALS
 from spallwatch.models.rul import life
@@ -69,7 +70,7 @@ def fit_tree(tracks: Sequence[Track], plan: TrainingPlan) -> tuple[c45.Tree, tup
     x = np.vstack([run.table(names)[run.running] for run in runs])
     states = np.concatenate([run.by_thresholds()[run.running] for run in runs])
     kept = _thin(len(x), MAX_TREE_ROWS)
-    tree = c45.fit(x[kept], states[kept].tolist(), classes=STATES)
+    tree = c45.fit(x[kept], states[kept].tolist(), classes=CONDITIONS)
     if not tree.features:
         raise Untrainable("no run stays above twice its initial RMS, so there is one state only")
     return tree.narrowed(), tuple(names[column] for column in tree.features)

@@ -15,15 +15,12 @@ import msgspec
 
 from spallwatch.errors import BadInput
 from spallwatch.schemas.packing import pack, unpack
+from spallwatch.schemas.vocabulary import CONDITIONS, PARTS, SEVERITIES
 
 FORMAT = 1
 SUFFIX = ".swm"
 MAX_BYTES = 4_000_000  # ten times the largest shipped model, and half a Kafka record
 RATE_TOLERANCE = 1e-3  # a rate worked out from a time column is rarely exact
-
-STATES = ("normal", "abnormal", "danger")
-FAULTS = ("normal", "inner", "outer", "ball", "cage")
-SEVERITIES = ("incipient", "moderate", "heavy")
 
 Role = Literal["tree", "elm", "life", "vote"]
 MODEL_CLASSES: dict[Role, str] = {
@@ -115,9 +112,9 @@ class Artefact(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False):
     def _answers(self) -> Iterator[tuple[list[str], tuple[str, ...]]]:
         """Each set of classes in the model, with those that the records allow there."""
         if self.role == "tree":
-            yield self.model.classes, STATES
+            yield self.model.classes, CONDITIONS
         if self.role == "vote":
-            yield self.model.faults.classes, FAULTS
+            yield self.model.faults.classes, ("normal", *PARTS)
             yield from ((stage.classes, SEVERITIES) for stage in self.model.severities.values())
 
     def unsuitable(self, kind: str | None, rate_hz: float, samples: int) -> str | None:

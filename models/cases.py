@@ -1,56 +1,48 @@
-"""Alerts as cases: at most one is open per asset and kind."""
+"""Alerts as cases. An asset has at most one open for each subject: a fault, sensor or silence."""
 
-from typing import Literal
+from typing import Any, get_args
 
 import msgspec
 
 from spallwatch.schemas.measurement import SECOND_US
+from spallwatch.schemas.records import Case
+from spallwatch.schemas.vocabulary import AlertKind, Event, Level
 
-Level = Literal["warning", "danger"]
 # Time for a repair to show. A condition that outlasts it was not mended, and is raised anew.
 RESOLVED_QUIET_US = 86_400 * SECOND_US
+KINDS = get_args(AlertKind)  # Any other subject is the fault of a `machine` case.
 
-
-class Case(msgspec.Struct):
-    id: str
-    kind: str
-    level: Level  # the worst so far
-    opened: int
-    reason: str
-    acknowledged: bool = False
-    user: str | None = None  # who acknowledged or muted it
-    muted_until: int | None = None
-
-
-Change = tuple[str, Case]
+Change = tuple[Event, Case]
 """An event, and a copy of the case as the event left it."""
 
 
 class Cases(msgspec.Struct):
     open: dict[str, Case] = {}
-    # Per kind: the level that an operator resolved, and until when it is not raised again.
+    # Per subject: the level that an operator resolved, and until when it is not raised again.
     quiet: dict[str, tuple[Level, int]] = {}
 
-    def report(self, kind: str, level: Level, reason: str, time: int, new_id: str) -> list[Change]:
+    def report(self, subject: Any, level: Level, why: str, time: int, new_id: str) -> list[Change]:
         """The condition is present: raise or escalate its case."""
-        if (case := self.open.get(kind)) is None:
-            resolved, until = self.quiet.get(kind, ("warning", 0))
+        if (case := self.open.get(subject)) is None:
+            resolved, until = self.quiet.get(subject, ("warning", 0))
             if time < until and (level == "warning" or resolved == "danger"):
                 return []
-            self.quiet.pop(kind, None)
-            self.open[kind] = case = Case(new_id, kind, level, time, reason)
+            self.quiet.pop(subject, None)
+            self.open[subject] = case = Case(new_id, subject, level, time, why)
+            if subject not in KINDS:
+                case.kind, case.fault = "machine", subject
             return [_change("raised", case)]
-        case.reason = reason
+        case.reason = why
         if (case.level, level) == ("warning", "danger"):
             # Whoever silenced a warning has not seen the danger.
             case.level, case.acknowledged, case.muted_until, case.user = level, False, None, None
             return [_change("escalated", case)]
         return []
 
-    def close(self, kind: str, reason: str, event: str = "cleared") -> list[Change]:
+    def close(self, subject: str, reason: str, event: Event = "cleared") -> list[Change]:
         """The condition is gone."""
-        self.quiet.pop(kind, None)
-        if (case := self.open.pop(kind, None)) is None:
+        self.quiet.pop(subject, None)
+        if (case := self.open.pop(subject, None)) is None:
             return []
         return [_change(event, case, reason)]
 
@@ -62,22 +54,26 @@ class Cases(msgspec.Struct):
         return [_change("unmuted", case) for case in ended]
 
     def find(self, name: str | None) -> Case | None:
-        """The open case with that id, or of that kind."""
-        return next((case for case in self.open.values() if name in (case.id, case.kind)), None)
+        """The open case with that id, or with that subject."""
+        return next((case for key, case in self.open.items() if name in (case.id, key)), None)
+
+    def machine_faults(self) -> list[str]:
+        """Those with an open case, or with one that was resolved lately."""
+        return [subject for subject in (*self.open, *self.quiet) if subject not in KINDS]
 
     def acknowledge(self, case: Case, user: str | None) -> list[Change]:
         case.acknowledged, case.user = True, user
         return [_change("acknowledged", case)]
 
-    def mute(self, case: Case, until: int, user: str | None) -> list[Change]:
+    def mute(self, case: Case, until: int | None, user: str | None) -> list[Change]:
         case.muted_until, case.user = until, user
         return [_change("muted", case)]
 
     def resolve(self, case: Case, cause: str, time: int) -> list[Change]:
-        changes = self.close(case.kind, cause, "resolved")
-        self.quiet[case.kind] = case.level, time + RESOLVED_QUIET_US
+        changes = self.close(subject := case.fault or case.kind, cause, "resolved")
+        self.quiet[subject] = case.level, time + RESOLVED_QUIET_US
         return changes
 
 
-def _change(event: str, case: Case, reason: str | None = None) -> Change:
+def _change(event: Event, case: Case, reason: str | None = None) -> Change:
     return event, msgspec.structs.replace(case, reason=reason or case.reason)

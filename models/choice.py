@@ -4,6 +4,18 @@ from collections.abc import Callable
 
 from spallwatch.models.artefact import Artefact
 from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.records import Head
+
+
+class Models:
+    """The artefacts that a stage may use, by their immutable versions."""
+
+    def __init__(self, load: Callable[[str], Artefact]) -> None:
+        self.load = load
+
+    def choose(self, role: str, head: Head) -> Artefact | None:
+        """The model that the first stage found suitable for this measurement, if any."""
+        return self.load(version) if (version := head.models.get(role)) else None
 
 
 def choose_models(

@@ -2,6 +2,8 @@
 
 import math
 
+from msgspec import field
+
 from spallwatch.errors import BadInput
 from spallwatch.schemas.limits import check_name, check_rate, check_rpm
 from spallwatch.schemas.records import CarriedFacts
@@ -18,6 +20,7 @@ class Facts(CarriedFacts, frozen=True, kw_only=True, omit_defaults=True):
     sensitivity: float | None = None  # mV/g, or counts/g
     interval_s: float | None = None  # between measurements; otherwise learned
     pins: tuple[str, ...] = ()  # model versions that serve this asset whatever is active
+    limits: dict[str, float] = field(default_factory=dict)  # by name; they overrule its kind's
 
     def __post_init__(self) -> None:
         for name in ("site", "machine", "position", "bearing", "iso_class", "kind"):

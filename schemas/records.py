@@ -64,6 +64,11 @@ class Health(Struct):
     damage_db: float | None = None
     running_s: float = 0.0
 
+    @property
+    def risen(self) -> bool:
+        """Whether the level is at its limit. An ISO zone alone flags a machine without that."""
+        return self.level_db is not None and self.level_db >= (self.warning_db or 0)
+
 
 class Line(Struct):
     name: str
@@ -92,6 +97,24 @@ class Rul(Struct):
     low: float
     high: float
     basis: words.RulBasis
+
+
+class Finding(Struct):
+    fault: words.Fault
+    level: words.Level
+    confidence: float
+    channel: str | None = None
+    reason: str = ""
+    advice: str = ""
+
+
+def worst_first(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda one: (one.level != "danger", -one.confidence))
+
+
+class Profile(Struct, frozen=True):
+    name: str = "default"
+    limits: dict[str, float] = {}
 
 
 class _OnTopic(Struct, tag_field="type", tag=True):
@@ -141,7 +164,11 @@ class Notice(_OnTopic, kw_only=True):
     life_s: float | None = None
 
 
-class Derived(_OnTopic):
+class _Profiled(_OnTopic, kw_only=True):
+    profile: Profile = Profile()  # Keyword-only, so it is the last field of each record.
+
+
+class Derived(_Profiled):
     """A record that a stage made from one measurement."""
 
     head: Head
@@ -157,12 +184,14 @@ class Features(Derived):
     denoised: list[dict[str, float]]
     levels: Levels
     envelope: Envelope | None = None
+    indicators: dict[str, list[float]] = {}
 
 
 class States(Derived):
     features: dict[str, float]
     health: Health
     envelope: Envelope | None = None
+    findings: list[Finding] = []
 
 
 class Diagnoses(Derived):
@@ -170,6 +199,7 @@ class Diagnoses(Derived):
     health: Health
     diagnosis: Diagnosis | None = None
     no_diagnosis: str | None = None
+    findings: list[Finding] = []
 
 
 class Prognosis(Derived):
@@ -179,6 +209,7 @@ class Prognosis(Derived):
     no_diagnosis: str | None = None
     rul: Rul | None = None
     no_rul: str | None = None
+    findings: list[Finding] = []
 
 
 class Alert(_OnTopic, kw_only=True):
@@ -199,6 +230,8 @@ class Alert(_OnTopic, kw_only=True):
     rul: Rul | None = None
     register: str | None = None
     models: dict[str, str]
+    fault: words.Fault | None = None
+    profile: Profile = Profile()
 
 
 class DeadLetter(_OnTopic, kw_only=True):
@@ -227,6 +260,7 @@ class Case(Struct):
     acknowledged: bool = False
     user: str | None = None  # who acknowledged or muted it
     muted_until: int | None = None
+    fault: words.Fault | None = None  # of a machine case, which is kept under that name
 
 
 class OpenCase(Case, kw_only=True):
@@ -245,6 +279,8 @@ class FleetRow(Head, kw_only=True):
     no_diagnosis: str | None = None
     rul: Rul | None = None
     no_rul: str | None = None
+    findings: list[Finding] = []
+    profile: Profile = Profile()
     trend_db: list[float] = []
     cases: dict[str, Case] = {}
     silent: bool = False

@@ -30,6 +30,7 @@ Fault = Literal[
 ]
 Level = Literal["warning", "danger"]
 LEVELS: tuple[Level, ...] = get_args(Level)
+LEVEL_OF: dict[str, Level] = {"abnormal": "warning", "danger": "danger"}  # by state
 
 AlertKind = Literal["bearing", "machine", "sensor", "silence"]
 Event = Literal["raised", "escalated", "cleared", "acknowledged", "muted", "unmuted", "resolved"]

@@ -5,12 +5,14 @@ import hashlib
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 import msgspec
 
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.models.artefact import Artefact
+from spallwatch.models.limits import limits_with
 from spallwatch.schemas import codec, limits
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.records import Record, Tick
@@ -21,12 +23,13 @@ from spallwatch.store.kafka import Writer
 MAX_ASSETS = 250_000  # per prefix, so that a register version fits one Kafka record
 
 
-class Configuration(msgspec.Struct, frozen=True):
+class Configuration(msgspec.Struct, frozen=True, omit_defaults=True):
     """What the agents work with. A Tick names one by its version."""
 
     register: str = ""  # the empty register has no version
     # "role/kind" -> the versions activated there, oldest first. The last one serves.
     history: dict[str, tuple[str, ...]] = {}
+    kind_limits: dict[str, dict[str, float]] = {}  # by kind of machine, then by the limit's name
 
     @property
     def active(self) -> tuple[str, ...]:
@@ -40,10 +43,11 @@ class Head(msgspec.Struct, frozen=True):
 
 @dataclass
 class Draft:
-    """A change in the making: edit `register` and `history`, add to `models`."""
+    """A change in the making: edit `register`, `history` and `kind_limits`, add to `models`."""
 
     register: dict[str, Facts]
     history: dict[str, tuple[str, ...]]
+    kind_limits: dict[str, dict[str, float]]
     models: list[Artefact] = field(default_factory=list)
 
     def activate(self, artefact: Artefact) -> None:
@@ -157,7 +161,9 @@ class Catalog:
         with self.documents.changing():
             head = self.head()
             old = self.configuration(head.configuration)
-            draft = Draft(dict(self.register(old.register)), dict(old.history))
+            draft = Draft(
+                dict(self.register(old.register)), dict(old.history), deepcopy(old.kind_limits)
+            )
             yield draft
             documents = {f"model:{m.version}": m.to_bytes() for m in draft.models}
             for document in documents.values():
@@ -167,7 +173,10 @@ class Catalog:
                 self._check(draft)
                 text = msgspec.json.encode(draft.register, order="sorted")
                 documents[f"register:{(register := _version(text))}"] = zlib.compress(text)
-            text = msgspec.json.encode(Configuration(register, draft.history), order="sorted")
+            for changes in draft.kind_limits.values():
+                limits_with(changes)
+            new = Configuration(register, draft.history, draft.kind_limits)
+            text = msgspec.json.encode(new, order="sorted")
             documents[f"configuration:{(version := _version(text))}"] = text
             documents = {n: d for n, d in documents.items() if self.documents.cached(n) != d}
             if version != head.configuration:
@@ -183,8 +192,9 @@ class Catalog:
             raise BadInput(
                 f"A register holds at most {MAX_ASSETS:,} assets. Use a prefix per site."
             )
-        for asset in draft.register:
+        for asset, facts in draft.register.items():
             limits.check_name(asset)
+            limits_with(facts.limits)
         pins = {pin for facts in draft.register.values() for pin in facts.pins}
         for version in pins - {model.version for model in draft.models}:
             self.model(version)

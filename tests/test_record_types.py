@@ -34,7 +34,10 @@ def declared(kind):
 
 
 def default(field):
-    return field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+    if field.required:
+        return msgspec.NODEFAULT
+    made = field.default_factory is not msgspec.NODEFAULT
+    return codec.plain(field.default_factory() if made else field.default)
 
 
 def written(kind, named):

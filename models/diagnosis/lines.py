@@ -1,87 +1,90 @@
 """The lines of an envelope spectrum, and which of them the shaft or the mains explains."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from spallwatch.dsp.envelope_peaks import local_floor, vertex
-from spallwatch.dsp.shaft import SPEED_RANGE, SPEEDS, on_multiple
+from spallwatch.dsp.shaft import SPEED_SEARCH, SPEED_STEP, SPEEDS, on_multiple
+from spallwatch.models.limits import Limits
 
 HUM_HZ = (100.0, 120.0)  # magnetic forces pulse at twice the mains frequency
-PLACING = 0.3  # how far a weak peak strays from its line, in units of the resolution
-WANDER = 0.015  # of its frequency, to each side: how far slip spreads a line
-# How well a speed must fit to be believed: one faint harmonic at the given speed, and two loud
-# ones at the end of the range, where a defect's own lines and chance have more room.
-NEAR_FIT_DB, FAR_FIT_DB = 5.0, 25.0
-EXACT = 0.003  # a line this near to a harmonic of the given speed is hardly there by chance
-RIVAL_FIT = 0.6  # of the best fit: such a speed may be the true one too
+NOISE_BANDWIDTH = 1.2  # of the taper, in resolutions
 
 ORDER, DEPTH, HEIGHT, SOURCE = range(4)  # the columns of a table of lines
-FREE, SHAFT, HUM = range(3)
+FREE, SHAFT, MAINS = range(3)  # the sources
+
+
+class Axis(NamedTuple):
+    """What is known of the spectra that are searched. Frequencies are in orders of the shaft."""
+
+    cells_per_order: float
+    resolution: float
+    noise: float  # the height above the floor that noise reaches
+    shaft_hz: float
+    fit: np.ndarray  # of each of SPEEDS, in dB
+    rates: np.ndarray  # at which each part's defect strikes
+    limits: Limits
 
 
 @njit(cache=True)
-def find_lines(
-    power: np.ndarray,
-    per_order: float,
-    resolution: float,
-    noise: float,
-    shaft_hz: float,
-    fit: np.ndarray,
-) -> tuple[np.ndarray, float]:
-    """The lines more than `noise` times above the local floor, and the floor's mean.
+def find_lines(power: np.ndarray, axis: Axis) -> tuple[np.ndarray, float]:
+    """The lines that stand above the noise, and the floor's mean.
 
-    `power` holds squared depths, `resolution` is in orders, and `fit` is from dsp.shaft. A line's
-    depth is only that part which noise cannot explain.
+    `power` holds squared depths. A line's depth is only that part which noise cannot explain.
     """
+    per_order, resolution, limits = axis.cells_per_order, axis.resolution, axis.limits
     floor = local_floor(power, int(per_order * max(3.0, 12 * resolution)))
-    speed = SPEEDS[fit.argmax()]
-    has_speed = fit.max() >= _fit_needed(abs(speed - 1))
+    speed = SPEEDS[axis.fit.argmax()]
+    has_speed = axis.fit.max() >= _fit_needed(abs(speed - 1), limits)
     lines, count = np.zeros((power.size // 2, 4)), 0
     width = resolution * per_order  # of a sharp line, in cells
     for cell in range(2, power.size - 1):
-        if power[cell] <= max(noise * floor[cell], power[cell - 1]) or _overshadowed(
-            power, cell, width
-        ):
+        level = axis.noise * floor[cell]
+        if power[cell] <= max(level, power[cell - 1]) or _overshadowed(power, cell, width):
             continue
         order = (cell + vertex(power[cell - 1], power[cell], power[cell + 1])) / per_order
         excess = _excess(
-            power, cell, noise * floor[cell], round(max(2 * width, WANDER * cell)), width
+            power, cell, level, round(max(2 * width, limits.line_wander * cell)), width
         )
         line = lines[count]
         line[ORDER], line[DEPTH], line[HEIGHT] = order, math.sqrt(excess), power[cell] / floor[cell]
         off_shaft = abs(order - max(1, round(order / speed)) * speed)
-        if could_be_hum(order, resolution, shaft_hz):
-            line[SOURCE] = HUM
-        elif has_speed and off_shaft < PLACING * resolution + (SPEEDS[1] - SPEEDS[0]) * order:
+        if could_be_hum(order, resolution, axis.shaft_hz, limits):
+            line[SOURCE] = MAINS
+        elif has_speed and off_shaft < limits.line_error * resolution + SPEED_STEP * order:
             line[SOURCE] = SHAFT
         count += 1
     return lines[:count], floor.mean()
 
 
 @njit(cache=True)
-def could_be_hum(order: float, resolution: float, shaft_hz: float) -> bool:
-    return on_multiple(order * shaft_hz, HUM_HZ, 0.7 * PLACING * resolution * shaft_hz)
+def could_be_hum(order: float, resolution: float, shaft_hz: float, limits: Limits) -> bool:
+    error_hz = limits.hum_error_share * limits.line_error * resolution * shaft_hz
+    return on_multiple(order * shaft_hz, HUM_HZ, error_hz)
 
 
 @njit(cache=True)
-def could_be_shaft(order: float, defect: float, fit: np.ndarray) -> bool:
+def could_be_shaft(order: float, defect: float, fit: np.ndarray, limits: Limits) -> bool:
     """Whether a line near the order `defect` is a harmonic of any speed that fits well."""
-    speed = order / max(1, round(order))
-    if abs(speed - 1) > SPEED_RANGE:
+    speed, off_defect = order / max(1, round(order)), abs(order / defect - 1)
+    if abs(speed - 1) > SPEED_SEARCH:
         return False
-    if fit.max() < NEAR_FIT_DB:  # no speed is known better than the given one
-        return abs(speed - 1) < EXACT < abs(order / defect - 1) / 3
+    if fit.max() < limits.near_fit_db:  # No speed is known better than the given one.
+        return abs(speed - 1) < limits.exact_speed < off_defect / 3
     # The shaft wins a tie: only a speed further off than the defect implies must fit better.
-    needed = _fit_needed(2 * (abs(speed - 1) - abs(order / defect - 1) - 0.02))
-    trial = round((speed - SPEEDS[0]) / (SPEEDS[1] - SPEEDS[0]))
-    return fit[trial] >= max(needed, RIVAL_FIT * fit.max())
+    needed = _fit_needed(2 * (abs(speed - 1) - off_defect - limits.shaft_advantage), limits)
+    trial = round((speed - SPEEDS[0]) / SPEED_STEP)
+    return fit[trial] >= max(needed, limits.rival_fit_share * fit.max())
 
 
 @njit(cache=True)
-def _fit_needed(distance: float) -> float:
-    return NEAR_FIT_DB + (FAR_FIT_DB - NEAR_FIT_DB) * min(max(distance / SPEED_RANGE, 0.0), 1.0)
+def _fit_needed(distance: float, limits: Limits) -> float:
+    """A speed far from the given one must fit better, since chance has more room there."""
+    share = min(max(distance / SPEED_SEARCH, 0.0), 1.0)
+    return limits.near_fit_db + (limits.far_fit_db - limits.near_fit_db) * share
 
 
 @njit(cache=True)
@@ -105,4 +108,4 @@ def _excess(power: np.ndarray, peak: int, level: float, reach: int, width: float
         while 0 <= cell < power.size and abs(cell - peak) <= reach and power[cell] > level:
             total += min(power[cell], power[peak]) - level
             cell += step
-    return max(power[peak] - level, total / (1.2 * width))  # 1.2: the taper's noise bandwidth
+    return max(power[peak] - level, total / (NOISE_BANDWIDTH * width))

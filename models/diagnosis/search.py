@@ -1,4 +1,4 @@
-"""Searches envelope spectra for each defect's family, and discounts those of other parts."""
+"""Searches envelope spectra for each defect's family, and discounts those of other machinery."""
 
 import math
 from typing import NamedTuple
@@ -7,123 +7,93 @@ import numpy as np
 from numba import njit
 
 from spallwatch.dsp.envelope import HARMONICS, WHITENED
-from spallwatch.dsp.shaft import SPEED_RANGE
-from spallwatch.models.diagnosis.family import (
-    ABOVE,
-    BALL,
-    BELOW,
-    CAGE,
-    FAULTS,
-    INNER,
-    OUTER,
-    PURITY,
-    SIGNATURE,
-    SLIP,
-    STRENGTH,
-    SUMMARY,
-    fundamental,
-    gather,
-    put,
-)
+from spallwatch.dsp.shaft import SPEED_SEARCH
+from spallwatch.models.diagnosis import family as rows
+from spallwatch.models.diagnosis.family import BALL, CAGE, INNER, OUTER, SUMMARY, gather, put
 from spallwatch.models.diagnosis.lines import (
     DEPTH,
     FREE,
     HEIGHT,
     ORDER,
-    PLACING,
     SOURCE,
+    Axis,
     could_be_hum,
     could_be_shaft,
     find_lines,
 )
 
-LIKELY_SPEED = 0.045  # a speed 3% off, and slip; further off, a family counts for less and less
-WHOLE_ORDER = 0.05  # this near to one, a line may be another part's, given a rough speed
-LEAST_SIGNATURE = 0.25  # sidebands against their line; an inner race's defect has more
-SIGNIFICANCE = 4.0  # a family's heights must add up to this many times what noise reaches
-# An inverter on a two-pole motor makes a plain comb at six times its output frequency, a motor's
-# slip above six orders. On the healthy HIT-SM rig it is 2.3 times as deep as an outer race's bar.
-INVERTER_ORDERS, INVERTER_WEIGHT = (5.8, 6.35), 0.35
+# An inverter on a two-pole motor makes a plain comb at six times its output frequency, which is a
+# motor's slip above six orders.
+INVERTER_ORDERS = (5.8, 6.35)
+BELOW_CAGE = 0.7  # of the cage's rate: slower modulation comes from the load, not from a bearing
 
 
-class Findings(NamedTuple):
-    families: np.ndarray  # the best of each fault in each band, as (bands, faults, rows, 4)
+class Families(NamedTuple):
+    best: np.ndarray  # of each part in each band, as (bands, parts, rows, 4)
     deepest: float  # the depth of the deepest line that is neither the shaft's nor the mains'
-    hidden: float  # strength times purity of the best family that may be another part's
-    hidden_order: float  # its first line
+    masked: float  # strength times purity of the best family that other machinery may have made
+    masked_order: float  # its first line
     floor: float  # of the whitened band, in squared depth
 
 
 @njit(cache=True)
-def find_families(
-    spectra: np.ndarray,
-    per_order: float,
-    resolution: float,
-    averages: float,
-    shaft_hz: float,
-    fit: np.ndarray,
-    orders: np.ndarray,
-) -> Findings:
-    """`spectra` are squared depths, as (bands, cells), and worth `averages` independent ones."""
-    rates = orders.copy()
-    rates[BALL] *= 2  # a ball's defect strikes both raceways in each spin
-    # What an average of noise spectra exceeds in 3 cells of 1000, over its median (gamma law).
-    noise = 1 + 2.8 / math.sqrt(averages) + 4.5 / averages
-    families = np.zeros((len(spectra), len(FAULTS), SUMMARY + 1, 4))
+def find_families(spectra: np.ndarray, axis: Axis) -> Families:
+    """`spectra` are squared depths, as (bands, cells)."""
+    rates, limits = axis.rates, axis.limits
+    families = np.zeros((len(spectra), len(rates), SUMMARY + 1, 4))
     trial = np.zeros((SUMMARY + 1, 4))
-    whitened, floor = find_lines(spectra[WHITENED], per_order, resolution, noise, shaft_hz, fit)
-    deepest, hidden, hidden_order = 0.0, 0.0, 0.0
+    whitened, floor = find_lines(spectra[WHITENED], axis)
+    deepest, masked, masked_order = 0.0, 0.0, 0.0
     for band in range(len(spectra)):
-        lines = whitened
-        if band != WHITENED:
-            lines, _ = find_lines(spectra[band], per_order, resolution, noise, shaft_hz, fit)
+        lines = whitened if band == WHITENED else find_lines(spectra[band], axis)[0]
         for line in lines:
-            first = line[ORDER]
-            if line[HEIGHT] > 2 * noise and line[SOURCE] == FREE and first > 0.7 * rates[CAGE]:
+            first, is_clear = line[ORDER], line[HEIGHT] > 2 * axis.noise
+            if is_clear and line[SOURCE] == FREE and first > BELOW_CAGE * rates[CAGE]:
                 deepest = max(deepest, line[DEPTH])
-            for fault in range(len(FAULTS)):
-                likely = _likelihood(first, fault, rates[fault], resolution)
+            for part in range(len(rates)):
+                likely = _likelihood(first, part, axis)
                 if likely <= 0:
                     continue
-                gather(trial, lines, first, fault, rates, resolution, noise)
-                order, finer = fundamental(trial)
-                masked = (
-                    could_be_hum(order, resolution / finer, shaft_hz)
-                    or could_be_shaft(order, rates[fault], fit)
-                    or _mimicked(trial, lines, fault, order, resolution)
-                )
-                strength = likely * _strength(trial, fault, noise)
-                if masked:
-                    left = min(strength, _cage_sidebands(trial, fault, rates[CAGE], resolution))
+                gather(trial, lines, first, part, axis)
+                order, finer = rows.fundamental(trial)
+                strength = likely * _strength(trial, part, axis)
+                if (
+                    could_be_hum(order, axis.resolution / finer, axis.shaft_hz, limits)
+                    or could_be_shaft(order, rates[part], axis.fit, limits)
+                    or _mimicked(trial, lines, part, order, axis)
+                ):
+                    left = min(strength, _cage_sidebands(trial, part, axis))
                     # Its harmonics may have gone to the shaft, leaving the first line alone.
-                    weight = max(strength, line[DEPTH]) * trial[SUMMARY, PURITY]
-                    if not left and weight > hidden:
-                        hidden, hidden_order = weight, first
+                    weight = max(strength, line[DEPTH]) * trial[SUMMARY, rows.PURITY]
+                    if not left and weight > masked:
+                        masked, masked_order = weight, first
                     strength = left
-                best = families[band, fault]
-                if strength > best[SUMMARY, STRENGTH]:
+                best = families[band, part]
+                if strength > best[SUMMARY, rows.STRENGTH]:
                     for row in range(SUMMARY + 1):
                         put(best[row], trial[row])
                     # Whitening shows every source of impacts, so it must stand out there too.
-                    gather(trial, whitened, first, fault, rates, resolution, noise)
-                    best[SUMMARY, PURITY] *= math.sqrt(trial[SUMMARY, PURITY])
-                    best[SUMMARY, STRENGTH] = strength
-    return Findings(families, deepest, hidden, hidden_order, floor)
+                    gather(trial, whitened, first, part, axis)
+                    best[SUMMARY, rows.PURITY] *= math.sqrt(trial[SUMMARY, rows.PURITY])
+                    best[SUMMARY, rows.STRENGTH] = strength
+    return Families(families, deepest, masked, masked_order, floor)
 
 
 @njit(cache=True)
-def _likelihood(order: float, fault: int, rate: float, resolution: float) -> float:
+def _likelihood(order: float, part: int, axis: Axis) -> float:
     """How much a family counts whose first line is at `order`; 0 or less if it cannot be one."""
-    if rate < 3 * resolution:
+    rate, limits = axis.rates[part], axis.limits
+    if rate < 3 * axis.resolution:  # Its harmonics would run together.
         return 0.0
-    off, furthest = (abs(order - rate) - PLACING * resolution) / rate, SPEED_RANGE + SLIP
-    likely = min(1.0, (furthest - off) / (furthest - LIKELY_SPEED))
-    inverter = fault == OUTER and INVERTER_ORDERS[0] < order < INVERTER_ORDERS[1]
-    return likely * INVERTER_WEIGHT if inverter else likely
+    off = (abs(order - rate) - limits.line_error * axis.resolution) / rate
+    furthest = SPEED_SEARCH + limits.slip
+    likely = min(1.0, (furthest - off) / max(furthest - limits.likely_speed_error, 1e-9))
+    inverter = part == OUTER and INVERTER_ORDERS[0] < order < INVERTER_ORDERS[1]
+    return likely * limits.inverter_weight if inverter else likely
 
 
 @njit(cache=True)
-def _strength(family: np.ndarray, fault: int, noise: float) -> float:
+def _strength(family: np.ndarray, part: int, axis: Axis) -> float:
     """The summed depth of a family's harmonics; 0 where they make no family."""
     total, least, height, count = 0.0, 2.0, 0.0, 0
     for row in range(HARMONICS):
@@ -132,37 +102,40 @@ def _strength(family: np.ndarray, fault: int, noise: float) -> float:
         height += max(family[row, HEIGHT] - 1, 0.0)
         count += family[row, DEPTH] > 0
     # A lone line may be anything: two tones beating, or another shaft.
-    lone = count < 2 and not (fault != OUTER and family[BELOW, DEPTH] and family[ABOVE, DEPTH])
-    if lone or height < SIGNIFICANCE * (noise - 1) or not family[0, DEPTH]:
+    flanked = part != OUTER and family[rows.BELOW, DEPTH] > 0 and family[rows.ABOVE, DEPTH] > 0
+    faint = height < axis.limits.significance * (axis.noise - 1)
+    if (count < 2 and not flanked) or faint or not family[0, DEPTH]:
         return 0.0
-    if fault == BALL and not family[SUMMARY, SIGNATURE]:
+    if part == BALL and not family[SUMMARY, rows.SIGNATURE]:
         return 0.0
     # Damaged balls swell and fade at the cage's rate too; only a knocking cage has every harmonic.
-    return HARMONICS * least if fault == CAGE else total
+    return HARMONICS * least if part == CAGE else total
 
 
 @njit(cache=True)
-def _cage_sidebands(family: np.ndarray, fault: int, ftf: float, resolution: float) -> float:
-    """What is left of a family whose harmonics may be another part's, which has no cage."""
-    if fault != BALL or resolution > ftf / 2:
+def _cage_sidebands(family: np.ndarray, part: int, axis: Axis) -> float:
+    """The strength of a ball's cage sidebands, which no other machinery can have made."""
+    if part != BALL or axis.resolution > axis.rates[CAGE] / 2:
         return 0.0
-    return min(2 * family[BELOW, DEPTH], 2 * family[ABOVE, DEPTH], family[SUMMARY, SIGNATURE])
+    weaker = min(family[rows.BELOW, DEPTH], family[rows.ABOVE, DEPTH])
+    return min(2 * weaker, family[SUMMARY, rows.SIGNATURE])
 
 
 @njit(cache=True)
-def _mimicked(
-    family: np.ndarray, lines: np.ndarray, fault: int, first: float, resolution: float
-) -> bool:
+def _mimicked(family: np.ndarray, lines: np.ndarray, part: int, first: float, axis: Axis) -> bool:
     """Whether a family near a whole order looks more like that of gears, vanes or an inverter."""
-    whole = round(first)
-    if whole < 2 or abs(first / whole - 1) > WHOLE_ORDER:
+    whole, limits = round(first), axis.limits
+    if whole < 2 or abs(first / whole - 1) > limits.whole_order:
         return False
-    if fault == BALL and whole % 2 == 0:
-        return True  # where an inverter's lines lie, a motor's slip above the shaft's
-    if fault == INNER and family[SUMMARY, SIGNATURE] < LEAST_SIGNATURE * family[0, DEPTH]:
+    if part == BALL and whole % 2 == 0:
+        return True  # An inverter's lines lie just above the even orders.
+    if (
+        part == INNER
+        and family[SUMMARY, rows.SIGNATURE] < limits.least_sidebands * family[0, DEPTH]
+    ):
         return True
-    spacing, below = first / whole, 0
-    for line in lines:
-        tooth = round(line[ORDER] / spacing)
-        below += 0 < tooth < whole and abs(line[ORDER] - tooth * spacing) < PLACING * resolution / 2
-    return below >= max(2, whole / 2)  # it is one tooth of the shaft's own comb
+    spacing, error, below = first / whole, limits.line_error * axis.resolution / 2, 0
+    for order in lines[:, ORDER]:
+        harmonic = round(order / spacing)
+        below += 0 < harmonic < whole and abs(order - harmonic * spacing) < error
+    return below >= max(2, whole / 2)  # With that many below it, it is a harmonic of the shaft.

@@ -10,20 +10,15 @@ from spallwatch.dsp.envelope import unpack_spectra
 from spallwatch.dsp.shaft import SPEEDS
 from spallwatch.errors import BadInput
 from spallwatch.models.diagnosis.lines import HUM_HZ
-from spallwatch.schemas.codec import Record
-
-# Each window weighs at least 1/16, so that a new fault shows within a few whatever the asset's age.
-MEMORY_WINDOWS = 16
-SPEED_CHANGE = 0.005  # moves the fourth harmonic of a defect by more than its width
-ALIKE = 1.5  # lines of more unlike widths than this would not add up to their true depth
-CLEAR_FIT_DB = 15.0  # one loud shaft harmonic's worth
+from spallwatch.models.limits import DEFAULT, Limits
+from spallwatch.schemas.records import Envelope
 
 
 def _nothing() -> np.ndarray:
     return np.zeros(0, np.float32)
 
 
-class Evidence(msgspec.Struct):
+class AveragedSpectra(msgspec.Struct):
     """The spectra are in orders, so they add up across measured changes of speed."""
 
     orders: list[float] = []
@@ -37,17 +32,25 @@ class Evidence(msgspec.Struct):
     weights: np.ndarray = msgspec.field(default_factory=_nothing)
     fit: np.ndarray = msgspec.field(default_factory=_nothing)
 
-    def add(self, envelope: Record, rpm: float, seconds: float, orders: list[float]) -> None:
+    def add(
+        self,
+        envelope: Envelope,
+        rpm: float,
+        seconds: float,
+        orders: list[float],
+        limits: Limits = DEFAULT,
+    ) -> None:
         if len(orders) != 4 or not all(0 < x < 1e9 for x in (rpm, seconds, *orders)):
             raise BadInput("the speed, the window's length and four orders must be above zero")
-        spectra, per_order = unpack_spectra(envelope), envelope["cells_per_order"]
-        fit = np.frombuffer(envelope["speeds"], np.uint8).astype(np.float32)
+        spectra, per_order = unpack_spectra(envelope), envelope.cells_per_order
+        fit = np.frombuffer(envelope.speeds, np.uint8).astype(np.float32)
         revolutions = rpm / 60 * seconds
         resolution = 1 / min(revolutions, per_order)
-        alike = (orders, envelope["bands_hz"]) == (self.orders, self.bands_hz)
-        alike = alike and 1 / ALIKE < resolution / self.resolution < ALIKE
-        if not alike or _moved(self.fit, fit):
-            self.orders, self.bands_hz = orders, envelope["bands_hz"]
+        alike = (orders, envelope.bands_hz) == (self.orders, self.bands_hz)
+        ratio = limits.alike_resolution
+        alike = alike and 1 / ratio < resolution / self.resolution < ratio
+        if not alike or _moved(self.fit, fit, limits.for_kernels):
+            self.orders, self.bands_hz = orders, envelope.bands_hz
             self.windows, self.rpm = 0, rpm
             self.weighted = np.zeros(spectra.shape, np.float32)
             self.weights = np.zeros(len(spectra), np.float32)
@@ -57,16 +60,16 @@ class Evidence(msgspec.Struct):
             old = np.arange(self.weighted.shape[1]) / self.per_order
             new = np.arange(spectra.shape[1]) / per_order
             self.weighted = np.array([np.interp(new, old, row) for row in self.weighted], "f4")
-        if abs(rpm / self.rpm - 1) > SPEED_CHANGE:
+        if abs(rpm / self.rpm - 1) > limits.speed_change:
             _erase_hum(self.weighted, per_order * 60 / self.rpm, per_order * resolution)
             self.rpm = rpm
         self.windows, self.per_order, self.resolution = self.windows + 1, per_order, resolution
-        share = 1 / min(self.windows, MEMORY_WINDOWS)
+        share = 1 / min(self.windows, limits.memory_windows)
         pooled = revolutions * self.resolution  # a long window's bins in one cell
         self.averages = 1 / ((1 - share) ** 2 / self.averages + share**2 / pooled)
         _blend(self.weighted, self.weights, self.fit, spectra, fit, share)
 
-    def spectra(self) -> np.ndarray:
+    def depths(self) -> np.ndarray:
         """Squared modulation depths, as (bands, cells)."""
         return np.divide(self.weighted, self.weights[:, None], dtype=np.float64)
 
@@ -94,12 +97,12 @@ def _blend(
 
 
 @njit(cache=True)
-def _moved(old: np.ndarray, new: np.ndarray) -> bool:
+def _moved(old: np.ndarray, new: np.ndarray, limits: Limits) -> bool:
     """Whether the shaft has plainly changed speed without the given speed following it."""
     before, now = old.argmax(), new.argmax()
     return (
-        min(old[before], new[now]) >= CLEAR_FIT_DB
-        and abs(SPEEDS[now] - SPEEDS[before]) > SPEED_CHANGE
+        min(old[before], new[now]) >= limits.clear_fit_db
+        and abs(SPEEDS[now] - SPEEDS[before]) > limits.speed_change
         and new[before] < new[now] / 3
         and old[now] < old[before] / 3
     )
@@ -107,7 +110,7 @@ def _moved(old: np.ndarray, new: np.ndarray) -> bool:
 
 @njit(cache=True)
 def _erase_hum(weighted: np.ndarray, cells_per_hz: float, width: float) -> None:
-    """Cut off the mains' lines, which at another speed would no longer be known for them."""
+    """Cut off the mains' lines: at another speed their orders would pass for a defect's."""
     reach, cells = math.ceil(1.5 * width), weighted.shape[1]
     for base in HUM_HZ:
         for harmonic in range(1, int(min(cells, cells / (base * cells_per_hz))) + 1):

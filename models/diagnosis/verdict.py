@@ -1,80 +1,48 @@
-"""From an asset's evidence to a verdict: which defect, how sure, and on which lines."""
+"""From an asset's envelope spectra to a verdict: which part, how sure, and on which lines."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from spallwatch.dsp.envelope import HARMONICS, WHITENED
-from spallwatch.dsp.shaft import SPEED_RANGE, SPEEDS
-from spallwatch.models.diagnosis.family import (
-    ABOVE,
-    BALL,
-    BELOW,
-    FAULTS,
-    INNER,
-    OUTER,
-    PURITY,
-    SIGNATURE,
-    SLIP,
-    SPEED,
-    STRENGTH,
-    SUMMARY,
-)
-from spallwatch.models.diagnosis.lines import DEPTH, HEIGHT, ORDER
-from spallwatch.models.diagnosis.search import Findings, find_families
-from spallwatch.models.diagnosis.spectra import CLEAR_FIT_DB, Evidence
-from spallwatch.schemas.codec import Record
-
-# The summed modulation depth that names each of FAULTS. Healthy bearings have these lines too, so
-# the bars are set on depth, which no amount of averaging raises. The healthy recordings of CWRU,
-# HIT-SM, IMS and PRONOSTIA reach three quarters of the outer race's and the ball's. A ball's defect
-# often misses the raceways, so its bar is low; the cage's is high for want of a real one to test.
-BARS = (0.4, 0.44, 0.26, 1.0)
-FIRST_WINDOW = 0.25  # the bars are this much higher for a lone window, whose lines vary by as much
-RISEN_BAR = 0.8  # of the bars, once the levels have left the baseline and a fault is likely
-DOUBT = 0.7  # of a bar: nearer to it than this, the bearing is not called normal
-DEEP_LINE = 0.45  # nor with a line this deep, whatever its source; healthy IMS reaches 0.37
-UNREST = 0.3  # nor with irregular knocks; healthy IMS reaches 0.24, damaged CWRU balls 0.44
-LEAST_PURITY = 0.3  # below it, a family is mostly picked from another's lines
-CLEAR_LEAD = 1.5  # how much more evidence decides between two faults that claim one line
-MIN_REVOLUTIONS = 2.0  # with fewer, a line is as wide as the gap between shaft harmonics
+from spallwatch.dsp.shaft import SPEED_SEARCH, SPEEDS
+from spallwatch.models.diagnosis import family as rows
+from spallwatch.models.diagnosis.family import BALL, INNER, PURITY, SIGNATURE, STRENGTH, SUMMARY
+from spallwatch.models.diagnosis.lines import DEPTH, HEIGHT, ORDER, Axis
+from spallwatch.models.diagnosis.search import Families, find_families
+from spallwatch.models.diagnosis.spectra import AveragedSpectra
+from spallwatch.models.limits import DEFAULT, Limits
+from spallwatch.schemas.measurement import speed_rpm
+from spallwatch.schemas.records import Diagnosis, Head, Health, Line
+from spallwatch.schemas.vocabulary import PARTS, Severity
 
 LINE_NAMES = ("BPFO", "BPFI", "2BSF", "FTF")
-PARTS = ("the outer race", "the inner race", "a rolling element", "the cage")
+PART_NAMES = ("the outer race", "the inner race", "a rolling element", "the cage")
 
 
-def unknown(reason: str) -> Record:
-    return verdict("unknown", 0.0, reason)
+def unknown(reason: str) -> Diagnosis:
+    return Diagnosis(fault="unknown", confidence=0.0, reason=reason)
 
 
-def verdict(fault: str, confidence: float, reason: str) -> Record:
-    """A record as spallwatch.Diagnosis.avsc has it, for its maker to add to."""
-    return {
-        "fault": fault,
-        "severity": None,
-        "confidence": confidence,
-        "reason": reason,
-        "rpm": None,
-        "method": "envelope",
-        "windows": 0,
-        "scores": {},
-        "lines": [],
-        "band_hz": None,
-        "votes": {},
-        "severity_votes": {},
-    }
+def missing_facts(head: Head) -> str | None:
+    needs = ["the shaft speed"] * (speed_rpm(head) is None)
+    needs += ["the bearing's type or defect orders"] * (len(head.facts.orders or ()) != 4)
+    return f"A diagnosis needs {' and '.join(needs)}." if needs else None
 
 
-def unresolvable(rate_hz: float, seconds: float, rpm: float, orders: list[float]) -> str | None:
+def unresolvable(
+    rate_hz: float, seconds: float, rpm: float, orders: Sequence[float], limits: Limits = DEFAULT
+) -> str | None:
     """Why windows like this one cannot show the defect lines, if they cannot."""
     shaft_hz = rpm / 60
-    if seconds * shaft_hz < MIN_REVOLUTIONS:
+    if seconds * shaft_hz < limits.min_revolutions:
         return (
             f"Windows of {seconds:.3g} s are too short to resolve the defect lines at {rpm:.0f} "
-            f"rpm. Record at least {MIN_REVOLUTIONS / shaft_hz:.2g} s, and better "
-            f"{10 / shaft_hz:.2g} s."
+            f"rpm. Record at least {limits.min_revolutions / shaft_hz:.2g} s, and better "
+            f"{5 * limits.min_revolutions / shaft_hz:.2g} s."
         )
-    needed_hz = 10 * shaft_hz * max(orders[0], orders[1], 2 * orders[2])
+    needed_hz = limits.min_rate_factor * shaft_hz * max(orders[0], orders[1], 2 * orders[2])
     if rate_hz < needed_hz:
         return (
             f"A rate of {rate_hz:g} Hz is too low to show the defect lines' harmonics at "
@@ -83,142 +51,144 @@ def unresolvable(rate_hz: float, seconds: float, rpm: float, orders: list[float]
     return None
 
 
-def examine(evidence: Evidence, rpm: float) -> Findings:
-    return find_families(
-        evidence.spectra(),
-        evidence.per_order,
-        evidence.resolution,
-        evidence.averages,
-        rpm / 60,
-        evidence.fit,
-        np.array(evidence.orders, np.float64),
-    )
+def examine(spectra: AveragedSpectra, rpm: float, limits: Limits) -> tuple[Families, list[int]]:
+    """The families of lines, and the band in which each part's is strongest and purest."""
+    rates = np.array(spectra.orders, np.float64)
+    rates[BALL] *= 2  # A ball's defect strikes both raceways in each spin.
+    # What an average of noise spectra exceeds in 3 cells of 1000, over its median (gamma law).
+    noise = 1 + 2.8 / math.sqrt(spectra.averages) + 4.5 / spectra.averages
+    known = spectra.per_order, spectra.resolution, noise, rpm / 60, spectra.fit, rates
+    found = find_families(spectra.depths(), Axis(*known, limits.for_kernels))
+    summaries = found.best[:, :, SUMMARY]
+    return found, (summaries[..., STRENGTH] * summaries[..., PURITY]).argmax(axis=0).tolist()
 
 
-def diagnose(evidence: Evidence, rpm: float, risen: bool = False) -> Record:
+def diagnose(
+    spectra: AveragedSpectra, rpm: float, risen: bool = False, limits: Limits = DEFAULT
+) -> Diagnosis:
     """`risen` says that the asset's levels stand above its own baseline."""
-    found = examine(evidence, rpm)
-    weighed = found.families[:, :, SUMMARY, STRENGTH] * found.families[:, :, SUMMARY, PURITY]
-    bands = weighed.argmax(axis=0).tolist()
-    scale = (1 + FIRST_WINDOW / evidence.averages) * (RISEN_BAR if risen else 1.0)
-    scores = [weighed.item(band, fault) / (BARS[fault] * scale) for fault, band in enumerate(bands)]
-    best = [found.families[band, fault] for fault, band in enumerate(bands)]
-    named = [
-        f for f, score in enumerate(scores) if score >= 1 and _stands(f, best, found, evidence)
+    found, bands = examine(spectra, rpm, limits)
+    best = [found.best[band, part] for part, band in enumerate(bands)]
+    depths = limits.outer_depth, limits.inner_depth, limits.ball_depth, limits.cage_depth
+    scale = (1 + limits.lone_window_margin / spectra.averages) * (
+        limits.risen_share if risen else 1
+    )
+    scores = [
+        family.item(SUMMARY, STRENGTH) * family.item(SUMMARY, PURITY) / (depth * scale)
+        for family, depth in zip(best, depths, strict=True)
     ]
-    named.sort(key=lambda fault: -scores[fault] * BARS[fault])
-    top, shaft_rpm = max(scores), _shaft_rpm(evidence, rpm)
+    deep = (part for part, score in enumerate(scores) if score >= 1)
+    named = [part for part in deep if _is_own(part, best, found, spectra, limits)]
+    named.sort(key=lambda part: -scores[part] * depths[part])
+    top, trial = max(scores), spectra.fit.argmax()
+    shaft_rpm = rpm * SPEEDS.item(trial) if spectra.fit[trial] >= limits.clear_fit_db else None
 
     if named:
-        fault, others = named[0], named[1:]
-        lines = _lines(best[fault], fault, rpm)
-        band_hz = evidence.bands_hz[2 * bands[fault] : 2 * bands[fault] + 2]
+        part, *others = named
+        lines = _lines(best[part], part, rpm)
+        band_hz = spectra.bands_hz[2 * bands[part] :][:2]
         rival = max((scores[other] for other in others), default=0.0)
-        confidence = 0.5 + 0.49 * (1 - 1 / scores[fault] ** 2) * (1 - rival / top)
-        reason = _reason(fault, lines, band_hz, others)
-        result = verdict(FAULTS[fault], confidence, reason) | {"lines": lines, "band_hz": band_hz}
+        confidence = 0.5 + 0.49 * (1 - 1 / scores[part] ** 2) * (1 - rival / top)
+        reason = _reason(part, lines, band_hz, others)
+        result = Diagnosis(fault=PARTS[part], confidence=confidence, reason=reason)
+        result.lines, result.band_hz = lines, band_hz
         # A defect's lines give the speed to within the slip, which beats a chance fit.
-        implied_rpm = rpm * best[fault].item(SUMMARY, SPEED)
-        if shaft_rpm is None or abs(shaft_rpm / implied_rpm - 1) > 2 * SLIP:
+        implied_rpm = rpm * best[part].item(SUMMARY, rows.SPEED)
+        if shaft_rpm is None or abs(shaft_rpm / implied_rpm - 1) > 2 * limits.slip:
             shaft_rpm = implied_rpm
-    elif doubt := _doubt(scores, found, _unrest(evidence, found.floor, rpm), risen):
+    elif doubt := _doubt(scores, found, _knock_depth(spectra, found.floor, rpm), risen, limits):
         result = unknown(doubt)
     else:
-        reason = "No family of defect lines is deeper than those of healthy bearings."
-        result = verdict("normal", 0.5 + 0.45 * (1 - top) * (1 - 0.5 / evidence.averages), reason)
-    result["rpm"], result["windows"] = shaft_rpm, evidence.windows
-    result["scores"] = dict(zip(FAULTS, scores, strict=True))
+        confidence = 0.5 + 0.45 * (1 - top) * (1 - 0.5 / spectra.averages)
+        reason = "No bearing defect shows in the envelope spectrum."
+        result = Diagnosis(fault="normal", confidence=confidence, reason=reason)
+    result.rpm, result.windows = shaft_rpm, spectra.windows
+    result.scores = dict(zip(PARTS, scores, strict=True))
     return result
 
 
-def severity(health: Record) -> str | None:
-    """How far the asset stands above its own baseline; None while it does not."""
-    if health["state"] != "abnormal":
-        return "heavy" if health["state"] == "danger" else None
-    level, warning, danger = health["level_db"], health["warning_db"], health["danger_db"]
-    if level is None or warning is None or danger is None:
+def severity(health: Health) -> Severity | None:
+    """How far the bearing stands above its own baseline; None while it does not."""
+    level, warning, danger = health.level_db, health.warning_db, health.danger_db
+    # An ISO zone alone flags a machine too, but sets no danger level.
+    if health.condition == "normal" or level is None or warning is None or danger is None:
         return None
+    if health.condition == "danger":
+        return "heavy"
     return "incipient" if level < (warning + danger) / 2 else "moderate"
 
 
-def _stands(fault: int, best: list[np.ndarray], found: Findings, evidence: Evidence) -> bool:
-    """Whether a family that is deep enough is also this defect's own, and no other source's."""
-    first, summary, resolution = best[fault][0, ORDER], best[fault][SUMMARY], evidence.resolution
-    _, bpfi, _, ftf = evidence.orders
-    if summary[PURITY] < LEAST_PURITY:
+def _is_own(
+    part: int, best: list[np.ndarray], found: Families, spectra: AveragedSpectra, limits: Limits
+) -> bool:
+    """Whether a family that is deep enough is also this part's own, and no other source's."""
+    first, summary, resolution = best[part][0, ORDER], best[part][SUMMARY], spectra.resolution
+    _, bpfi, _, ftf = spectra.orders
+    if summary[PURITY] < limits.least_purity:
         return False
-    beside_hidden = resolution < abs(first - found.hidden_order) < 2.5
-    if beside_hidden and summary[STRENGTH] * summary[PURITY] < found.hidden:
-        return False  # it may be only a sideband of that one
-    if fault == BALL and resolution > ftf / 2 and abs(first / bpfi - 1) < SPEED_RANGE:
-        return False  # its cage sidebands are not resolved from an inner race's shaft sidebands
+    beside_masked = resolution < abs(first - found.masked_order) < limits.sideband_reach
+    if beside_masked and summary[STRENGTH] * summary[PURITY] < found.masked:
+        return False  # It may be only a sideband of the stronger family.
+    if part == BALL and resolution > ftf / 2 and abs(first / bpfi - 1) < SPEED_SEARCH:
+        return False  # Its cage sidebands are not resolved from an inner race's shaft sidebands.
     return not any(
-        other != fault
+        other != part
         and abs(family[0, ORDER] - first) < resolution
-        and summary[SIGNATURE] < CLEAR_LEAD * family[SUMMARY, SIGNATURE]
+        and summary[SIGNATURE] < limits.clear_lead * family[SUMMARY, SIGNATURE]
         for other, family in enumerate(best)
     )
 
 
-def _doubt(scores: list[float], found: Findings, unrest: float, risen: bool) -> str | None:
+def _doubt(
+    scores: list[float], found: Families, knock_depth: float, risen: bool, limits: Limits
+) -> str | None:
     """Why a bearing with no named fault is not called normal either."""
     top = max(scores)
-    part = PARTS[scores.index(top)]
+    part = PART_NAMES[scores.index(top)]
     if top >= 1:
         return f"There are lines of {part}, but another source could make them too."
-    if top >= DOUBT:
+    if top >= limits.doubt_share:
         return f"There are lines of {part}, too faint yet to tell from a healthy bearing's."
-    if found.hidden >= BARS[OUTER]:
+    if found.masked >= limits.outer_depth:
         return "Deep lines lie where a defect's would, but shaft, mains or drive could make them."
-    if found.deepest >= DEEP_LINE:
+    if found.deepest >= limits.deep_line:
         return (
             "The vibration is deeply modulated, but not by a family of this bearing's defect "
             "lines. Check the speed and the bearing type."
         )
-    if unrest >= UNREST:
+    if knock_depth >= limits.knock_depth:
         return "There are knocks, but at no rate that these windows resolve as a defect's."
     if risen:
         return "The vibration has risen, but shows no family of this bearing's defect lines."
     return None
 
 
-def _unrest(evidence: Evidence, floor: float, rpm: float) -> float:
+def _knock_depth(spectra: AveragedSpectra, floor: float, rpm: float) -> float:
     """The depth of irregular modulation within one order, beyond that of Gaussian noise."""
-    low_hz, high_hz = evidence.bands_hz[2 * WHITENED : 2 * WHITENED + 2]
-    return math.sqrt(max(0.0, floor / evidence.resolution - 4 * rpm / 60 / (high_hz - low_hz)))
+    low_hz, high_hz = spectra.bands_hz[2 * WHITENED :][:2]
+    return math.sqrt(max(0.0, floor / spectra.resolution - 4 * rpm / 60 / (high_hz - low_hz)))
 
 
-def _shaft_rpm(evidence: Evidence, rpm: float) -> float | None:
-    trial = evidence.fit.argmax()
-    return rpm * SPEEDS.item(trial) if evidence.fit[trial] >= CLEAR_FIT_DB else None
-
-
-def _lines(family: np.ndarray, fault: int, rpm: float) -> list[Record]:
-    name, rows = LINE_NAMES[fault], family.tolist()
-    names = {row: f"{row + 1} x {name}" for row in range(HARMONICS)}
-    if spacing := {INNER: "shaft", BALL: "cage"}.get(fault):
-        names |= {BELOW: f"lower {spacing} sideband", ABOVE: f"upper {spacing} sideband"}
+def _lines(family: np.ndarray, part: int, rpm: float) -> list[Line]:
+    names = {row: f"{row + 1} x {LINE_NAMES[part]}" for row in range(HARMONICS)}
+    if spacing := {INNER: "shaft", BALL: "cage"}.get(part):
+        names |= {rows.BELOW: f"lower {spacing} sideband", rows.ABOVE: f"upper {spacing} sideband"}
     return [
-        {
-            "name": label,
-            "frequency_hz": rows[row][ORDER] * rpm / 60,
-            "depth": rows[row][DEPTH],
-            "height_db": 10 * math.log10(rows[row][HEIGHT]),
-        }
-        for row, label in names.items()
-        if rows[row][DEPTH]
+        Line(names[row], line[ORDER] * rpm / 60, line[DEPTH], 10 * math.log10(line[HEIGHT]))
+        for row, line in enumerate(family.tolist())
+        if row in names and line[DEPTH]
     ]
 
 
-def _reason(fault: int, lines: list[Record], band_hz: list[float], others: list[int]) -> str:
-    first, harmonics = lines[0], sum(line["name"][0].isdigit() for line in lines)
+def _reason(part: int, lines: list[Line], band_hz: list[float], others: list[int]) -> str:
+    first, harmonics = lines[0], sum(line.name[0].isdigit() for line in lines)
     reason = (
-        f"Impacts from {PARTS[fault]}: {LINE_NAMES[fault]} at {first['frequency_hz']:.1f} Hz "
-        f"stands {first['height_db']:.0f} dB above the floor of the {band_hz[0]:.0f}-"
+        f"Impacts from {PART_NAMES[part]}: {LINE_NAMES[part]} at {first.frequency_hz:.1f} Hz "
+        f"stands {first.height_db:.0f} dB above the floor of the {band_hz[0]:.0f}-"
         f"{band_hz[1]:.0f} Hz band's envelope"
     )
     if harmonics > 1:
         reason += f", with {harmonics - 1} higher harmonic{'s' * (harmonics > 2)}"
     if len(lines) > harmonics:
         reason += " and sidebands" if harmonics > 1 else ", with sidebands"
-    return reason + "." + "".join(f" There are also lines of {PARTS[other]}." for other in others)
+    return reason + "." + "".join(f" There are also lines of {PART_NAMES[p]}." for p in others)

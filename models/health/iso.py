@@ -1,6 +1,12 @@
 """The vibration severity zones of ISO 20816-3."""
 
 from bisect import bisect_right
+from typing import get_args
+
+from spallwatch.models.limits import Limits
+from spallwatch.schemas.measurement import speed_rpm
+from spallwatch.schemas.records import Head
+from spallwatch.schemas.vocabulary import IsoZone
 
 # The A/B, B/C and C/D limits of velocity RMS. Medium is 15 to 300 kW and large is above that;
 # rigid and flexible describe the support.
@@ -12,6 +18,15 @@ ZONE_LIMITS_MM_S = {
 }
 
 
-def zone(velocity_mm_s: float, iso_class: str) -> str:
+def zone(velocity_mm_s: float, iso_class: str) -> IsoZone:
     """A (as new), B (fit for long service), C (unfit for it) or D (does damage)."""
-    return "ABCD"[bisect_right(ZONE_LIMITS_MM_S[iso_class], velocity_mm_s)]
+    return get_args(IsoZone)[bisect_right(ZONE_LIMITS_MM_S[iso_class], velocity_mm_s)]
+
+
+def shown_zone(velocity_mm_s: float, head: Head, limits: Limits) -> IsoZone | None:
+    """None without a class, and where a low reading may be due to too short a window."""
+    if not head.facts.iso_class:
+        return None
+    found = zone(velocity_mm_s, head.facts.iso_class)
+    turns = (speed_rpm(head) or limits.iso_assumed_rpm) / 60 * head.samples / head.rate_hz
+    return found if found in "CD" or turns >= limits.iso_min_turns else None

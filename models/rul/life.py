@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from spallwatch.errors import BadInput
-from spallwatch.models.rul import scores as rul_scores
-from spallwatch.models.rul import trend as rul
+from spallwatch.models.limits import DEFAULT
+from spallwatch.models.rul import scores
+from spallwatch.models.rul.trend import QUANTILES, Trend
+from spallwatch.schemas.records import Health
 
 # A few lives say little about the shape, so it has a log-normal prior: 1.5, as is usual for
 # fatigue in rolling bearings, and within a factor of two of that four times in five.
@@ -36,7 +38,7 @@ class LifeModel(msgspec.Struct, frozen=True):
     def remaining_s(self, age_s: float) -> list[float]:
         """The 10%, 50% and 90% quantiles of the remaining life at this age."""
         worn = (age_s / self.scale_s) ** self.shape / self.failures
-        ends = [(1 + worn) * (1 - q) ** (-1 / self.failures) - 1 for q in rul.QUANTILES]
+        ends = [(1 + worn) * (1 - q) ** (-1 / self.failures) - 1 for q in QUANTILES]
         return [self.scale_s * (self.failures * end) ** (1 / self.shape) - age_s for end in ends]
 
     def check(self) -> None:
@@ -51,14 +53,14 @@ class LifeModel(msgspec.Struct, frozen=True):
 
 
 class Run(NamedTuple):
-    """One bearing's records from the states topic or a later one, in order, to its last."""
+    """One bearing's health at each of its measurements, in order, to its last."""
 
-    records: Sequence[dict[str, Any]]
+    healths: Sequence[Health]
     failed: bool
 
     @property
     def life_s(self) -> float:
-        return float(self.records[-1]["health"]["running_s"]) if self.records else 0.0
+        return float(self.healths[-1].running_s) if self.healths else 0.0
 
 
 def fit_lives(lives: Iterable[tuple[float, bool]]) -> LifeModel:
@@ -90,9 +92,9 @@ def fit_lives(lives: Iterable[tuple[float, bool]]) -> LifeModel:
 def fit_model(runs: Sequence[Run]) -> LifeModel:
     """The life model of these runs, with the level of damage at which they failed."""
     model = fit_lives((run.life_s, run.failed) for run in runs)
-    levels = [rul.DEFAULT.failure_db] * PRIOR_FAILURES
+    levels = [DEFAULT.failure_db] * PRIOR_FAILURES
     for run in runs:
-        damage = [db for r in run.records if (db := r["health"]["damage_db"]) is not None]
+        damage = [health.damage_db for health in run.healths if health.damage_db is not None]
         if run.failed and damage:
             levels.append(max(damage[-1], 0.0))
     return msgspec.structs.replace(model, failure_db=float(np.mean(levels)))
@@ -112,18 +114,18 @@ def fit_runs(runs: Sequence[Run]) -> tuple[LifeModel, dict[str, float]]:
 
 
 def _score(run: Run, model: LifeModel) -> dict[str, float]:
-    trend, estimates, ages_s = rul.Trend(), [], []
-    for record in run.records:
-        trend.update(record["health"])
+    trend, estimates, ages_s = Trend(), [], []
+    for health in run.healths:
+        trend.update(health)
         if trend.age_s < run.life_s:
             estimates.append(trend.estimate(model))
             ages_s.append(trend.age_s)
-    true_s, ours = run.life_s - np.array(ages_s), rul_scores.quantiles(estimates)
+    true_s, ours = run.life_s - np.array(ages_s), scores.quantiles(estimates)
     by_age = np.array([model.remaining_s(age_s) for age_s in ages_s])
     return {
-        "coverage": rul_scores.coverage(true_s, ours),
-        "interval_ratio": rul_scores.width(true_s, ours),
-        "error_ratio": rul_scores.error_ratio(true_s, ours),
-        "pinball": rul_scores.pinball(true_s, ours),
-        "pinball_age_only": rul_scores.pinball(true_s, by_age),
+        "coverage": scores.coverage(true_s, ours),
+        "interval_ratio": scores.width(true_s, ours),
+        "error_ratio": scores.error_ratio(true_s, ours),
+        "pinball": scores.pinball(true_s, ours),
+        "pinball_age_only": scores.pinball(true_s, by_age),
     }

@@ -1,19 +1,19 @@
 """Measures of RUL estimates. Each takes true times (n,) and quantiles (n, 3), in seconds."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spallwatch.models.rul.trend import QUANTILES
+from spallwatch.schemas.records import Rul
 
 SHORTEST_S = 1.0  # an estimate of zero has no logarithm
 
 
-def quantiles(estimates: Iterable[dict[str, Any] | None]) -> NDArray:
+def quantiles(estimates: Iterable[Rul | None]) -> NDArray:
     """Rul records as rows of low, median and high, with NaN for a null."""
-    return np.array([(e["low"], e["seconds"], e["high"]) if e else [np.nan] * 3 for e in estimates])
+    return np.array([(e.low, e.seconds, e.high) if e else [np.nan] * 3 for e in estimates])
 
 
 def _log_error(true_s: NDArray, quantiles_s: NDArray) -> NDArray:

@@ -1,0 +1,66 @@
+"""An agent's state as it is stored: its version, then its fields. Older versions are migrated."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from spallwatch.errors import Unavailable
+from spallwatch.schemas.packing import pack, unpack
+
+State = TypeVar("State")
+Fields = dict[str, Any]  # a state as plain data, in the shape that its version gave it
+
+
+def _health_2(state: Fields) -> Fields:
+    """Indicators get names, the bearing's level becomes one fault's, and methods go by name."""
+    monitor = state["monitor"]
+    monitor["latches"] = {"bearing": {key: monitor[key] for key in ("rank", "flagged", "calm")}}
+    monitor["impacts_or_danger_seen"] = monitor["struck"]
+    if baseline := monitor["baseline"]:
+        names = [*(f"band_{n}" for n in range(1, 13)), "overall", "knocks", "impulsiveness"]
+        baseline["indicators"], baseline["states"] = [*names, "envelope"], []
+        recent = unpack(pack(baseline["recent"]), np.ndarray)
+        spread = np.abs(recent - np.median(recent, axis=1, keepdims=True)).mean(axis=1)
+        for old in baseline["ranges"]:
+            levels, counts = (unpack(pack(old[key]), np.ndarray) for key in ("levels", "counts"))
+            levels[counts >= 3, 2] = spread[counts >= 3]  # This row held a seed that was used up.
+            counts = np.repeat(counts[:, None], levels.shape[2], axis=1).astype(np.int16)
+            baseline["states"].append([old["rpm"], old["rate_hz"], old["samples"], levels, counts])
+    judges = {
+        "default": monitor | {"type": "Monitor"},
+        "paper": state["rule"] | {"type": "PaperRule"},
+    }
+    return {"judges": judges, "running": state["running"]}
+
+
+# Each leads from one version to the next, from 1. A new field with a default needs none.
+MIGRATIONS: dict[str, list[Callable[[Fields], Fields]]] = {
+    "health": [_health_2],
+    "diagnose": [lambda state: state | {"spectra": state["evidence"]}],
+}
+_VERSIONED = b"\x92"  # how MessagePack begins a pair; a bare map of fields has version 1
+
+
+def version(agent: str) -> int:
+    return 1 + len(MIGRATIONS.get(agent, ()))
+
+
+def pack_state(agent: str, state: msgspec.Struct) -> bytes:
+    return pack((version(agent), state))
+
+
+def unpack_state(agent: str, packed: bytes, kind: type[State]) -> State:
+    """Raises Unavailable for a newer version: the agent must wait, since no record is at fault."""
+    found, fields = 1, msgspec.Raw(packed)
+    if packed.startswith(_VERSIONED):
+        found, fields = unpack(packed, tuple[int, msgspec.Raw])
+    if found > version(agent):
+        raise Unavailable(
+            f"The {agent} agent's stored state has version {found}, and this Spallwatch reads up "
+            f"to version {version(agent)}: upgrade Spallwatch."
+        )
+    for migrate in MIGRATIONS.get(agent, [])[found - 1 :]:
+        fields = msgspec.Raw(pack(migrate(msgspec.msgpack.decode(fields))))
+    return unpack(fields, kind)

@@ -1,0 +1,152 @@
+"""The compiled loops that learn a baseline and compare with it. `baseline` has the shapes."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from spallwatch.dsp.levels import BANDS, ENVELOPE, IMPULSIVENESS, KNOCKS, OVERALL
+from spallwatch.models.limits import Limits
+
+SEEDS = 3  # a baseline starts as the median of these, so that one spike cannot set it
+RECENT = 5  # rises are the median of these: two outliers pass, and a step shows at the third
+# The usual level, the rise that the asset already had when the state was first seen, and the mean
+# distance of a measurement from the usual level.
+USUAL, CARRIED, SPREAD = range(SEEDS)
+HIGHEST, PASSED = AVERAGE, RUN_IN = range(2)
+
+
+@njit(cache=True)
+def compare(
+    values: np.ndarray,
+    levels: np.ndarray,
+    counts: np.ndarray,
+    recent: np.ndarray,
+    swings: np.ndarray,
+    learn_up_to: int,
+    harmless: bool,
+    limits: Limits,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Learn the values. Returns the rises without outliers, and the same less known swings."""
+    steady, unusual, scratch = np.empty(values.shape), np.empty(values.shape), np.empty(BANDS)
+    for c in range(len(values)):
+        latest, swing = recent[c], swings[c]
+        for k, value in enumerate(values[c]):
+            if math.isfinite(value):
+                level, count = levels[c, :, k], counts[c, k]
+                _learn(value, level, latest[:, k], count, learn_up_to, scratch, limits)
+        # Wear that only sinks with all the other bands, on a slower machine, has not gone away.
+        back_db = limits.returned_db + min(_sorted(latest[-1, :BANDS], scratch)[BANDS // 2], 0.0)
+        climbing = True
+        for i in range(RECENT - 3, RECENT):
+            climbing &= latest[i, OVERALL] - latest[i - 1, OVERALL] >= limits.climb_db
+        for k, value in enumerate(values[c]):
+            ordered, last_two = _sorted(latest[:, k], scratch), min(latest[-1, k], latest[-2, k])
+            rise, unit = ordered[RECENT // 2], limits.kurtosis_scale if k == IMPULSIVENESS else 1.0
+            if harmless:
+                rise = min(rise, min(last_two, latest[-3, k]) + limits.burst_db * unit)
+            # Wear stays, while a load comes and goes. Other signs that come and go are a fault's,
+            # unless the machine had them from the start.
+            is_power = k <= KNOCKS
+            may_pass = harmless and (is_power or counts[c, k] < learn_up_to)
+            swing[HIGHEST, k] = max(swing[HIGHEST, k], rise) if may_pass else 0.0
+            if ordered[RECENT - 1] < (back_db if is_power else limits.returned_db * unit):
+                passed = min(swing[HIGHEST, k], limits.max_swing_db * unit)
+                swing[PASSED, k] = max(swing[PASSED, k], passed)
+            steady[c, k] = max(rise, last_two) if climbing else rise
+            unusual[c, k] = steady[c, k] - max(swing[PASSED, k] - limits.usual_swing_db * unit, 0.0)
+            counts[c, k] += math.isfinite(value) and counts[c, k] < max(learn_up_to, SEEDS)
+        _discount_moved(unusual[c], steady[c], levels[c, USUAL], limits)
+    return steady, unusual
+
+
+@njit(cache=True)
+def summarise(
+    out: np.ndarray,
+    values: np.ndarray,
+    steady: np.ndarray,
+    unusual: np.ndarray,
+    recent: np.ndarray,
+    floors: np.ndarray,
+    limits: Limits,
+) -> None:
+    """Fill in each channel's SpectrumRise, and follow its floor through run-in."""
+    scratch, strongest = np.empty(BANDS), BANDS - min(max(round(limits.strongest_bands), 1), BANDS)
+    for c in range(len(out)):
+        rise, floor = out[c], floors[c]
+        rise.unusual_bands = _mean(_sorted(unusual[c, :BANDS], scratch)[strongest:])
+        ordered = _sorted(steady[c, :BANDS], scratch)
+        rise.floor, rise.bands = _mean(ordered[: BANDS // 2]), _mean(ordered[strongest:])
+        for k in range(BANDS):
+            if steady[c, k] == ordered[BANDS - 1]:
+                rise.top_band = k
+        # A larger drop means a lower speed, so it does not count as run-in.
+        if math.isfinite(values[c, OVERALL]) and ordered[BANDS // 2] > -limits.max_run_in_db:
+            floor[AVERAGE] += (rise.floor - floor[AVERAGE]) / limits.run_in_count
+            floor[RUN_IN] = max(min(floor[AVERAGE], floor[RUN_IN]), -limits.max_run_in_db)
+        rise.run_in, rise.overall = floor[RUN_IN], steady[c, OVERALL]
+        rise.impulsiveness, rise.envelope = unusual[c, IMPULSIVENESS], unusual[c, ENVELOPE]
+        rise.knocks = _sorted(recent[c, :, KNOCKS], scratch)[0]
+        rise.unusual_knocks = rise.knocks + unusual[c, KNOCKS] - steady[c, KNOCKS]
+
+
+@njit(cache=True)
+def _learn(
+    value: float,
+    level: np.ndarray,
+    recent: np.ndarray,
+    count: int,
+    learn_up_to: int,
+    scratch: np.ndarray,
+    limits: Limits,
+) -> None:
+    """Take in one value. A level stops moving in the end, so that it cannot follow a slow fault."""
+    if count < SEEDS:
+        # A bearing that is damaged when it first runs at this speed must stay damaged.
+        carried = _sorted(recent, scratch)[RECENT // 2]
+        level[count] = value - carried
+        if count == SEEDS - 1:
+            seeds = _sorted(level, scratch)
+            level[USUAL], level[CARRIED] = seeds[SEEDS // 2], carried
+            level[SPREAD] = (seeds[SEEDS - 1] - seeds[0]) / SEEDS
+        return
+    for i in range(RECENT - 1):
+        recent[i] = recent[i + 1]
+    recent[-1] = value - level[USUAL]
+    if count < learn_up_to:
+        pull = min(max(recent[-1] - level[CARRIED], -limits.max_pull_db), limits.max_pull_db)
+        level[USUAL] += pull / (count + 1)
+        level[SPREAD] += (abs(pull) - level[SPREAD]) / (count + 1)
+
+
+@njit(cache=True)
+def _discount_moved(out: np.ndarray, rise: np.ndarray, usual: np.ndarray, limits: Limits) -> None:
+    """Power that has left a band nearby is a tone that moved with the speed, and no new wear."""
+    reach = round(limits.moved_bands)
+    for k in range(BANDS):
+        moved = 0.0
+        for j in range(max(k - reach, 0), min(k + reach + 1, BANDS)):
+            if rise[j] < -limits.vacated_db < 0 < rise[k]:
+                lost = 10 ** ((usual[j] - usual[k]) / 10) * (1 - 10 ** (rise[j] / 10))
+                moved += lost if 10 ** (rise[k] / 10) - 1 > limits.least_moved_share * lost else 0.0
+        out[k] = min(out[k], max(rise[k] - 10 * math.log10(1 + moved), min(rise[k], 0.0)))
+
+
+@njit(cache=True)
+def _mean(values: np.ndarray) -> float:
+    total = 0.0
+    for value in values:
+        total += value
+    return total / len(values)
+
+
+@njit(cache=True)
+def _sorted(values: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Sort a few values into the start of `out`. Numba's own sort takes seconds to compile."""
+    for i in range(len(values)):
+        j = i
+        while j and out[j - 1] > values[i]:
+            out[j] = out[j - 1]
+            j -= 1
+        out[j] = values[i]
+    return out
