@@ -8,22 +8,23 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec import structs
 
 from spallwatch.agents.chain import Chain
 from spallwatch.errors import BadInput
-from spallwatch.evaluation.health_runs import judge
+from spallwatch.evaluation.health_runs import healths, rerun
 from spallwatch.models.papers import inputs
 from spallwatch.models.papers.thresholds import PaperRule
 from spallwatch.models.rul import life
 from spallwatch.readers.example import Example
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import SECOND_US, iso, signals
+from spallwatch.schemas.records import Features, Health, Measurement
 
 if TYPE_CHECKING:
-    from spallwatch.services.lives import Life
+    pass
 
-Convert = Callable[[Record], Iterable[Record]]
+Convert = Callable[[Measurement], Iterable[Measurement]]
 Label = tuple[str | None, str | None]  # fault and severity
 # If more of a life than this passed after its last measurement, that shows no level of failure.
 MAX_UNSEEN_SHARE = 0.1
@@ -44,8 +45,8 @@ class Track:
         return self.features[:, [inputs.COLUMNS.index(name) for name in names]]
 
     def health(self, key: str) -> np.ndarray:
-        records = self.run.records[: len(self.features)] if self.run else []
-        return np.array([record["health"][key] for record in records])
+        rows = self.run.healths[: len(self.features)] if self.run else []
+        return np.array([getattr(health, key) for health in rows])
 
     @property
     def remaining_s(self) -> np.ndarray:
@@ -59,28 +60,28 @@ class Track:
     def by_thresholds(self) -> np.ndarray:
         """Each row's state by the paper's 2x and 10x rule."""
         rule = PaperRule()
-        return np.array([rule.update(rms)["condition"] for rms in self.table(["rms"])[:, 0]])
+        return np.array([rule.by_rms(rms).condition for rms in self.table(["rms"])[:, 0]])
 
 
 def track_of(
-    name: str, features: Sequence[Record], labels: list[Label] | None = None, *, failed: bool | None
+    name: str,
+    features: Sequence[Features],
+    labels: list[Label] | None = None,
+    *,
+    failed: bool | None,
 ) -> Track:
     """From a bearing's Features records. `failed` is None if they do not follow its life."""
     labels = labels or [(None, None)] * len(features)
     table = np.array([inputs.row(record) for record in features]).reshape(-1, len(inputs.COLUMNS))
-    heads = [record["head"] for record in features]
-    known = repr(([head["id"] for head in heads], labels, failed)).encode()
-    windows = [(head["rate_hz"], head["samples"]) for head in heads]
-    run = None if failed is None else life.Run(_health_only(judge(features)), failed)
+    heads = [record.head for record in features]
+    known = repr(([head.id for head in heads], labels, failed)).encode()
+    windows = [(head.rate_hz, head.samples) for head in heads]
+    run = None if failed is None else life.Run(healths(rerun(features)), failed)
     return Track(name, hashlib.sha256(known).hexdigest(), table, windows, labels, run)
 
 
-def _health_only(records: Iterable[Record]) -> list[Record]:
-    return [{"health": record["health"]} for record in records]
-
-
-def _features(measurements: Iterable[Record], facts: Facts) -> list[Record]:
-    return [outcome.features for outcome in map(Chain(facts).feed, measurements) if outcome]
+def _features(measurements: Iterable[Measurement], facts: Facts) -> list[Features]:
+    return [outcome.features for outcome in Chain(facts).outcomes(measurements)]
 
 
 def read_examples(
@@ -99,7 +100,7 @@ def read_examples(
 
 
 def _read_bearing(name: str, examples: list[Example], convert: Convert) -> Track:
-    rows: list[tuple[Record, Label]] = []
+    rows: list[tuple[Features, Label]] = []
     timed = dated = True
     for example in examples:
         recording = example.read()
@@ -122,9 +123,9 @@ def _read_bearing(name: str, examples: list[Example], convert: Convert) -> Track
             "give a `time` for each file, or an `interval_s` for a folder"
         )
     if in_order:
-        rows.sort(key=lambda row: row[0]["head"]["time"])
+        rows.sort(key=lambda row: row[0].head.time)
     if failure is not None:
-        rows = [row for row in rows if row[0]["head"]["time"] <= failure]
+        rows = [row for row in rows if row[0].head.time <= failure]
         if not rows:
             raise BadInput(f"bearing {name} failed at {iso(failure)}, before its first measurement")
     features, labels = [row[0] for row in rows], [row[1] for row in rows]
@@ -133,7 +134,7 @@ def _read_bearing(name: str, examples: list[Example], convert: Convert) -> Track
     track = track_of(name, features, labels, failed=failed if is_life else None)
     if failure is None:
         return track
-    return _ending_later(track, (failure - features[-1]["head"]["time"]) / SECOND_US)
+    return _ending_later(track, (failure - features[-1].head.time) / SECOND_US)
 
 
 def _failure_time(name: str, examples: list[Example], dated: bool) -> int | None:
@@ -155,11 +156,10 @@ def _ending_later(track: Track, unseen_s: float) -> Track:
     if not track.run or not unseen_s:
         return track
     life_s = track.run.life_s + unseen_s
-    healths = [record["health"] for record in track.run.records]
+    seen = track.run.healths
     if unseen_s > MAX_UNSEEN_SHARE * life_s:
-        healths = [health | {"damage_db": None} for health in healths]
-    healths.append(healths[-1] | {"running_s": life_s})
-    run = life.Run([{"health": health} for health in healths], failed=True)
+        seen = [structs.replace(health, damage_db=None) for health in seen]
+    run = life.Run([*seen, structs.replace(seen[-1], running_s=life_s)], failed=True)
     return replace(track, run=run, digest=f"{track.digest}+{unseen_s}")
 
 
@@ -171,8 +171,10 @@ def read_lives(lives: Sequence["Life"], progress: Callable[[str], None]) -> list
         if one.failed and one.sampled == one.count:
             tracks.append(track_of(one.name, _features(one.measurements(), one.facts), failed=True))
             continue
-        length = [{"health": {"running_s": one.running_s, "damage_db": None}}]
-        run = life.Run(_health_only(one.results()) if one.failed else length, one.failed)
+        length = [Health("normal", "", running_s=one.running_s)]
+        run = life.Run(
+            [result.health for result in one.results()] if one.failed else length, one.failed
+        )
         digest = repr((one.name, one.start, one.end, one.failed))
         tracks.append(replace(track_of(one.name, [], failed=None), run=run, digest=digest))
     return tracks
@@ -181,12 +183,12 @@ def read_lives(lives: Sequence["Life"], progress: Callable[[str], None]) -> list
 def resampled(rate_hz: float) -> Convert:
     """Brings each window to this rate, through an anti-aliasing filter."""
 
-    def convert(record: Record) -> Iterator[Record]:
+    def convert(record: Measurement) -> Iterator[Measurement]:
         from scipy.signal import resample_poly
 
-        ratio = Fraction(rate_hz / record["rate_hz"]).limit_denominator(1000)
-        samples = signals(record["samples"], record["channels"])
+        ratio = Fraction(rate_hz / (record.rate_hz or rate_hz)).limit_denominator(1000)
+        samples = signals(record.samples, record.channels)
         samples = resample_poly(samples, *ratio.as_integer_ratio(), axis=1, padtype="mean")
-        yield record | {"rate_hz": rate_hz, "samples": samples.astype("<f4").tobytes()}
+        yield structs.replace(record, rate_hz=rate_hz, samples=samples.astype("<f4").tobytes())
 
     return convert

@@ -1,15 +1,15 @@
 """Diagnosis on rigs that nothing was trained on: right, wrong and unknown, also when disturbed."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from spallwatch.agents.chain import Chain
-from spallwatch.evaluation.health_runs import Bearing, bearings, judge
+from spallwatch.evaluation.health_runs import Bearing, Changes, bearings, read, rerun, study
 from spallwatch.evaluation.results import (
     Cell,
     Exhibit,
@@ -19,11 +19,12 @@ from spallwatch.evaluation.results import (
     RunOptions,
     Series,
 )
-from spallwatch.models.diagnosis.family import FAULTS
+from spallwatch.models.limits import DiagnosisLimits
 from spallwatch.readers import datasets
 from spallwatch.readers.example import Example
-from spallwatch.schemas.codec import Record
-from spallwatch.schemas.measurement import measurement, signals
+from spallwatch.schemas.measurement import signals
+from spallwatch.schemas.records import Diagnoses, Diagnosis, Measurement
+from spallwatch.schemas.vocabulary import PARTS
 
 DEVELOPMENT = (
     "Nothing is trained, and one set of defaults serves every rig. Those defaults were chosen on "
@@ -62,7 +63,7 @@ class Answer(NamedTuple):
     def wrong(self) -> bool:
         """Another fault is the verdict, or a healthy bearing was at any time given one."""
         said = self.faults if self.example.fault == "normal" else self.faults[-1:]
-        return any(fault in FAULTS and fault != self.example.fault for fault in said)
+        return any(fault in PARTS and fault != self.example.fault for fault in said)
 
 
 GROUPS: dict[str, Callable[[Example], bool]] = {
@@ -120,10 +121,25 @@ def labelled(data: Path) -> list[Example]:
 def answer(example: Example, trial: Trial = AS_RECORDED, seed: int = 0) -> Answer:
     """Put a record through all the stages, knowing only its speed and its bearing."""
     rpm = example.rpm and example.rpm * trial.speed
-    chain = Chain(msgspec.structs.replace(example.facts(), kind=None, rpm=rpm))
+    chain = Chain(replace(example.facts(), kind=None, rpm=rpm))
     rng = np.random.default_rng(seed)
-    outcomes = (chain.feed(_disturbed(record, trial, rng)) for record in example.read())
-    return Answer(example, [one.diagnoses["diagnosis"]["fault"] for one in outcomes if one])
+    outcomes = chain.outcomes(_disturbed(record, trial, rng) for record in example.read())
+    return Answer(example, _faults(one.diagnoses for one in outcomes))
+
+
+def _faults(records: Iterable[Diagnoses]) -> list[str]:
+    return [record.diagnosis.fault for record in records if record.diagnosis]
+
+
+def sensitivity(data: Path, options: RunOptions) -> list[Exhibit]:
+    features = [(example, read(example, options).features) for example in labelled(data)]
+
+    def row(changes: Changes) -> list[Cell]:
+        runs = ((example, rerun(records, changes=changes)) for example, records in features)
+        return _counts([Answer(e, _faults(one.diagnoses for one in run)) for e, run in runs])
+
+    rows = study(DiagnosisLimits(), options, row)
+    return [ResultTable("Diagnosis with each limit moved by a quarter", ["Limit", *COLUMNS], rows)]
 
 
 COLUMNS = ("Count", "Right", "Wrong fault", "Unknown", "Fault called normal")
@@ -132,26 +148,25 @@ COLUMNS = ("Count", "Right", "Wrong fault", "Unknown", "Fault called normal")
 def tally(answers: Sequence[Answer]) -> Iterator[list[Cell]]:
     for name, belongs in GROUPS.items():
         if group := [one for one in answers if belongs(one.example)]:
-            rest = Counter(one.faults[-1] for one in group if not (one.right or one.wrong))
-            right = sum(one.right and not one.wrong for one in group)
-            wrong = sum(one.wrong for one in group)
-            yield [name, len(group), right, wrong, rest["unknown"], rest["normal"]]
+            yield [name, *_counts(group)]
 
 
-def _disturbed(record: Record, trial: Trial, rng: np.random.Generator) -> Record:
+def _counts(group: Sequence[Answer]) -> list[Cell]:
+    rest = Counter(one.faults[-1] for one in group if not (one.right or one.wrong))
+    right = sum(one.right and not one.wrong for one in group)
+    return [len(group), right, sum(one.wrong for one in group), rest["unknown"], rest["normal"]]
+
+
+def _disturbed(record: Measurement, trial: Trial, rng: np.random.Generator) -> Measurement:
     """The measurement as the trial has it, without any speed that its file states."""
     from scipy.signal import resample_poly
 
-    samples = signals(record["samples"], record["channels"]) * trial.gain
+    samples = signals(record.samples, record.channels) * trial.gain
     if trial.noise:
         samples = samples + rng.normal(0, trial.noise * samples.std(), samples.shape)
-    return measurement(
-        record["asset"],
-        record["time"],
-        resample_poly(samples, trial.faster, 1, axis=1, padtype="mean"),
-        rate_hz=record["rate_hz"] * trial.faster,
-        unit=record["unit"],
-    )
+    data = resample_poly(samples, trial.faster, 1, axis=1, padtype="mean").astype("<f4").tobytes()
+    rate_hz = record.rate_hz and record.rate_hz * trial.faster
+    return replace(record, samples=data, rate_hz=rate_hz, rpm=None)
 
 
 def _against(base: Sequence[Answer], trial: Sequence[Answer]) -> list[Cell]:
@@ -169,9 +184,9 @@ def _runs(runs: Sequence[Bearing]) -> list[Exhibit]:
     rows: list[list[Cell]] = []
     plots: list[Exhibit] = []
     for bearing in runs:
-        found = [record["diagnosis"] for record in judge(bearing.features)]
-        faults = [one["fault"] for one in found]
-        named = [(number, fault) for number, fault in enumerate(faults, 1) if fault in FAULTS]
+        found = [one.rul.diagnosis for one in rerun(bearing.features) if one.rul.diagnosis]
+        faults = [one.fault for one in found]
+        named = [(number, fault) for number, fault in enumerate(faults, 1) if fault in PARTS]
         healthy = bearing.onset and bearing.onset.healthy_until
         counts = Counter(fault for _, fault in named).most_common()
         rows.append(
@@ -199,8 +214,8 @@ def _runs(runs: Sequence[Bearing]) -> list[Exhibit]:
     return [table, *plots]
 
 
-def _plot(name: str, found: Sequence[Record]) -> Plot:
+def _plot(name: str, found: Sequence[Diagnosis]) -> Plot:
     numbers = list(range(1, len(found) + 1))
-    series = [Series(f, numbers, [one["scores"].get(f) for one in found]) for f in FAULTS]
+    series = [Series(f, numbers, [one.scores.get(f) for one in found]) for f in PARTS]
     bar = Series("enough to name it", [1, len(found)], [1.0, 1.0], "dashed")
     return Plot(f"Evidence for each fault: {name}", "Snapshot", "Score", [*series, bar])

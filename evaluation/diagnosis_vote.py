@@ -6,21 +6,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 
-from spallwatch.dsp.envelope import envelope_evidence
+from spallwatch.agents.chain import Chain
 from spallwatch.evaluation.diagnosis import COLUMNS, Answer, answer, labelled, tally
-from spallwatch.evaluation.health_runs import bearings
+from spallwatch.evaluation.health_runs import bearings, read
 from spallwatch.evaluation.results import Cell, Exhibit, ResultTable, RunOptions
-from spallwatch.models.bearings import Orders, orders_from_geometry
+from spallwatch.models.bearings import orders_from_geometry
 from spallwatch.models.diagnosis.family import PURITY, SIGNATURE, STRENGTH, SUMMARY
-from spallwatch.models.diagnosis.spectra import Evidence
+from spallwatch.models.diagnosis.spectra import AveragedSpectra
 from spallwatch.models.diagnosis.verdict import examine
+from spallwatch.models.limits import DEFAULT
 from spallwatch.models.papers import vote
 from spallwatch.readers import datasets
-from spallwatch.readers.example import Example
-from spallwatch.schemas.codec import Record
-from spallwatch.schemas.measurement import signals
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import SECOND_US, measurement
+from spallwatch.schemas.records import Features
 from spallwatch.simulator.machine import FAULTS, Machine
 
 SIMULATED_MACHINES = 200
@@ -36,7 +36,7 @@ class Sample(NamedTuple):
 def run(data: Path, options: RunOptions) -> list[Exhibit]:
     examples = labelled(data)
     options.progress("Gathering envelope features")
-    rows = [list(_of_example(example)) for example in examples]
+    rows = [list(_features(read(example, options).features)) for example in examples]
     samples = [
         Sample(example.kind, example.fault, row)
         for example, windows in zip(examples, rows, strict=True)
@@ -70,35 +70,16 @@ def run(data: Path, options: RunOptions) -> list[Exhibit]:
     ]
 
 
-def _features(
-    envelopes: Iterable[tuple[Record | None, float]], rpm: float, orders: Orders
-) -> Iterator[np.ndarray]:
-    """After each window, each fault's strength, purity and signature in its best band."""
-    evidence = Evidence()
-    for envelope, seconds in envelopes:
-        if envelope:
-            evidence.add(envelope, rpm, seconds, list(orders))
-            summaries = examine(evidence, rpm).families[:, :, SUMMARY]
-            bands = (summaries[:, :, STRENGTH] * summaries[:, :, PURITY]).argmax(axis=0)
-            best = summaries[bands, np.arange(len(bands))]
+def _features(records: Iterable[Features]) -> Iterator[np.ndarray]:
+    """After each window, each part's strength, purity and signature in its best band."""
+    spectra = AveragedSpectra()
+    for record in records:
+        head, rpm, orders = record.head, record.head.facts.rpm, record.head.facts.orders
+        if record.envelope and rpm and orders:
+            spectra.add(record.envelope, rpm, head.samples / head.rate_hz, list(orders))
+            found, bands = examine(spectra, rpm, DEFAULT)
+            best = found.best[bands, np.arange(len(bands)), SUMMARY]
             yield np.sqrt(best[:, [STRENGTH, PURITY, SIGNATURE]]).ravel()
-
-
-def _of_windows(
-    windows: Iterable[np.ndarray], rate_hz: float, rpm: float, orders: Orders
-) -> Iterator[np.ndarray]:
-    envelopes = (
-        (envelope_evidence(raw, fft.rfft(raw), rate_hz, rpm, orders), raw.shape[1] / rate_hz)
-        for raw in windows
-    )
-    return _features(envelopes, rpm, orders)
-
-
-def _of_example(example: Example) -> Iterator[np.ndarray]:
-    records = list(example.read())
-    windows = (signals(record["samples"], record["channels"]) for record in records)
-    if example.rpm and example.orders:
-        yield from _of_windows(windows, records[0]["rate_hz"], example.rpm, example.orders)
 
 
 def _simulated(rng: np.random.Generator) -> Iterator[Sample]:
@@ -115,7 +96,11 @@ def _simulated(rng: np.random.Generator) -> Iterator[Sample]:
         )
         strength = float(np.exp(rng.uniform(np.log(0.3), np.log(3))))
         windows = (machine.window(rng, fault, strength) for _ in range(3))
-        for row in _of_windows(windows, machine.rate_hz, machine.rpm, orders):
+        outcomes = Chain(Facts(rpm=machine.rpm, orders=orders)).outcomes(
+            measurement("simulated", n * SECOND_US, window, rate_hz=machine.rate_hz, unit="g")
+            for n, window in enumerate(windows)
+        )
+        for row in _features(outcome.features for outcome in outcomes):
             yield Sample("simulated", fault or "normal", row)
 
 
@@ -123,11 +108,7 @@ def _healthy_runs(data: Path, options: RunOptions) -> Iterator[Sample]:
     """Real bearings' natural lines, which the simulator lacks."""
     for bearing in bearings(data, options) if datasets.runs(data) else ():
         if bearing.onset:
-            records = list(islice(bearing.features, bearing.onset.healthy_until))
-            head = records[0]["head"]
-            seconds, facts = head["samples"] / head["rate_hz"], head["facts"]
-            envelopes = ((record["envelope"], seconds) for record in records)
             for row in islice(
-                _features(envelopes, facts["rpm"], facts["orders"]), 0, None, RUN_STEP
+                _features(bearing.features), 0, bearing.onset.healthy_until, RUN_STEP
             ):
                 yield Sample(bearing.kind, "normal", row)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from spallwatch.evaluation.results import Exhibit, MissingData, Protocol, RunOptions, Text
 
 
-class Entry(NamedTuple):
+class Listing(NamedTuple):
     function: str  # as module:name, imported when it runs
     title: str
     usual: bool = True  # otherwise it is slow, and runs only when it is named
@@ -16,19 +16,20 @@ class Entry(NamedTuple):
 
 
 PROTOCOLS = {
-    "paper1": Entry("paper1:run", "Paper 1 on Bearing1_1: VMD and the trees"),
-    "paper1-elm": Entry("paper1:run_elm", "Paper 1 on Bearing1_1: the ELM"),
-    "paper2": Entry("paper2:run", "Paper 2 on CWRU: the combined decision"),
-    "unseen": Entry("unseen:run", "The papers' methods on other bearings and rigs"),
-    "health": Entry("health:run", "Health: lead time, false alarms and alerts"),
-    "rul": Entry("rul:run", "Remaining life, each bearing left out"),
-    "phm2012": Entry("rul_challenge:run", "The PHM 2012 challenge, given its test set"),
-    "diagnosis": Entry("diagnosis:run", "Diagnosis: right, wrong and unknown"),
-    "diagnosis-vote": Entry("diagnosis_vote:run", "The vote on envelope features", False),
-    "health-sensitivity": Entry("health:sensitivity", "Health with its constants moved", False),
-    "rul-sensitivity": Entry("rul:sensitivity", "Remaining life with its constants moved", False),
-    "health-fleet": Entry("health_fleet:run", "False alarms in a simulated fleet", False, False),
-    "rul-plant": Entry("rul_plant:run", "Remaining life in a simulated plant", False, False),
+    "paper1": Listing("paper1:run", "Paper 1 on Bearing1_1: VMD and the trees"),
+    "paper1-elm": Listing("paper1:run_elm", "Paper 1 on Bearing1_1: the ELM"),
+    "paper2": Listing("paper2:run", "Paper 2 on CWRU: the combined decision"),
+    "unseen": Listing("unseen:run", "The papers' methods on other bearings and rigs"),
+    "health": Listing("health:run", "Health: lead time, false alarms and alerts"),
+    "rul": Listing("rul:run", "Remaining life, each bearing left out"),
+    "phm2012": Listing("rul_challenge:run", "The PHM 2012 challenge, given its test set"),
+    "diagnosis": Listing("diagnosis:run", "Diagnosis: right, wrong and unknown"),
+    "diagnosis-vote": Listing("diagnosis_vote:run", "The vote on envelope features", False),
+    "health-sensitivity": Listing("health:sensitivity", "Health with limits moved", False),
+    "rul-sensitivity": Listing("rul:sensitivity", "Remaining life with limits moved", False),
+    "diagnosis-sensitivity": Listing("diagnosis:sensitivity", "Diagnosis with limits moved", False),
+    "health-fleet": Listing("health_fleet:run", "False alarms in a simulated fleet", False, False),
+    "rul-plant": Listing("rul_plant:run", "Remaining life in a simulated plant", False, False),
 }
 
 

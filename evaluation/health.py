@@ -7,21 +7,21 @@ import numpy as np
 
 from spallwatch.evaluation.health_runs import (
     Bearing,
-    bearing_alerts,
+    Changes,
+    Judged,
     bearings,
-    forecast,
-    judge,
-    moved,
+    healths,
+    rerun,
+    study,
 )
 from spallwatch.evaluation.results import Cell, Exhibit, Plot, ResultTable, RunOptions, Series
-from spallwatch.models.health.monitor import DEFAULT
+from spallwatch.models.limits import DEFAULT, HealthLimits
 from spallwatch.models.papers import c45
-from spallwatch.schemas.codec import Record
+from spallwatch.schemas.vocabulary import LEVEL_OF
 
 MAX_FALSE_PERCENT = 2.0
 MIN_LEAD = 3  # measurements
 MAX_ALERTS = 3
-FLAGS = ("abnormal", "danger")
 TARGETS = (
     f"The targets: while healthy, no danger and at most {MAX_FALSE_PERCENT:g}% abnormal; flagged "
     f"once plainly degraded; danger at least {MIN_LEAD} measurements before the end; at most "
@@ -46,13 +46,14 @@ class Score:
     missed: list[str]  # the targets that it does not meet
 
 
-def score(bearing: Bearing, diagnoses: list[Record]) -> Score:
-    states = [record["health"]["state"] for record in diagnoses]
+def score(bearing: Bearing, run: list[Judged]) -> Score:
+    states = [health.state for health in healths(run)]
     end = max((n for n, state in enumerate(states, 1) if state != "stopped"), default=1)
-    flag = next((n for n, state in enumerate(states, 1) if state in FLAGS), None)
+    flag = next((n for n, state in enumerate(states, 1) if state in LEVEL_OF), None)
     danger = states.index("danger") + 1 if "danger" in states else None
-    raised = [n for n, event in bearing_alerts(forecast(diagnoses)) if event == "raised"]
-    ages_s = [record["health"]["running_s"] for record in diagnoses]
+    alerts = ((n, alert) for n, one in enumerate(run, 1) for alert in one.alerts)
+    raised = [n for n, alert in alerts if (alert.kind, alert.event) == ("bearing", "raised")]
+    ages_s = [health.running_s for health in healths(run)]
 
     failures = {"too many alerts": len(raised) > MAX_ALERTS}
     if bearing.failed:
@@ -62,12 +63,12 @@ def score(bearing: Bearing, diagnoses: list[Record]) -> Score:
     false_percent = None
     if onset := bearing.onset:
         healthy = states[: onset.healthy_until]
-        false_percent = 100 * sum(state in FLAGS for state in healthy) / len(healthy)
+        false_percent = 100 * sum(state in LEVEL_OF for state in healthy) / len(healthy)
         failures["false alarms"] = "danger" in healthy or false_percent > MAX_FALSE_PERCENT
         if onset.degraded_by is None:
             failures["early alert"] = any(n < onset.healthy_until for n in raised)
         elif onset.degraded_by <= len(states):
-            failures["flagged late"] = states[onset.degraded_by - 1] not in FLAGS
+            failures["flagged late"] = states[onset.degraded_by - 1] not in LEVEL_OF
     return Score(
         flag,
         danger,
@@ -82,8 +83,8 @@ def score(bearing: Bearing, diagnoses: list[Record]) -> Score:
 def run(data: Path, options: RunOptions) -> list[Exhibit]:
     found = bearings(data, options)
     options.progress("Judging health")
-    judged = [judge(bearing.features) for bearing in found]
-    by_paper = [judge(bearing.features, "paper") for bearing in found]
+    judged = [rerun(bearing.features) for bearing in found]
+    by_paper = [rerun(bearing.features, method="paper") for bearing in found]
     return [
         _table("Health, default method", found, judged, f"{TARGETS} {DEVELOPMENT}"),
         _table("Health, the paper's 2x and 10x thresholds", found, by_paper, ""),
@@ -94,63 +95,56 @@ def run(data: Path, options: RunOptions) -> list[Exhibit]:
 
 def sensitivity(data: Path, options: RunOptions) -> list[Exhibit]:
     found = bearings(data, options)
-    rows: list[list[Cell]] = []
-    for name, tuning in moved(DEFAULT):
-        options.progress(f"Health with {name}")
-        scores = [score(bearing, judge(bearing.features, tuning=tuning)) for bearing in found]
-        missed = [
-            f"{bearing.name}: {', '.join(one.missed)}"
-            for bearing, one in zip(found, scores, strict=True)
-            if one.missed
+
+    def row(changes: Changes) -> list[Cell]:
+        scores = {b.name: score(b, rerun(b.features, changes=changes)) for b in found}
+        missed = [f"{name}: {', '.join(one.missed)}" for name, one in scores.items() if one.missed]
+        return [
+            f"{len(found) - len(missed)} of {len(found)}",
+            max(one.false_percent or 0.0 for one in scores.values()),
+            min((one.lead for one in scores.values() if one.lead is not None), default=None),
+            max(one.alerts for one in scores.values()),
+            "; ".join(missed),
         ]
-        rows.append(
-            [
-                name,
-                f"{len(found) - len(missed)} of {len(found)}",
-                max(one.false_percent or 0.0 for one in scores),
-                min((one.lead for one in scores if one.lead is not None), default=None),
-                max(one.alerts for one in scores),
-                "; ".join(missed),
-            ]
-        )
-    columns = ["Constant", "Meet all", "Most false %", "Least lead", "Most alerts", "Missed"]
-    return [ResultTable("Health with each constant moved by a quarter", columns, rows, TARGETS)]
+
+    columns = ["Limit", "Meet all", "Most false %", "Least lead", "Most alerts", "Missed"]
+    rows = study(HealthLimits(), options, row)
+    return [ResultTable("Health with each limit moved by a quarter", columns, rows, TARGETS)]
 
 
-def _table(title: str, found: list[Bearing], judged: list[list[Record]], note: str) -> ResultTable:
+def _table(title: str, found: list[Bearing], judged: list[list[Judged]], note: str) -> ResultTable:
     rows: list[list[Cell]] = []
-    for bearing, diagnoses in zip(found, judged, strict=True):
-        one = score(bearing, diagnoses)
+    for bearing, run in zip(found, judged, strict=True):
+        one = score(bearing, run)
         healthy_until, degraded_by = bearing.onset or (None, None)
-        numbers = [len(diagnoses), healthy_until, degraded_by, one.first_flag, one.first_danger]
+        numbers = [len(run), healthy_until, degraded_by, one.first_flag, one.first_danger]
         measures = [one.lead, one.lead_min, one.false_percent, one.alerts]
         rows.append([bearing.name, *numbers, *measures, ", ".join(one.missed) or "met"])
     columns = ["Bearing", "Length", "Healthy until", "Degraded by", "Flagged", "Danger", "Lead"]
     return ResultTable(title, [*columns, "Lead (min)", "False %", "Alerts", "Targets"], rows, note)
 
 
-def _tree(found: list[Bearing], judged: list[list[Record]]) -> list[Exhibit]:
+def _tree(found: list[Bearing], judged: list[list[Judged]]) -> list[Exhibit]:
     """Whether C4.5, given the default method's own indicators, would draw a better line."""
     cases = {}
-    for bearing, diagnoses in zip(found, judged, strict=True):
+    for bearing, run in zip(found, judged, strict=True):
         if bearing.onset and (degraded_by := bearing.onset.degraded_by):
             kept = [
-                (record["health"], n >= degraded_by)
-                for n, record in enumerate(diagnoses, 1)
-                if record["health"]["level_db"] is not None
-                and not bearing.onset.healthy_until < n < degraded_by
+                (health, n >= degraded_by)
+                for n, health in enumerate(healths(run), 1)
+                if health.level_db is not None and not bearing.onset.healthy_until < n < degraded_by
             ]
             cases[bearing.name] = (
-                np.array([(health["level_db"], health["damage_db"]) for health, _ in kept]),
+                np.array([(health.level_db, health.damage_db) for health, _ in kept]),
                 np.array([degraded for _, degraded in kept]),
-                np.array([health["state"] in FLAGS for health, _ in kept]),
+                np.array([health.state in LEVEL_OF for health, _ in kept]),
             )
     if len(cases) < 2:
         return []
     rows: list[list[Cell]] = []
     for name, (x, degraded, flagged) in cases.items():
         others = [case for other, case in cases.items() if other != name]
-        labels = [FLAGS[0] if bad else "normal" for case in others for bad in case[1]]
+        labels = ["abnormal" if bad else "normal" for case in others for bad in case[1]]
         tree = c45.fit(np.vstack([case[0] for case in others]), labels)
         by_tree = np.array(tree.predict(x)) != "normal"
         rows.append([name, len(x), int(sum(flagged != degraded)), int(sum(by_tree != degraded))])
@@ -158,10 +152,10 @@ def _tree(found: list[Bearing], judged: list[list[Record]]) -> list[Exhibit]:
     return [ResultTable("A C4.5 tree on the default method's indicators", columns, rows)]
 
 
-def _plot(bearing: Bearing, diagnoses: list[Record]) -> Plot:
-    numbers = list(range(1, len(diagnoses) + 1))
+def _plot(bearing: Bearing, run: list[Judged]) -> Plot:
+    numbers = list(range(1, len(run) + 1))
     series = [
-        Series(name, numbers, [record["health"][key] for record in diagnoses])
+        Series(name, numbers, [getattr(health, key) for health in healths(run)])
         for name, key in (("level", "level_db"), ("damage", "damage_db"))
     ]
     for name, limit in (("level limit", DEFAULT.bands_db), ("damage limit", DEFAULT.danger_db)):

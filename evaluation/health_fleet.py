@@ -2,15 +2,16 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import get_args
 
-from spallwatch.agents.chain import Chain
+from spallwatch.agents.chain import AGENTS, Chain
 from spallwatch.evaluation.results import Cell, Exhibit, ResultTable, RunOptions
 from spallwatch.schemas.measurement import SECOND_US
-from spallwatch.schemas.packing import pack
+from spallwatch.schemas.vocabulary import State
 from spallwatch.simulator.fleet import Fleet
 
 ASSETS, MEASUREMENTS = 200, 1000
-STATES = ("learning", "normal", "abnormal", "danger", "stopped", "sensor_fault")
+STATES = get_args(State)
 
 
 def run(_: Path, options: RunOptions) -> list[Exhibit]:
@@ -36,9 +37,9 @@ def watch(fleet: Fleet, options: RunOptions) -> list[Exhibit]:
         for index in range(fleet.length):
             time = int(index * fleet.interval_s * SECOND_US)
             if outcome := chain.feed(asset.measurement(index, time)):
-                states[asset.truth(index).condition, outcome.states["health"]["state"]] += 1
-                raised.update(a["kind"] for a in outcome.alerts if a["event"] == "raised")
-        largest = max(largest, sum(len(pack(state)) for state in chain.states.values()))
+                states[asset.truth(index).condition, outcome.states.health.state] += 1
+                raised.update(a.kind for a in outcome.alerts if a.event == "raised")
+        largest = max(largest, sum(len(agent.pack(chain.states[agent.name])) for agent in AGENTS))
 
     summary: list[Cell] = [fleet.size, fleet.length, raised["bearing"], raised["sensor"], largest]
     return [

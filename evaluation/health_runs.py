@@ -1,23 +1,22 @@
 """Run-to-failure recordings as Features records, and the later stages run over them again."""
 
-import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from spallwatch.agents import alert, diagnose, health, rul
+from msgspec.structs import replace
+
 from spallwatch.agents.chain import Chain
-from spallwatch.agents.stage import Models
-from spallwatch.evaluation.results import MissingData, RunOptions
+from spallwatch.evaluation.results import Cell, MissingData, RunOptions
 from spallwatch.models.artefact import Artefact
-from spallwatch.models.health import monitor as health_model
-from spallwatch.models.rul import trend as rul_model
 from spallwatch.readers import datasets
 from spallwatch.readers.example import Example
-from spallwatch.schemas.codec import Record
+from spallwatch.schemas.records import Alert, Diagnoses, Features, Health, Profile, Prognosis
+from spallwatch.schemas.vocabulary import Method
 
-Tuning = TypeVar("Tuning", health_model.Tuning, rul_model.Tuning)
+Changes = Mapping[str, float]  # to the default limits
+UNCHANGED: Changes = {}
 
 
 class Onset(NamedTuple):
@@ -45,7 +44,7 @@ class Bearing:
     name: str
     kind: str | None
     failed: bool
-    features: Iterable[Record]
+    features: Iterable[Features]
 
     @property
     def onset(self) -> Onset | None:
@@ -67,60 +66,50 @@ def bearings(data: Path, options: RunOptions) -> list[Bearing]:
 
 def read(example: Example, options: RunOptions) -> Bearing:
     options.progress(f"Reading {example.name}")
-    chain = Chain(example.facts())
-    features = [outcome.features for outcome in map(chain.feed, example.read()) if outcome]
+    features = [outcome.features for outcome in Chain(example.facts()).outcomes(example.read())]
     return Bearing(example.name, example.kind, example.failed, features)
 
 
-def judge(
-    features: Iterable[Record],
-    method: str = "default",
+class Judged(NamedTuple):
+    """The end of an Outcome."""
+
+    diagnoses: Diagnoses
+    rul: Prognosis
+    alerts: list[Alert]
+
+
+def rerun(
+    records: Iterable[Features | Diagnoses],
     artefacts: Sequence[Artefact] = (),
-    tuning: health_model.Tuning = health_model.DEFAULT,
-) -> list[Record]:
-    """The Diagnoses records that the health and diagnose stages make of these."""
-    models, judging, diagnosing = _models(artefacts), health.State(), diagnose.State()
-    records = []
-    for record in _served(features, artefacts):
-        record["head"]["facts"] = record["head"]["facts"] | {"method": method}
-        (states,) = health.step(judging, record, models, tuning)
-        records += diagnose.step(diagnosing, states, models)
-    return records
+    changes: Changes = UNCHANGED,
+    method: Method = "default",
+) -> list[Judged]:
+    """Send one asset's records down the rest of the chain, with these models and limits."""
+    chain, profile = Chain(artefacts=artefacts), Profile("asset", dict(changes))
+    versions: dict[str, str] = {artefact.role: artefact.version for artefact in artefacts}
+    judged = []
+    for record in records:
+        head = replace(
+            record.head, facts=replace(record.head.facts, method=method), models=versions
+        )
+        topic = "features" if isinstance(record, Features) else "diagnoses"
+        judged.append(
+            Judged(*chain.resume(topic, replace(record, head=head, profile=profile))[-3:])
+        )
+    return judged
 
 
-def forecast(
-    diagnoses: Iterable[Record],
-    artefacts: Sequence[Artefact] = (),
-    tuning: rul_model.Tuning = rul_model.DEFAULT,
-) -> list[Record]:
-    """The Prognosis records that the RUL stage makes of these."""
-    models, state = _models(artefacts), rul.State()
-    return [rul.step(state, record, models, tuning)[0] for record in _served(diagnoses, artefacts)]
+def healths(judged: Iterable[Judged]) -> list[Health]:
+    return [one.rul.health for one in judged]
 
 
-def bearing_alerts(prognoses: Iterable[Record]) -> list[tuple[int, str]]:
-    """The measurement number and the event of each change to a bearing case."""
-    models, state = _models(()), alert.Watch()
-    return [
-        (number, change["event"])
-        for number, record in enumerate(prognoses, 1)
-        for change in alert.step(state, record, models)
-        if change["kind"] == "bearing"
-    ]
-
-
-def moved(tuning: Tuning) -> Iterator[tuple[str, Tuning]]:
-    """The defaults, then each constant alone a quarter lower and a quarter higher."""
-    yield "defaults", tuning
-    for name, value in dataclasses.asdict(tuning).items():
+def study(
+    defaults: Any, options: RunOptions, score: Callable[[Changes], Sequence[Cell]]
+) -> list[list[Cell]]:
+    """A row of scores for a group of limits, then for each alone a quarter lower and higher."""
+    rows: list[list[Cell]] = [["defaults", *score(UNCHANGED)]]
+    for name, value in asdict(defaults).items():
         for new in (0.75 * value, 1.25 * value):
-            yield f"{name} = {new:.3g}", dataclasses.replace(tuning, **{name: new})
-
-
-def _models(artefacts: Sequence[Artefact]) -> Models:
-    return Models({artefact.version: artefact for artefact in artefacts}.__getitem__)
-
-
-def _served(records: Iterable[Record], artefacts: Sequence[Artefact]) -> Iterator[Record]:
-    versions = {artefact.role: artefact.version for artefact in artefacts}
-    return (record | {"head": record["head"] | {"models": versions}} for record in records)
+            options.progress(trial := f"{name} = {new:.3g}")
+            rows.append([trial, *score({name: new})])
+    return rows

@@ -20,11 +20,11 @@ from spallwatch.evaluation.results import (
     Series,
     Text,
 )
-from spallwatch.schemas.vocabulary import CONDITIONS
 from spallwatch.models.papers import c45, elm
 from spallwatch.models.papers.inputs import SIGNALS
 from spallwatch.readers.example import Example
 from spallwatch.schemas.measurement import signals
+from spallwatch.schemas.vocabulary import CONDITIONS
 
 # All from the paper.
 CLASS_COUNTS = (1651, 1109, 43)  # the rows of Table 3
@@ -40,7 +40,9 @@ CURVE_WINDOWS = {"normal": 800, "abnormal": 2200, "danger": 2780}  # one from ea
 
 def stretches() -> list[str]:
     """Three consecutive stretches of time with the paper's class counts."""
-    return [state for state, count in zip(CONDITIONS, CLASS_COUNTS, strict=True) for _ in range(count)]
+    return [
+        state for state, count in zip(CONDITIONS, CLASS_COUNTS, strict=True) for _ in range(count)
+    ]
 
 
 def _example(data: Path) -> Example:
@@ -63,7 +65,7 @@ def denoising(data: Path, bearing: Track) -> Iterator[Exhibit]:
     curves = []
     for state, number in CURVE_WINDOWS.items():
         record = records[number - 1]
-        bias = bias_curve(signals(record["samples"], record["channels"])[0]).tolist()
+        bias = bias_curve(signals(record.samples, record.channels)[0]).tolist()
         curves.append(Series(f"{state} (window {number})", range(1, len(bias) + 1), bias))
     note = "A signed mean sees only the error at 0 Hz, so it says little about the number of modes."
     yield Plot("Bias against the number of modes", "Modes", "Bias (g)", curves, note=note)

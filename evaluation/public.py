@@ -12,8 +12,8 @@ from spallwatch.evaluation.training import TrainingPlan, train
 from spallwatch.models.artefact import Artefact
 from spallwatch.readers import datasets
 from spallwatch.readers.example import Example
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import SECOND_US, signals
+from spallwatch.schemas.records import Measurement
 
 PAPER_RUN = "Bearing1_1"
 CWRU_RATE_HZ = 12_000.0  # of its fault records; the healthy ones have 48 kHz
@@ -33,19 +33,19 @@ def examples_of(data: Path, rig: str) -> list[Example]:
     return examples
 
 
-def misread(record: Record) -> Iterator[Record]:
+def misread(record: Measurement) -> Iterator[Measurement]:
     """As the paper reads the healthy records: each second at 48 kHz as four at 12 kHz."""
-    parts = round(record["rate_hz"] / CWRU_RATE_HZ)
-    for number, part in enumerate(np.hsplit(signals(record["samples"], record["channels"]), parts)):
-        time = record["time"] + number * SECOND_US // parts
-        yield record | {"rate_hz": CWRU_RATE_HZ, "time": time, "samples": part.tobytes()}
+    parts = round((record.rate_hz or CWRU_RATE_HZ) / CWRU_RATE_HZ)
+    for number, part in enumerate(np.hsplit(signals(record.samples, record.channels), parts)):
+        time = record.time + number * SECOND_US // parts
+        yield replace(record, rate_hz=CWRU_RATE_HZ, time=time, samples=part.tobytes())
 
 
-def _both_ways(record: Record) -> Iterator[Record]:
+def _both_ways(record: Measurement) -> Iterator[Measurement]:
     """No CWRU file states its rate, so a model meets the healthy ones read rightly and wrongly."""
     yield from resampled(CWRU_RATE_HZ)(record)
-    if record["rate_hz"] != CWRU_RATE_HZ:
-        yield from misread(record | {"time": record["time"] + 1})
+    if record.rate_hz != CWRU_RATE_HZ:
+        yield from misread(replace(record, time=record.time + 1))
 
 
 def read_rig(examples: Sequence[Example], progress: Callable[[str], None]) -> list[Track]:

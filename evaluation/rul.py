@@ -9,7 +9,16 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from spallwatch.evaluation.health import DEVELOPMENT
-from spallwatch.evaluation.health_runs import Bearing, bearings, forecast, judge, moved
+from spallwatch.evaluation.health_runs import (
+    UNCHANGED,
+    Bearing,
+    Changes,
+    Judged,
+    bearings,
+    healths,
+    rerun,
+    study,
+)
 from spallwatch.evaluation.public import PAPER_RUN
 from spallwatch.evaluation.results import (
     Cell,
@@ -21,11 +30,10 @@ from spallwatch.evaluation.results import (
     Series,
 )
 from spallwatch.models.artefact import Artefact, shipped
+from spallwatch.models.limits import DEFAULT, RulLimits, limits_with
 from spallwatch.models.papers import elm
 from spallwatch.models.rul import life
 from spallwatch.models.rul import scores as rul_scores
-from spallwatch.models.rul.trend import DEFAULT, Tuning
-from spallwatch.schemas.codec import Record
 
 ELM_NEURONS, ELM_RIDGE = 30, 1e-2  # a good mean of 30 to 300 neurons and ridges of 1e-4 to 0.1
 CUTS = (0.6, 0.95)  # the share of a life within which the stand-in for the challenge stops it
@@ -40,11 +48,11 @@ class LeftOut:
     """One failed bearing, and the life model of the others of its kind."""
 
     bearing: Bearing
-    diagnoses: list[Record]
+    judged: list[Judged]
     model: life.LifeModel | None
 
     def column(self, key: str) -> NDArray:
-        return np.array([record["health"][key] for record in self.diagnoses])
+        return np.array([getattr(health, key) for health in healths(self.judged)])
 
     @property
     def true_s(self) -> NDArray:
@@ -65,17 +73,20 @@ class LeftOut:
         }[name]
         return (true_s > 0) & chosen
 
-    def ours(self, tuning: Tuning = DEFAULT, with_model: bool = True) -> NDArray:
+    def ours(self, changes: Changes = UNCHANGED, with_model: bool = True) -> NDArray:
         artefacts = []
         if with_model and self.model and self.model.failure_db:
             # The model's failure level replaces the default, so it must move in its place.
-            failure_db = self.model.failure_db * tuning.failure_db / DEFAULT.failure_db
+            failure_db = (
+                self.model.failure_db * limits_with(changes).failure_db / DEFAULT.failure_db
+            )
             artefacts = [Artefact(role="life", model=replace(self.model, failure_db=failure_db))]
-        return rul_scores.quantiles(r["rul"] for r in forecast(self.diagnoses, artefacts, tuning))
+        judged = rerun((one.diagnoses for one in self.judged), artefacts, changes)
+        return rul_scores.quantiles(one.rul.rul for one in judged)
 
     def by_age(self) -> NDArray:
         if self.model is None:
-            return np.full((len(self.diagnoses), 3), np.nan)
+            return np.full((len(self.judged), 3), np.nan)
         return np.array([self.model.remaining_s(age_s) for age_s in self.column("running_s")])
 
 
@@ -96,17 +107,17 @@ NOTE = (
 
 
 def leave_each_out(found: Sequence[Bearing]) -> list[LeftOut]:
-    runs = [life.Run(judge(bearing.features), bearing.failed) for bearing in found]
+    judged = [rerun(bearing.features) for bearing in found]
     cases = []
-    for bearing, own in zip(found, runs, strict=True):
+    for bearing, own in zip(found, judged, strict=True):
         others = [
-            run
-            for other, run in zip(found, runs, strict=True)
+            life.Run(healths(run), other.failed)
+            for other, run in zip(found, judged, strict=True)
             if other.kind == bearing.kind and other is not bearing
         ]
         if bearing.failed:
             model = life.fit_model(others) if any(run.failed for run in others) else None
-            cases.append(LeftOut(bearing, list(own.records), model))
+            cases.append(LeftOut(bearing, own, model))
     if not cases:
         raise MissingData("needs a bearing that ran to failure")
     return cases
@@ -146,12 +157,10 @@ def sensitivity(data: Path, options: RunOptions) -> list[Exhibit]:
     cases = leave_each_out(bearings(data, options))
     cases = [case for case in cases if case.model] or cases
     rows: list[list[Cell]] = [["age alone", *mean_scores(cases, [c.by_age() for c in cases])]]
-    for name, tuning in moved(DEFAULT):
-        options.progress(f"RUL with {name}")
-        rows.append([name, *mean_scores(cases, [case.ours(tuning) for case in cases])])
-    return [
-        ResultTable("RUL with each constant moved by a quarter", ["Constant", *COLUMNS], rows, NOTE)
-    ]
+    rows += study(
+        RulLimits(), options, lambda new: mean_scores(cases, [c.ours(new) for c in cases])
+    )
+    return [ResultTable("RUL with each limit moved by a quarter", ["Limit", *COLUMNS], rows, NOTE)]
 
 
 def compare(cases: list[LeftOut], options: RunOptions, note: str) -> ResultTable:
@@ -169,8 +178,8 @@ def compare(cases: list[LeftOut], options: RunOptions, note: str) -> ResultTable
         methods["ELM on its indicators"] = cases, estimates
     papers = [one for one in shipped() if one.role == "elm" and one.kind == kind == "pronostia"]
     if papers and (unseen := [case for case in cases if case.bearing.name != PAPER_RUN]):
-        runs = [forecast(judge(c.bearing.features, "paper", papers), papers) for c in unseen]
-        estimates = [rul_scores.quantiles(record["rul"] for record in run) for run in runs]
+        runs = [rerun(c.bearing.features, papers, method="paper") for c in unseen]
+        estimates = [rul_scores.quantiles(one.rul.rul for one in run) for run in runs]
         methods[f"paper's ELM, from {PAPER_RUN}"] = unseen, estimates
     rows = [[name, len(scored), *mean_scores(scored, of)] for name, (scored, of) in methods.items()]
     title = f"RUL of {kind} bearings, each left out"

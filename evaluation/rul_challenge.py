@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spallwatch.evaluation.health_runs import forecast, judge, read
+from spallwatch.evaluation.health_runs import healths, read, rerun
 from spallwatch.evaluation.results import Cell, Exhibit, MissingData, ResultTable, RunOptions
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.rul import life
@@ -43,17 +43,18 @@ def run(data: Path, options: RunOptions) -> list[Exhibit]:
         replace(learning[0], name=name, path=folder / name, rpm=datasets.PRONOSTIA_RPM[name[-3]])
         for name in names
     ]
-    model = life.fit_model([life.Run(judge(read(one, options).features), True) for one in learning])
+    runs = [life.Run(healths(rerun(read(one, options).features)), True) for one in learning]
+    model = life.fit_model(runs)
     artefacts = [Artefact(role="life", model=model)]
-    last = [forecast(judge(read(one, options).features), artefacts)[-1] for one in tests]
+    last = [rerun(read(one, options).features, artefacts)[-1].rul for one in tests]
 
     actual_s = np.array([ACTUAL_S[example.name] for example in tests], float)
-    ours = rul_scores.quantiles(record["rul"] for record in last)
-    by_age = np.array([model.remaining_s(record["health"]["running_s"]) for record in last])
+    ours = rul_scores.quantiles(record.rul for record in last)
+    by_age = np.array([model.remaining_s(record.health.running_s) for record in last])
     rows: list[list[Cell]] = [
         [
             example.name,
-            last[i]["health"]["state"],
+            last[i].health.state,
             ACTUAL_S[example.name],
             *(round(seconds) for seconds in ours[i].tolist()),
             *(rul_scores.phm_score(actual_s[[i]], one[[i]]) for one in (ours, by_age)),

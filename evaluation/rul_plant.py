@@ -10,8 +10,8 @@ from spallwatch.agents.chain import Chain
 from spallwatch.evaluation import rul
 from spallwatch.evaluation.health_runs import Bearing
 from spallwatch.evaluation.results import Exhibit, RunOptions
-from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import SECOND_US
+from spallwatch.schemas.records import Features
 from spallwatch.simulator.asset import Asset
 from spallwatch.simulator.fleet import KIND, Fleet
 
@@ -37,7 +37,7 @@ def run(_: Path, options: RunOptions) -> list[Exhibit]:
     return [rul.compare(rul.leave_each_out(found), options, note)]
 
 
-def _features(asset: Asset, options: RunOptions) -> Iterator[Record]:
+def _features(asset: Asset, options: RunOptions) -> Iterator[Features]:
     options.progress(f"Simulating {asset.name}")
     chain = Chain(asset.facts)
     for index in range(asset.failure + 1):

@@ -13,11 +13,11 @@ from spallwatch.errors import BadInput
 from spallwatch.evaluation import scores
 from spallwatch.evaluation.corpus import Track
 from spallwatch.models.artefact import RATE_TOLERANCE, Artefact, Role
-from spallwatch.schemas.vocabulary import CONDITIONS
 from spallwatch.models.papers import c45, elm, vote
 from spallwatch.models.papers.inputs import SIGNALS
 from spallwatch.models.rul import life
 from spallwatch.models.rul import scores as rul_scores
+from spallwatch.schemas.vocabulary import CONDITIONS
 
 MAX_FOLDS = 10  # with more bearings than this, several are left out at a time
 # Longer tables are thinned evenly, which bounds time, memory and the size of the model.

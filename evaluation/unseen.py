@@ -24,8 +24,8 @@ HEADINGS = {
 }
 NOTES = {
     "tree": "Right means that it agrees with the bearing's own 2x and 10x thresholds.",
-    "elm": f"{TrainingPlan.neurons} neurons with a ridge, on the tree's features. The error ratio is the "
-    "median factor by which an answer is off.",
+    "elm": f"{TrainingPlan.neurons} neurons with a ridge, on the tree's features. The error ratio "
+    "is the median factor by which an answer is off.",
     "vote": "A bearing is scored only if another one taught its class.",
 }
 TITLES = {"tree": "The tree", "elm": "The ELM", "vote": "The vote"}
