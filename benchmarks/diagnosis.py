@@ -10,7 +10,7 @@ from benchmarks import recordings
 from benchmarks.harness import Row, duration, timings
 from spallwatch.dsp.envelope import envelope_evidence
 from spallwatch.models.bearings import Orders, orders_for
-from spallwatch.models.diagnosis.spectra import Evidence
+from spallwatch.models.diagnosis.spectra import AveragedSpectra
 from spallwatch.models.diagnosis.verdict import diagnose
 from spallwatch.simulator.machine import Machine
 
@@ -19,7 +19,7 @@ MOST_FFTS = 30
 
 def diagnosing(raw: np.ndarray, rate_hz: float, rpm: float, orders: Orders) -> Callable[[], object]:
     """All that one more window costs, with the FFT that it shares with other features."""
-    evidence = Evidence()
+    evidence = AveragedSpectra()
 
     def work() -> object:
         envelope = envelope_evidence(raw, fft.rfft(raw), rate_hz, rpm, orders)

@@ -2,47 +2,38 @@ import dataclasses
 
 import numpy as np
 import pytest
+from harness import Rig
 from scipy import signal
 
-from spallwatch.agents import diagnose
-from spallwatch.agents.chain import Chain
 from spallwatch.evaluation import diagnosis as protocol
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.bearings import orders_for, orders_from_geometry
 from spallwatch.models.papers import vote
 from spallwatch.schemas import codec
 from spallwatch.schemas.facts import Facts
-from spallwatch.schemas.measurement import measurement
-from spallwatch.schemas.packing import pack, unpack
 from spallwatch.simulator.machine import FAULTS, Machine
 
 MOTOR = Machine(rpm=1475, samples=25_600)
 TIME = np.arange(MOTOR.samples) / MOTOR.rate_hz
 
 
-class Asset:
-    """One asset's windows, through all the stages."""
+class Motor(Rig):
+    """Its speed and bearing are in the register. Each window returns the diagnosis."""
 
     def __init__(self, machine=MOTOR, artefacts=(), **facts):
-        self.machine, self.rng, self.time = machine, np.random.default_rng(0), 0
-        self.chain = Chain(
-            Facts(**{"rpm": machine.rpm, "orders": machine.orders} | facts), artefacts
-        )
+        known = {"rpm": machine.rpm, "orders": machine.orders} | facts
+        super().__init__(Facts(**known), artefacts, machine=machine)
 
     def feed(self, samples, rpm=None, rate_hz=None):
-        self.time += 600_000_000
-        rate_hz = rate_hz or self.machine.rate_hz
-        record = measurement("pump", self.time, samples, rate_hz=rate_hz, unit="g", rpm=rpm)
-        self.last = self.chain.feed(record).diagnoses
-        return self.last["diagnosis"]
+        self.send(samples, rpm, rate_hz=rate_hz)
+        return self.last.rul.diagnosis
 
     def run(self, count, fault=None, strength=1.0, rpm=None):
-        windows = (self.machine.window(self.rng, fault, strength, rpm) for _ in range(count))
-        return [self.feed(window, rpm) for window in windows]
+        return [self.feed(self.window(strength, rpm, fault), rpm) for _ in range(count)]
 
 
 def faults(diagnoses):
-    return [one["fault"] for one in diagnoses]
+    return [one.fault for one in diagnoses]
 
 
 def ringing(strikes):
@@ -79,27 +70,26 @@ def strikes(hz):
     ],
 )
 def test_each_fault_is_named_on_other_machines_from_a_rough_speed(machine, error, fault):
-    found = Asset(machine, rpm=machine.rpm * error).run(3, fault)[-1]
-    assert found["fault"] == (fault or "normal")
-    assert found["rpm"] == pytest.approx(machine.rpm, rel=0.01)
+    found = Motor(machine, rpm=machine.rpm * error).run(3, fault)[-1]
+    assert found.fault == (fault or "normal")
+    assert found.rpm == pytest.approx(machine.rpm, rel=0.01)
 
 
 def test_the_verdict_lists_its_lines_and_survives_both_encodings():
-    asset = Asset()
+    asset = Motor()
     found = asset.run(3, "inner")[-1]
     shaft_hz, bpfi = MOTOR.rpm / 60, MOTOR.orders[1]
-    lines = {line["name"]: line["frequency_hz"] for line in found["lines"]}
+    lines = {line.name: line.frequency_hz for line in found.lines}
     assert lines["1 x BPFI"] == pytest.approx(bpfi * shaft_hz, rel=0.005)
     assert lines["upper shaft sideband"] == pytest.approx((bpfi + 1) * shaft_hz, rel=0.005)
-    assert found["band_hz"][0] < MOTOR.resonance * MOTOR.rate_hz < found["band_hz"][1]
-    assert found["confidence"] > 0.9
-    assert found["severity"] is None  # there is no baseline yet
-    assert codec.decode(codec.encode(asset.last))["diagnosis"] == found
+    assert found.band_hz[0] < MOTOR.resonance * MOTOR.rate_hz < found.band_hz[1]
+    assert found.confidence > 0.9
+    assert found.severity is None  # there is no baseline yet
+    assert codec.decode(codec.encode(asset.last.diagnoses)).diagnosis == found
 
-    window, states = MOTOR.window(asset.rng, "inner"), asset.chain.states
-    restored = Asset()
+    window, restored = MOTOR.window(asset.rng, "inner"), Motor()
     restored.time = asset.time
-    restored.chain.states = {k: unpack(pack(state), type(state)) for k, state in states.items()}
+    restored.restore(asset.stored())
     assert restored.feed(window) == asset.feed(window)
 
 
@@ -108,10 +98,10 @@ def test_the_verdict_lists_its_lines_and_survives_both_encodings():
 def test_scaling_and_resampling_change_nothing(fault, gain, up, down):
     window = MOTOR.window(np.random.default_rng(1), fault)
     changed = gain * signal.resample_poly(window, up, down, axis=1)
-    before, after = Asset().feed(window), Asset().feed(changed, rate_hz=MOTOR.rate_hz * up / down)
-    assert after["fault"] == before["fault"] == (fault or "normal")
+    before, after = Motor().feed(window), Motor().feed(changed, rate_hz=MOTOR.rate_hz * up / down)
+    assert after.fault == before.fault == (fault or "normal")
     if up == down:
-        assert after["scores"] == pytest.approx(before["scores"], rel=0.02)
+        assert after.scores == pytest.approx(before.scores, rel=0.02)
 
 
 def nuisance(name, shaft_hz, rng):
@@ -154,86 +144,85 @@ def nuisance(name, shaft_hz, rng):
 )
 def test_other_parts_of_a_healthy_machine_are_no_bearing_fault(name, bearing, rpm):
     machine = dataclasses.replace(MOTOR, orders=orders_for(bearing), rpm=rpm)
-    asset = Asset(machine, rpm=1.02 * rpm)
+    asset = Motor(machine, rpm=1.02 * rpm)
     for _ in range(3):
         window = machine.window(asset.rng) + machine.noise_g * nuisance(name, rpm / 60, asset.rng)
-        assert asset.feed(window)["fault"] in ("normal", "unknown")
+        assert asset.feed(window).fault in ("normal", "unknown")
 
 
 def test_a_fault_is_named_under_a_loud_gear_mesh():
     rng = np.random.default_rng(0)
     window = MOTOR.window(rng, "outer") + MOTOR.noise_g * nuisance("gear mesh", MOTOR.rpm / 60, rng)
-    assert Asset().feed(window)["fault"] == "outer"
+    assert Motor().feed(window).fault == "outer"
 
 
 def test_of_two_faults_one_is_named_and_both_score():
     rng = np.random.default_rng(0)
-    found = Asset().feed(MOTOR.window(rng, "outer", 2) + MOTOR.window(rng, "inner", 2))
-    assert found["fault"] in ("outer", "inner")
-    assert min(found["scores"]["outer"], found["scores"]["inner"]) > 1
+    found = Motor().feed(MOTOR.window(rng, "outer", 2) + MOTOR.window(rng, "inner", 2))
+    assert found.fault in ("outer", "inner")
+    assert min(found.scores["outer"], found.scores["inner"]) > 1
 
 
 def test_short_faint_windows_add_up():
-    asset = Asset(Machine(samples=2560, rpm=1750))
+    asset = Motor(Machine(samples=2560, rpm=1750))
     said = faults(asset.run(30, "outer", 0.3))
     assert said[0] != "outer" and said[-1] == "outer"
 
 
 def test_natural_lines_never_add_up_and_a_late_fault_is_named_promptly():
-    asset = Asset(Machine(samples=8192))
+    asset = Motor(Machine(samples=8192))
     healthy = asset.run(300, "outer", 0.18)
-    assert healthy[-1]["scores"]["outer"] > 0.1  # the faint lines are seen
+    assert healthy[-1].scores["outer"] > 0.1  # the faint lines are seen
     assert set(faults(healthy)) == {"normal"}
     late = asset.run(12, "inner", 5.0)
-    assert late[5]["fault"] == "inner"
-    assert late[-1]["severity"] in ("incipient", "moderate", "heavy")
+    assert late[5].fault == "inner"
+    assert late[-1].severity in ("incipient", "moderate", "heavy")
 
 
 def test_evidence_follows_a_measured_speed():
-    asset = Asset()
+    asset = Motor()
     said = [asset.run(1, "inner", rpm=rpm)[0] for rpm in (1475, 1620, 1390, 1710)]
     assert faults(said) == ["inner"] * 4
-    assert said[-1]["windows"] == 4
-    assert said[-1]["lines"][0]["frequency_hz"] == pytest.approx(1710 / 60 * 5.415, rel=0.005)
+    assert said[-1].windows == 4
+    assert said[-1].lines[0].frequency_hz == pytest.approx(1710 / 60 * 5.415, rel=0.005)
 
 
 def test_a_speed_that_hovers_at_a_change_of_grid_keeps_its_evidence():
-    asset = Asset(Machine(rpm=960, samples=25_600))
+    asset = Motor(Machine(rpm=960, samples=25_600))
     said = [asset.run(1, "outer", rpm=rpm)[0] for rpm in (958, 962, 957, 963)]
-    assert (faults(said), said[-1]["windows"]) == (["outer"] * 4, 4)
+    assert (faults(said), said[-1].windows) == (["outer"] * 4, 4)
 
 
 def test_mains_lines_from_an_earlier_speed_are_no_fault():
-    asset, bpfo_at_100_hz = Asset(), 6000 / MOTOR.orders[0]
+    asset, bpfo_at_100_hz = Motor(), 6000 / MOTOR.orders[0]
     for rpm in [bpfo_at_100_hz] * 5 + [1475] * 2:
         found = asset.feed(MOTOR.window(asset.rng, rpm=rpm) + 0.1 * strikes(100), rpm)
-        assert found["fault"] in ("normal", "unknown")
-    assert found["windows"] == 7
+        assert found.fault in ("normal", "unknown")
+    assert found.windows == 7
 
 
 def test_a_new_rate_or_an_unmeasured_new_speed_starts_afresh():
-    asset = Asset()
+    asset = Motor()
     asset.run(3, "outer")
     found = asset.feed(MOTOR.window(asset.rng, "outer", rpm=1440))
-    assert (found["fault"], found["windows"]) == ("outer", 1)
+    assert (found.fault, found.windows) == ("outer", 1)
     asset.run(2, "outer")
     slower = Machine(rpm=1475, rate_hz=12_800, samples=12_800)
-    assert asset.feed(slower.window(asset.rng, "outer"), rate_hz=12_800)["windows"] == 1
+    assert asset.feed(slower.window(asset.rng, "outer"), rate_hz=12_800).windows == 1
 
 
 def test_a_stop_adds_nothing_and_a_replacement_forgets():
-    asset = Asset()
+    asset = Motor()
     before = asset.run(3, "outer")[-1]
     assert asset.feed(1e-3 * asset.rng.standard_normal(TIME.size), rpm=0) == before
     assert asset.feed(np.zeros(TIME.size)) == before
-    notice = {"type": "Notice", "action": "replace"}
-    assert asset.chain.run("diagnose", notice) == [notice]
-    assert pack(asset.chain.states["diagnose"]) == pack(diagnose.State())
+    asset.command("replace")
+    assert asset.stored()["diagnose"] == Motor().stored()["diagnose"]
 
 
 def test_a_machine_that_never_ran_is_not_called_normal():
-    found = Asset().feed(1e-3 * np.random.default_rng(0).standard_normal(TIME.size))
-    assert (found["fault"], found["reason"]) == ("unknown", "The machine is stopped.")
+    found = Motor().feed(1e-3 * np.random.default_rng(0).standard_normal(TIME.size))
+    assert (found.fault, found.reason) == ("unknown", "The machine is stopped.")
 
 
 @pytest.mark.parametrize(
@@ -241,17 +230,17 @@ def test_a_machine_that_never_ran_is_not_called_normal():
     [({"rpm": None}, "speed"), ({"orders": None}, "bearing's type"), ({"method": "paper"}, "vote")],
 )
 def test_it_says_what_is_missing(facts, missing):
-    asset = Asset(**facts)
+    asset = Motor(**facts)
     assert asset.run(1, "outer") == [None]
-    assert missing in asset.last["no_diagnosis"]
+    assert missing in asset.last.rul.no_diagnosis
 
 
 @pytest.mark.parametrize(
     ("machine", "cause"), [(Machine(samples=1024), "too short"), (Machine(rate_hz=1000), "too low")]
 )
 def test_it_says_when_windows_cannot_show_the_lines(machine, cause):
-    (found,) = Asset(machine).run(1, "outer")
-    assert found["fault"] == "unknown" and cause in found["reason"]
+    (found,) = Motor(machine).run(1, "outer")
+    assert found.fault == "unknown" and cause in found.reason
 
 
 def test_a_users_vote_serves_its_own_kind_of_machine():
@@ -263,10 +252,10 @@ def test_a_users_vote_serves_its_own_kind_of_machine():
     artefact = Artefact(
         role="vote", model=model, kind="pump", rate_hz=25_600.0, samples=4096, inputs=("std", "max")
     )
-    found = Asset(machine, [artefact], kind="pump", orders=None).run(3, "outer", 6)[-1]
-    assert (found["method"], found["fault"], found["severity"]) == ("vote", "outer", "heavy")
-    assert found["votes"] == {"ann": ["outer"], "anfis": ["outer"], "svm": ["outer"]}
-    assert Asset(machine, [artefact], kind="fan").run(1)[0]["method"] == "envelope"
+    found = Motor(machine, [artefact], kind="pump", orders=None).run(3, "outer", 6)[-1]
+    assert (found.method, found.fault, found.severity) == ("vote", "outer", "heavy")
+    assert found.votes == {"ann": ["outer"], "anfis": ["outer"], "svm": ["outer"]}
+    assert Motor(machine, [artefact], kind="fan").run(1)[0].method == "envelope"
 
 
 def test_the_public_rigs_are_diagnosed(data):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from scipy import fft, signal
 
 from spallwatch.dsp.envelope import envelope_evidence, envelope_spectrum, unpack_spectra
@@ -9,7 +10,7 @@ from spallwatch.dsp.envelope_peaks import local_floor
 from spallwatch.dsp.shaft import SPEEDS
 from spallwatch.errors import BadInput
 from spallwatch.models.bearings import orders_for
-from spallwatch.models.diagnosis.spectra import Evidence
+from spallwatch.models.diagnosis.spectra import AveragedSpectra
 from spallwatch.models.diagnosis.verdict import diagnose, unresolvable
 
 ORDERS = orders_for("6205")
@@ -32,7 +33,7 @@ def modulated(seconds, hz, depth):
 def test_a_line_has_its_order_and_depth_at_any_window_length(seconds):
     record = evidence(modulated(seconds, 135, 0.6))
     plain = unpack_spectra(record)[0]
-    assert plain.argmax() / record["cells_per_order"] == pytest.approx(135 / 30, abs=0.03)
+    assert plain.argmax() / record.cells_per_order == pytest.approx(135 / 30, abs=0.03)
     assert np.sqrt(plain.max()) == pytest.approx(0.6, rel=0.2)
 
 
@@ -54,7 +55,7 @@ def test_the_speed_comes_from_shaft_harmonics_and_not_from_mains_ones(speed):
     shaft = sum(0.2 * np.sin(2 * np.pi * 30 * speed * k * t) for k in (1, 2, 3))
     mains = sum(np.sin(2 * np.pi * 60 * k * t) for k in range(2, 8))
     record = evidence(modulated(1, 1, 0) + shaft + mains)
-    fit = np.frombuffer(record["speeds"], np.uint8)
+    fit = np.frombuffer(record.speeds, np.uint8)
     assert SPEEDS[fit.argmax()] == pytest.approx(speed, abs=0.003)
 
 
@@ -74,14 +75,14 @@ def test_there_is_no_evidence_without_speed_and_orders(rpm, orders):
     [{"speeds": b"1"}, {"spectra": b""}, {"bands_hz": [1.0, 2.0]}, {"cells_per_order": np.nan}],
 )
 def test_a_damaged_record_is_refused_and_leaves_no_trace(damage):
-    gathered = Evidence()
+    gathered = AveragedSpectra()
     with pytest.raises(BadInput, match="damaged"):
-        gathered.add(evidence(modulated(1, 135, 0.5)) | damage, 1800.0, 1.0, list(ORDERS))
+        gathered.add(replace(evidence(modulated(1, 135, 0.5)), **damage), 1800.0, 1.0, list(ORDERS))
     assert gathered.windows == 0
 
 
 def test_the_record_stays_small_for_a_long_window():
-    assert len(evidence(modulated(40, 135, 0.5), rate_hz=200_000)["spectra"]) < 10_000
+    assert len(evidence(modulated(40, 135, 0.5), rate_hz=200_000).spectra) < 10_000
 
 
 @given(
@@ -105,10 +106,10 @@ def test_any_window_gives_finite_results(samples, channels, rate_hz, rpm, orders
     }[shape]
     record = evidence(raw, rate_hz, rpm, orders)
     assert np.isfinite(envelope_spectrum(raw[0], rate_hz).amplitudes).all()
-    assert 0 < len(record["spectra"]) < 10_000
+    assert 0 < len(record.spectra) < 10_000
     if not unresolvable(rate_hz, samples / rate_hz, rpm, orders):
-        gathered = Evidence()
+        gathered = AveragedSpectra()
         gathered.add(record, rpm, samples / rate_hz, list(orders))
         found = diagnose(gathered, rpm)
-        assert found["fault"] in ("normal", "unknown")
-        assert 0 <= found["confidence"] <= 1
+        assert found.fault in ("normal", "unknown")
+        assert 0 <= found.confidence <= 1

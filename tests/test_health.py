@@ -1,18 +1,16 @@
 import numpy as np
 import pytest
+from harness import Rig, learned
 
-from spallwatch.agents.chain import Chain
 from spallwatch.evaluation import health as protocol
 from spallwatch.evaluation import health_fleet
-from spallwatch.evaluation.health_runs import judge, read
+from spallwatch.evaluation.health_runs import read, rerun
 from spallwatch.evaluation.results import RunOptions
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.papers import c45
 from spallwatch.readers import datasets
 from spallwatch.schemas import codec
 from spallwatch.schemas.facts import Facts
-from spallwatch.schemas.measurement import SECOND_US, measurement
-from spallwatch.schemas.packing import pack, unpack
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.simulator.machine import Machine
 
@@ -20,56 +18,13 @@ SAMPLES, RATE_HZ = 4096, 25_600.0
 FAILING, WORN = 20, 3  # strengths of a simulated fault
 
 
-class Rig:
-    """One simulated asset, measured every ten minutes."""
-
-    def __init__(self, facts=None, artefacts=(), tachometer=True, **machine):
-        self.chain = Chain(facts, artefacts)
-        self.machine = Machine(**{"samples": SAMPLES} | machine)
-        self.rng = np.random.default_rng(0)
-        self.tachometer = tachometer
-        self.time = 0
-        self.alerts = []
-
-    def window(self, strength=0, rpm=1800, fault="outer"):
-        return self.machine.window(self.rng, fault, strength, rpm)
-
-    def noise(self, rms_g):
-        return rms_g * self.rng.standard_normal((self.machine.channels, self.machine.samples))
-
-    def send(self, samples, rpm=1800, after_s=600):
-        self.time += int(after_s * SECOND_US)
-        rpm = rpm if self.tachometer else None
-        record = measurement("a", self.time, samples, rate_hz=RATE_HZ, unit="g", rpm=rpm)
-        self.last = self.chain.feed(record)
-        self.health = self.last.states["health"]
-        self.alerts += [(alert["kind"], alert["event"]) for alert in self.last.alerts]
-        return self.health["state"]
-
-    def run(self, count, strength=0, rpm=1800, fault="outer"):
-        return [self.send(self.window(strength, rpm, fault), rpm) for _ in range(count)]
-
-    def replace(self):
-        command = {"type": "Command", "id": "c", "asset": "a", "time": self.time}
-        return self.chain.feed(command | {"action": "replace", "until": None, **NO_TEXT}).rul
-
-
-NO_TEXT = dict.fromkeys(("case", "cause", "user"))
-
-
-def learned(**options):
-    rig = Rig(**options)
-    assert rig.run(25)[-1] == "normal"
-    return rig
-
-
 def test_a_fault_is_flagged_at_its_third_window_and_says_why():
     rig = learned()
     assert rig.run(4, WORN) == ["normal", "normal", "abnormal", "abnormal"]
-    assert "envelope line" in rig.health["reason"]
+    assert "envelope line" in rig.health.reason
     assert rig.run(3, FAILING)[-1] == "danger"
-    assert rig.health["level_db"] >= rig.health["danger_db"] >= rig.health["warning_db"]
-    assert rig.alerts == [("bearing", "raised"), ("bearing", "escalated")]
+    assert rig.health.level_db >= rig.health.danger_db >= rig.health.warning_db
+    assert rig.events == [("bearing", "raised"), ("bearing", "escalated")]
 
 
 @pytest.mark.parametrize("noise_g", [0.01, 3.0])
@@ -90,7 +45,7 @@ def test_spikes_neither_alert_nor_spoil_the_baseline():
     rig = Rig()
     for index in range(60):
         rig.send(rig.window() * (10 if index % 7 == 0 else 1))
-    assert rig.alerts == []
+    assert rig.events == []
     assert rig.run(3, WORN)[-1] == "abnormal"
 
 
@@ -98,8 +53,8 @@ def test_the_baseline_does_not_follow_a_slow_fault():
     rig = learned(samples=2048)
     for strength in np.linspace(0, WORN, 1000):
         rig.send(rig.window(strength))
-    assert rig.health["state"] == "abnormal"
-    assert rig.alerts == [("bearing", "raised")]
+    assert rig.health.state == "abnormal"
+    assert rig.events == [("bearing", "raised")]
 
 
 def test_unbalance_alone_is_no_bearing_fault():
@@ -113,7 +68,7 @@ def test_a_change_of_speed_raises_nothing(tachometer, speeds):
     rig = learned(tachometer=tachometer)
     for rpm in (*speeds, 1800):
         assert rig.run(40, rpm=rpm)[-1] == "normal"
-    assert rig.alerts == []
+    assert rig.events == []
 
 
 def test_a_damaged_bearing_stays_damaged_at_a_new_speed():
@@ -137,10 +92,10 @@ def test_a_stop_keeps_the_condition_and_the_rul_and_adds_no_age(tachometer):
     rig.run(5, FAILING)
     before = rig.last.rul
     assert {rig.send(rig.noise(0.01), rpm=0) for _ in range(70)} == {"stopped"}
-    assert rig.last.rul["rul"] == before["rul"] is not None
-    assert rig.health["running_s"] == before["health"]["running_s"]
+    assert rig.last.rul.rul == before.rul is not None
+    assert rig.health.running_s == before.health.running_s
     assert rig.run(1, FAILING) == ["danger"]
-    assert ("bearing", "cleared") not in rig.alerts
+    assert ("bearing", "cleared") not in rig.events
 
 
 @pytest.mark.parametrize("rest_g", [0.001, 0.01])
@@ -149,7 +104,7 @@ def test_a_machine_first_seen_at_rest_may_start(rest_g):
     for _ in range(40):
         rig.send(rig.noise(rest_g))
     assert rig.run(30)[-1] == "normal"
-    assert rig.alerts == []
+    assert rig.events == []
     assert rig.run(3, WORN)[-1] == "abnormal"
 
 
@@ -177,10 +132,10 @@ def test_a_sensor_fault_is_named_and_spoils_nothing(words):
     rig = learned()
     states = [rig.send(SENSOR_FAULTS[words](rig)) for _ in range(40)]
     assert set(states[1:]) == {"sensor_fault"}
-    assert words in rig.health["reason"]
+    assert words in rig.health.reason
     assert set(rig.run(10)) == {"normal"}
-    assert abs(rig.health["level_db"]) < 2
-    assert rig.alerts == [("sensor", "raised"), ("sensor", "cleared")]
+    assert abs(rig.health.level_db) < 2
+    assert rig.events == [("sensor", "raised"), ("sensor", "cleared")]
 
 
 def test_a_loose_connector_does_not_raise_a_case_each_time():
@@ -188,27 +143,27 @@ def test_a_loose_connector_does_not_raise_a_case_each_time():
     for _ in range(10):
         rig.send(np.zeros(SAMPLES))
         rig.run(5)
-    assert rig.alerts.count(("sensor", "raised")) <= 2
+    assert rig.events.count(("sensor", "raised")) <= 2
 
 
 def test_clipping_by_a_failing_bearing_is_danger():
     rig = learned()
     assert [rig.send(rig.window(FAILING).clip(-2, 2)) for _ in range(4)][-1] == "danger"
-    assert rig.health["sensor"] is None
+    assert rig.health.sensor is None
 
 
 def test_a_range_that_shrinks_on_a_worn_bearing_is_a_sensor_fault():
     rig = learned()
     rig.run(6, WORN)
     assert rig.send(rig.window(WORN).clip(-0.2, 0.2)) == "sensor_fault"
-    assert rig.health["condition"] == "abnormal"
+    assert rig.health.condition == "abnormal"
 
 
 def test_a_sound_channel_watches_while_another_is_dead():
     rig = learned(channels=2)
     assert rig.send(rig.window() * [[0], [1]]) == "sensor_fault"
     assert [rig.send(rig.window(FAILING) * [[0], [1]]) for _ in range(3)][-1] == "danger"
-    assert rig.health["sensor"] == "channel 1 is flat"
+    assert rig.health.sensor == "channel 1 is flat"
 
 
 @pytest.mark.parametrize(
@@ -222,33 +177,33 @@ def test_a_machine_that_is_rough_when_first_seen_is_not_learned_as_normal(
     amplitude_g = velocity_mm_s * np.sqrt(2) * 2 * np.pi * 50 / 9806.65
     tone = amplitude_g * np.sin(2 * np.pi * 50 * np.arange(SAMPLES) / RATE_HZ)
     assert [rig.send(tone) for _ in range(120)][-1] == state
-    assert rig.health["iso_zone"] == zone
-    assert rig.health["velocity_mm_s"] == pytest.approx(velocity_mm_s, rel=0.01)
-    assert rig.last.rul["rul"] is None
+    assert rig.health.iso_zone == zone
+    assert rig.health.velocity_mm_s == pytest.approx(velocity_mm_s, rel=0.01)
+    assert rig.last.rul.rul is None
 
 
 def test_a_window_too_short_to_show_unbalance_gives_no_zone():
     rig = Rig(Facts(iso_class="medium-rigid"), samples=256, shaft_mm_s=0.1)
     rig.run(1)
-    assert rig.health["iso_zone"] is None
+    assert rig.health.iso_zone is None
 
 
 def test_a_replacement_resets_baseline_and_age_and_reports_the_life():
     rig = learned()
     rig.run(5, FAILING)
-    assert rig.replace()["life_s"] == 29 * 600
+    assert rig.command("replace").rul.life_s == 29 * 600
     assert rig.run(1) == ["learning"]
-    assert (rig.health["running_s"], rig.last.rul["rul"]) == (0, None)
+    assert (rig.health.running_s, rig.last.rul.rul) == (0, None)
 
 
 def test_an_outage_is_not_running_time_but_the_pause_between_bursts_is():
     rig = learned()
     rig.send(rig.window(), after_s=30 * 86_400)
-    assert rig.health["running_s"] == 25 * 600
+    assert rig.health.running_s == 25 * 600
     bursts = Rig()
     for gap_s in [3600, *[SAMPLES / RATE_HZ] * 9] * 4:
         bursts.send(bursts.window(), after_s=gap_s)
-    assert bursts.health["running_s"] == pytest.approx(3 * 3600, rel=0.01)
+    assert bursts.health.running_s == pytest.approx(3 * 3600, rel=0.01)
 
 
 def test_a_new_window_length_or_channel_keeps_the_condition():
@@ -264,10 +219,9 @@ def test_the_state_is_bounded_and_survives_being_stored(channels):
     for index, rpm in enumerate(np.geomspace(300, 30_000, 200).tolist()):
         for rig in (kept, stored):
             rig.run(1, index / 10, rpm)
-        states = stored.chain.states
-        states |= {name: unpack(pack(state), type(state)) for name, state in states.items()}
+        stored.restore(stored.stored())
         assert codec.decode(codec.encode(stored.last.rul)) == kept.last.rul
-    assert len(pack(states["health"])) + len(pack(states["rul"])) < 32_000
+    assert len(stored.stored()["health"]) + len(stored.stored()["rul"]) < 32_000
 
 
 def test_the_papers_rule_warns_at_twice_and_calls_danger_at_ten_times():
@@ -295,5 +249,8 @@ def test_a_healthy_fleet_with_disturbances_raises_only_sensor_alerts():
 @pytest.mark.parametrize("name", ["Bearing3_1", "Bearing1_2"])
 def test_a_real_abrupt_failure_meets_the_targets_that_the_paper_misses(data, name):
     bearing = read(next(one for one in datasets.runs(data) if one.name == name), RunOptions())
-    assert protocol.score(bearing, judge(bearing.features)).missed == []
-    assert "no danger in time" in protocol.score(bearing, judge(bearing.features, "paper")).missed
+    assert protocol.score(bearing, rerun(bearing.features)).missed == []
+    assert (
+        "no danger in time"
+        in protocol.score(bearing, rerun(bearing.features, method="paper")).missed
+    )

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from harness import Rig
 
-from spallwatch.agents.chain import Chain
 from spallwatch.schemas.facts import Facts
-from spallwatch.schemas.measurement import SECOND_US, measurement
+from spallwatch.schemas.measurement import SECOND_US
 
 SAMPLES, RATE_HZ, RPM = 8192, 25_600.0, 1480.0
 ORDERS = (3.585, 5.415, 2.357, 0.398)
@@ -13,24 +13,22 @@ HZ = np.fft.rfftfreq(SAMPLES, 1 / RATE_HZ)
 HOUSING = 1 / (1 - (HZ / 3000) ** 2 + 0.2j * HZ / 3000)
 
 
-class Pump:
+class Pump(Rig):
     """Noise through one resonance, with no tachometer."""
 
     def __init__(self, size_g=0.1, facts=None):
-        self.chain, self.rng, self.size_g = Chain(facts), np.random.default_rng(0), size_g
-        self.time, self.raised = 0, 0
+        super().__init__(facts, tachometer=False, rate_hz=RATE_HZ)
+        self.size_g = size_g
+
+    @property
+    def raised(self):
+        return sum(alert.event == "raised" for alert in self.alerts)
 
     def window(self, all_db=0.0, high_db=0.0, strikes=0.0):
         force = self.rng.standard_normal(SAMPLES)
         force[np.arange(0, SAMPLES, RATE_HZ * 60 / RPM / ORDERS[0]).astype(int)] += strikes
         gain = 10 ** ((all_db + high_db * (HZ > 5000)) / 20)
         return self.size_g * np.fft.irfft(np.fft.rfft(force) * HOUSING * gain)
-
-    def send(self, samples):
-        self.time += 600 * SECOND_US
-        self.last = self.chain.feed(measurement("a", self.time, samples, rate_hz=RATE_HZ, unit="g"))
-        self.raised += sum(alert["event"] == "raised" for alert in self.last.alerts)
-        return self.last.states["health"]["state"]
 
     def run(self, count, **how):
         return [self.send(self.window(**how)) for _ in range(count)]
@@ -107,7 +105,7 @@ def test_a_failure_does_not_wait_for_the_baseline():
     pump = Pump()
     pump.run(11)
     assert set(pump.run(30, all_db=15)[2:]) == {"danger"}
-    assert pump.last.rul["rul"]["basis"] == "trend"
+    assert pump.last.rul.rul.basis == "trend"
 
 
 @pytest.mark.parametrize("lower_db", [13, 18, 25])
@@ -134,7 +132,7 @@ def test_unbalance_in_zone_d_is_no_rise_and_no_defect():
     pump = Pump(facts=Facts(rpm=RPM, orders=ORDERS, iso_class="medium-rigid"))
     unbalance = 0.3 * np.sin(2 * np.pi * RPM / 60 * np.arange(SAMPLES) / RATE_HZ)
     assert [pump.send(pump.window() + unbalance) for _ in range(3)][-1] == "danger"
-    assert pump.last.diagnoses["diagnosis"]["fault"] == "normal"
+    assert pump.last.diagnoses.diagnosis.fault == "normal"
 
 
 def test_one_stray_old_window_adds_no_age():
@@ -142,7 +140,7 @@ def test_one_stray_old_window_adds_no_age():
     pump.run(1)
     pump.time += 700 * 86_400 * SECOND_US
     pump.run(3)
-    assert pump.last.states["health"]["running_s"] == 3 * 600
+    assert pump.last.states.health.running_s == 3 * 600
 
 
 def test_a_defect_that_reaches_one_axis_of_three_keeps_its_evidence():
@@ -151,5 +149,5 @@ def test_a_defect_that_reaches_one_axis_of_three_keeps_its_evidence():
         pump = Pump(facts=Facts(rpm=RPM, orders=ORDERS))
         for _ in range(8):
             pump.send([pump.window(strikes=25), *(pump.window() for _ in range(others))])
-        scores.append(pump.last.diagnoses["diagnosis"]["scores"]["outer"])
+        scores.append(pump.last.diagnoses.diagnosis.scores["outer"])
     assert scores[1] > 0.85 * scores[0] > 1

@@ -14,10 +14,10 @@ from spallwatch.simulator.fleet import Fleet
 for samples in (200, 2560, 10_001):
     fleet = Fleet(size=3, length=10, failing=1, samples=samples, channels=2)
     for record in fleet.measurements(0):
-        record["context"] = denoise.Context(fleet.facts[record["asset"]])
-        [denoised] = denoise.step(denoise.Admission(), record, denoise.Models(None))
+        arrival = denoise.Arrival(record, denoise.Context(fleet.facts[record.asset]))
+        [denoised] = denoise.step(denoise.Admission(), arrival, denoise.Models(None))
         [described] = features.step(None, denoised, None)
-        print(digest(denoised["denoised"]), digest(codec.encode(described)))
+        print(digest(denoised.denoised), digest(codec.encode(described)))
 """
 
 

@@ -14,6 +14,7 @@ from spallwatch.models.rul import scores as rul_scores
 from spallwatch.models.rul.trend import Trend
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import SECOND_US
+from spallwatch.schemas.records import Health
 from spallwatch.simulator.asset import Asset
 from spallwatch.simulator.machine import Machine
 
@@ -34,18 +35,18 @@ def pump():
 
 
 def test_without_a_trend_or_a_model_the_rul_is_null_and_says_why(pump):
-    healthy = [record for record in pump if record["health"]["condition"] == "normal"]
+    healthy = [record for record in pump if record.health.condition == "normal"]
     assert len(healthy) > 300
-    assert all(record["rul"] is None and "life model" in record["no_rul"] for record in healthy)
+    assert all(record.rul is None and "life model" in record.no_rul for record in healthy)
 
 
 def test_in_danger_the_trend_is_within_a_factor_of_two(pump):
-    rows = [i for i, record in enumerate(pump[:-1]) if record["health"]["state"] == "danger"]
+    rows = [i for i, record in enumerate(pump[:-1]) if record.health.state == "danger"]
     true_s = 600.0 * (600 - np.array(rows))
-    estimates = rul_scores.quantiles(pump[i]["rul"] for i in rows)
+    estimates = rul_scores.quantiles(pump[i].rul for i in rows)
     assert rul_scores.error_ratio(true_s, estimates) < 2
     assert rul_scores.coverage(true_s, estimates) > 0.7
-    assert pump[-1]["rul"]["basis"] == "trend"
+    assert pump[-1].rul.basis == "trend"
 
 
 def test_a_bearing_that_outlives_the_failure_level_is_not_always_about_to_fail():
@@ -54,12 +55,12 @@ def test_a_bearing_that_outlives_the_failure_level_is_not_always_about_to_fail()
         damage_db = 0.0 if index < 1000 else 25.0
         condition = "danger" if damage_db else "normal"
         known = {"damage_db": damage_db, "level_db": damage_db, "warning_db": 8.0}
-        trend.update(known | {"condition": condition, "running_s": 10.0 * index})
-    assert 500 < trend.estimate(None)["seconds"] < 3000
+        trend.update(Health(condition, "", condition=condition, running_s=10.0 * index, **known))
+    assert 500 < trend.estimate(None).seconds < 3000
 
 
 def test_the_trend_scales_with_the_interval_between_measurements(pump):
-    plant, rig = (rul_scores.quantiles(r["rul"] for r in run) for run in (pump, live(300, 600, 10)))
+    plant, rig = (rul_scores.quantiles(r.rul for r in run) for run in (pump, live(300, 600, 10)))
     np.testing.assert_allclose(plant, 60 * rig)
 
 
@@ -67,9 +68,9 @@ def test_a_life_model_serves_its_own_kind_only():
     model = life.fit_lives([(3 * DAY_S, True), (5 * DAY_S, True)])
     artefacts = [Artefact.from_bytes(Artefact(role="life", model=model, kind="fan").to_bytes())]
     fan = live(40, 100, facts=Facts(kind="fan"), artefacts=artefacts)
-    assert (fan[0]["rul"]["basis"], fan[-1]["rul"]["basis"]) == ("life", "trend+life")
-    assert all(0 < r["rul"]["low"] < r["rul"]["seconds"] < r["rul"]["high"] for r in fan)
-    assert live(40, 41, facts=Facts(kind="pump"), artefacts=artefacts)[30]["rul"] is None
+    assert (fan[0].rul.basis, fan[-1].rul.basis) == ("life", "trend+life")
+    assert all(0 < r.rul.low < r.rul.seconds < r.rul.high for r in fan)
+    assert live(40, 41, facts=Facts(kind="pump"), artefacts=artefacts)[30].rul is None
 
 
 def test_the_papers_method_answers_with_its_elm_or_not_at_all():
@@ -77,9 +78,9 @@ def test_the_papers_method_answers_with_its_elm_or_not_at_all():
     facts = Facts(method="paper")
     artefact = Artefact(role="elm", model=model, rate_hz=25_600.0, samples=2048, inputs=("rms",))
     record = live(2, 3, facts=facts, artefacts=[artefact])[0]
-    expected_s = 3000 - 1000 * record["features"]["rms"]
-    assert record["rul"]["seconds"] == pytest.approx(expected_s, rel=0.02)
-    assert "no ELM" in live(2, 3, facts=facts)[0]["no_rul"]
+    expected_s = 3000 - 1000 * record.features["rms"]
+    assert record.rul.seconds == pytest.approx(expected_s, rel=0.02)
+    assert "no ELM" in live(2, 3, facts=facts)[0].no_rul
 
 
 def test_with_many_censored_lives_the_model_is_scipys_weibull_fit():
@@ -119,8 +120,8 @@ def test_a_damaged_life_model_is_refused(damage):
 
 
 def test_training_on_runs_scores_each_left_out_and_counts_survivors(pump):
-    runs = [life.Run(live(end // 2, end), True) for end in (150, 250, 400)]
-    model, scores = life.fit_runs([*runs, life.Run(pump[:280], False)])
+    runs = [life.Run([r.health for r in live(end // 2, end)], True) for end in (150, 250, 400)]
+    model, scores = life.fit_runs([*runs, life.Run([r.health for r in pump[:280]], False)])
     assert (model.failures, model.survivors) == (3, 1)
     assert scores["pinball"] < scores["pinball_age_only"]
 
