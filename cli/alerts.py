@@ -123,6 +123,7 @@ def watch(
 @with_settings
 def list_cases(settings: "Settings", selection: "Selection", as_json: bool) -> None:
     """Show the open cases, worst first."""
+    from spallwatch.schemas.records import subject
     from spallwatch.services.alerts import SHORT_ID, plain, to_json, when
     from spallwatch.store.fleet import Fleet
 
@@ -134,7 +135,7 @@ def list_cases(settings: "Settings", selection: "Selection", as_json: bool) -> N
         by = f" by {case.user}" if case.user else ""
         notes = [f"since {when(case.opened)}"] + [f"acknowledged{by}"] * case.acknowledged
         notes += [f"muted until {when(case.muted_until)}"] if case.muted_until else []
-        text = f"{case.id[:SHORT_ID]}  {case.level:7}  {case.kind:7}  {case.asset}"
+        text = f"{case.id[:SHORT_ID]}  {case.level:7}  {subject(case):7}  {case.asset}"
         text += f" ({', '.join(notes)}): {case.reason}"
         click.echo(to_json(case) if as_json else plain(text))
     if not cases:
@@ -250,6 +251,7 @@ def _act(
     **details: Any,
 ) -> None:
     from spallwatch.client import Client
+    from spallwatch.schemas.records import subject
     from spallwatch.services.alerts import SHORT_ID, plain
     from spallwatch.store.fleet import Fleet
 
@@ -268,12 +270,13 @@ def _act(
     for case in cases.values():
         while (waiting := waits(case)) and time.monotonic() < deadline:
             time.sleep(0.05)
-        what = plain(f"{case.id[:SHORT_ID]}, the {case.kind} case of {case.asset}")
+        what = plain(f"{case.id[:SHORT_ID]}, the {subject(case)} case of {case.asset}")
         late = f"Sent for {what}. It takes effect when the workers reach it."
         click.echo(late if waiting else f"{verb} {what}.")
 
 
 def _find(cases: list["OpenCase"], name: str) -> "OpenCase":
+    from spallwatch.schemas.records import subject
     from spallwatch.services.alerts import SHORT_ID
 
     found = [case for case in cases if case.asset == name] or [
@@ -282,6 +285,6 @@ def _find(cases: list["OpenCase"], name: str) -> "OpenCase":
     if not found:
         raise BadInput(f"{name!r} names no open case. `spallwatch alerts list` shows them.")
     if len(found) > 1:
-        choices = ", ".join(f"{case.id[:SHORT_ID]} ({case.kind})" for case in found[:10])
+        choices = ", ".join(f"{case.id[:SHORT_ID]} ({subject(case)})" for case in found[:10])
         raise BadInput(f"{name!r} could be any of {choices}. Give the id.")
     return found[0]

@@ -77,6 +77,7 @@ class Verdict:
                 if diagnosis
                 else f"Not diagnosed. {no_diagnosis}{self._missing_flags()}"
             ],
+            "Machine": [words.finding(one) for one in last.findings if one.fault != "bearing"],
             "Life left": [
                 words.remaining(rul) if rul else f"No estimate. {words.sentence(last.no_rul or '')}"
             ],

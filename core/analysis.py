@@ -20,9 +20,9 @@ from spallwatch.readers.tables.register import from_words
 from spallwatch.readers.waveform import Waveform
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import speed_rpm, to_datetime, to_us
-from spallwatch.schemas.records import Diagnosis, Rul
+from spallwatch.schemas.records import Diagnosis, Finding, Profile, Rul
 from spallwatch.schemas.units import g_per_unit
-from spallwatch.schemas.vocabulary import AlertKind, Event, IsoZone, Level, Method, State
+from spallwatch.schemas.vocabulary import AlertKind, Event, Fault, IsoZone, Level, Method, State
 
 log = logging.getLogger("spallwatch.analysis")
 
@@ -38,6 +38,7 @@ class AlertSummary(msgspec.Struct, frozen=True):
     event: Event
     level: Level
     kind: AlertKind
+    fault: Fault | None
     reason: str
 
 
@@ -57,6 +58,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     rul: Rul | None
     diagnosis: Diagnosis | None
     alerts: list[AlertSummary]
+    findings: list[Finding]
     reason: str
     no_rul: str | None
     no_diagnosis: str | None
@@ -69,6 +71,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     denoised: dict[str, float]
     other_channels: list[ChannelFeatures]
     models: dict[str, str]
+    profile: Profile
     id: str
 
     def json(self) -> str:
@@ -83,6 +86,7 @@ def result(outcome: Outcome) -> Result:
         time=to_datetime(head.time),
         features=raw[0],
         state=health.state,
+        findings=known.findings,
         rul=known.rul,
         diagnosis=known.diagnosis,
         alerts=msgspec.convert(outcome.alerts, list[AlertSummary], from_attributes=True),
@@ -98,6 +102,7 @@ def result(outcome: Outcome) -> Result:
         denoised=denoised[0],
         other_channels=list(map(ChannelFeatures, head.channels, raw, denoised))[1:],
         models=head.models,
+        profile=known.profile,
         id=head.id,
     )
 

@@ -21,6 +21,7 @@ class Event(BaseModel):
     event: Literal[vocabulary.Event, "replaced"]
     case: str | None = None
     kind: vocabulary.AlertKind | None = None
+    fault: vocabulary.Fault | None = None
     level: vocabulary.Level | None = None
     reason: str
     user: str | None

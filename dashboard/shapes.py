@@ -11,7 +11,7 @@ from spallwatch.dashboard.queries import CaseStatus, Name
 from spallwatch.dashboard.words import ShownState
 from spallwatch.schemas.limits import MAX_CHANNELS, MAX_TEXT_LENGTH
 from spallwatch.schemas.measurement import to_us
-from spallwatch.schemas.vocabulary import AlertKind, Level
+from spallwatch.schemas.vocabulary import AlertKind, Fault, Level
 
 POINTS, MAX_POINTS = 1000, 100_000
 
@@ -20,8 +20,8 @@ Text = Annotated[
 ]
 
 
-def _record(name: str) -> Any:
-    return Field(None, description=f"As `spallwatch schemas` prints {name}.")
+def _record(name: str, default: Any = None) -> Any:
+    return Field(default, description=f"With the fields of spallwatch.{name}.avsc.")
 
 
 class _Strict(BaseModel):
@@ -91,6 +91,7 @@ class Case(BaseModel):
     id: str
     asset: str
     kind: AlertKind
+    fault: Fault | None
     level: Level
     status: CaseStatus
     opened: Time
@@ -109,6 +110,7 @@ class Asset(BaseModel):
     last_seen: Time | None = Field(None, validation_alias="time")
     facts: dict[str, Any] = _record("Facts")
     health: dict[str, Any] | None = _record("Health")
+    findings: list[dict[str, Any]] = _record("Finding", [])
     diagnosis: dict[str, Any] | None = _record("Diagnosis")
     rul: dict[str, Any] | None = _record("Rul")
     open_cases: list[Case]
@@ -118,6 +120,7 @@ class AssetDetail(Asset):
     features: dict[str, float] = {}
     channels: list[str] = []
     models: dict[str, str] = {}
+    profile: dict[str, Any] | None = _record("Profile")
     no_diagnosis: str | None = Field(None, description="Why there is no diagnosis.")
     no_rul: str | None = Field(None, description="Why there is no RUL.")
     next_steps: list[str]

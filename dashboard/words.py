@@ -3,7 +3,18 @@
 from collections.abc import Container, Sequence
 from typing import Literal
 
-from spallwatch.schemas.records import Alert, Diagnosis, FleetRow, Health, Notice, Prognosis, Rul
+from spallwatch.models.wording import bearing_advice
+from spallwatch.schemas.records import (
+    Alert,
+    Diagnosis,
+    Finding,
+    FleetRow,
+    Health,
+    Notice,
+    Prognosis,
+    Rul,
+    subject,
+)
 from spallwatch.schemas.vocabulary import PARTS, AlertKind, Defect, State
 
 # A Health's states, and four that follow from the cases, the register and the pipeline.
@@ -34,12 +45,6 @@ DEFECTS: dict[Defect, str] = {
     "normal": "No defect seen",
 }
 IMMINENT_S = 3600  # too soon to plan for
-_CAUSES: dict[Defect, str] = {
-    "outer": "Check the housing's fit, the alignment and the load, which can damage an outer race.",
-    "inner": "Check the fit on the shaft and the balance, which can damage an inner race.",
-    "ball": "Check the lubricant for dirt and metal, which damage the rolling elements.",
-    "cage": "Check lubrication and alignment. A damaged cage can break with little warning.",
-}
 # A duration is given in the largest unit that fits into it twice.
 _UNITS = (("years", 31_557_600), ("months", 2_629_800), ("days", 86_400), ("h", 3600), ("min", 60))
 
@@ -100,30 +105,20 @@ def next_steps(
         return ["Check that the sensor or its gateway sends under exactly this asset's name."]
     health, diagnosis, rul = prognosis.health, prognosis.diagnosis, prognosis.rul
     shown, condition = shown or [health.state], health.condition
-    cause = _CAUSES.get(diagnosis.fault) if diagnosis else None
-    steps = []
+    steps, bearing = [], bearing_advice(health, diagnosis)
     if "silent" in shown:
         steps.append("Check the sensor's power, its gateway and the network.")
     if "stale" in shown:
         steps.append("Run `spallwatch status`: the pipeline is not keeping this asset up to date.")
     if "sensor_fault" in shown or health.sensor:
         steps.append("Check the sensor's mounting, cable and range, then measure again.")
-    risen = health.level_db is not None and health.level_db >= (health.warning_db or 0)
-    if health.iso_zone in ("C", "D") and not (risen or cause):
-        steps.append("Check balance, alignment and looseness: the whole machine vibrates too much.")
-    elif condition == "danger":
-        steps.append("Inspect the bearing now, and replace it at the first safe stop.")
-    elif condition == "abnormal":
-        steps.append("Confirm the rise at the machine, check the lubrication and order a spare.")
-    elif cause:
-        steps.append("Inspect the bearing: its vibration has a defect's pattern.")
+    steps += bearing[:1]
     if rul and condition in WORN and rul.low < IMMINENT_S:
         steps.append("It may fail within the hour: stop the machine if that can be done safely.")
     elif rul and condition in WORN:
         early = ", the early end of the estimate" if band(rul) else ""
         steps.append(f"Plan the replacement within {duration(rul.low)} of running{early}.")
-    if cause:
-        steps.append(cause)
+    steps += bearing[1:] + [one.advice for one in prognosis.findings if one.fault != "bearing"]
     if "stopped" in shown:
         steps.append("Measure again while the machine runs.")
     elif "learning" in shown:
@@ -149,9 +144,13 @@ def headline(state: State, diagnosis: Diagnosis | None) -> str:
     return "too short to judge against its own past"
 
 
+def finding(found: Finding) -> str:
+    return f"{found.fault.capitalize()} {found.level}. {reason(found.reason)}"
+
+
 def change(alert: Alert) -> str:
     """As "bearing warning raised"."""
-    return f"{alert.kind} {alert.level} {alert.event}"
+    return f"{subject(alert)} {alert.level} {alert.event}"
 
 
 def event(alert: Alert) -> str:

@@ -289,3 +289,8 @@ class FleetRow(Head, kw_only=True):
 def identity(record: Derived | Notice) -> Head | Notice:
     """The part that holds the record's id, asset, number, time and facts."""
     return record.head if isinstance(record, Derived) else record
+
+
+def subject(case: Alert | Case) -> str:
+    """What a case is about. An asset has one open case at most for each subject."""
+    return case.fault or case.kind

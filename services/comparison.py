@@ -6,14 +6,14 @@ from itertools import product
 from math import inf
 from typing import NamedTuple
 
-from spallwatch.schemas.records import Alert
+from spallwatch.schemas.records import Alert, subject
 
 VERDICTS = ("same", "earlier", "later", "new", "missing")
 
 
 class Difference(NamedTuple):
     asset: str
-    kind: str
+    kind: str  # for a machine case, its fault
     event: str  # raised, escalated (to danger, also if raised as that) or cleared
     live: int | None
     replay: int | None
@@ -67,7 +67,7 @@ def _steps(
     steps: dict[_Key, list[_Step]] = defaultdict(list)
     next_opened: dict[tuple[str, str], float] = {}
     for events in reversed(cases.values()):
-        asset, kind, opened = events[0].asset, events[0].kind, events[0].time
+        asset, kind, opened = events[0].asset, subject(events[0]), events[0].time
         # A resolution bears the operator's time, which may be years after the measurements'.
         ended = events[-1].time if events[-1].event in ("cleared", "resolved") else inf
         closed = min(ended, next_opened.get((asset, kind), inf))

@@ -18,7 +18,7 @@ from msgspec.structs import asdict
 
 from spallwatch.client import Client
 from spallwatch.errors import BadInput, SpallwatchError
-from spallwatch.schemas.records import Alert, Command, Derived, Notice
+from spallwatch.schemas.records import Alert, Command, Derived, Notice, subject
 from spallwatch.services.archive import TOPICS, wanted
 from spallwatch.services.archive_tables import MEASUREMENTS
 from spallwatch.services.archive_writer import FULL_BYTES, ArchiveWriter
@@ -119,7 +119,7 @@ def _send(
     plan: Plan, client: Client, drain: Callable[[], None], advance: Callable[[int], object]
 ) -> None:
     # A case that begins at another time has another id, so commands name it by its kind.
-    kinds = {alert.source: alert.kind for alert in plan.live_alerts()}
+    kinds = {alert.source: subject(alert) for alert in plan.live_alerts()}
     due = {asset: course.facts[0][0] for asset, course in plan.courses.items()}
     stretch = 0
     for window in plan.history.scan(MEASUREMENTS, plan.courses, 0, plan.request.end):

@@ -12,8 +12,9 @@ import pyarrow as pa
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.choice import choose_models
+from spallwatch.models.limits import choose_profile
 from spallwatch.schemas.facts import Facts
-from spallwatch.schemas.records import Alert, CarriedFacts
+from spallwatch.schemas.records import Alert, CarriedFacts, Profile
 from spallwatch.services.alerts import Selection, when
 from spallwatch.services.archive_files import FOR_EVER
 from spallwatch.services.archive_tables import (
@@ -36,11 +37,12 @@ class _Window(msgspec.Struct):
     asset: str
     time: int
     number: int
-    register: str
+    register: str  # This field and those after it decide the facts to replay with.
     facts: CarriedFacts
     models: dict[str, str]
     rate_hz: float
     samples: int
+    profile: Profile = Profile()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +77,7 @@ class Plan:
         self.swaps: set[tuple[str, str | None, str | None]] = set()  # role, live, replayed
         self.passed_over: dict[str, str] = {}  # asset -> why a requested model does not serve it
         self._requested = {model.version: model for model in request.models}
+        self._kind_limits = catalog.configuration().kind_limits
         self._served: set[str] = set()
         self._pins = functools.cache(self._read_pins)
         self._survey()
@@ -122,9 +125,7 @@ class Plan:
                 self._follow(course, notices[asset].popleft(), time)
             course.lacks_history |= row.number != course.number + 1
             course.number, course.last = row.number, time
-            if contexts.get(asset) != (
-                context := (row.register, row.facts, row.models, row.rate_hz, row.samples)
-            ):
+            if contexts.get(asset) != (context := msgspec.structs.astuple(row)[3:]):
                 contexts[asset], facts = context, self._facts(row)
                 if not course.facts or course.facts[-1][0] != facts:
                     course.facts.append((facts, time))
@@ -152,11 +153,13 @@ class Plan:
         request, asset = self.request, row.asset
         if request.register == "now":
             facts = self.catalog.register().get(asset, Facts())
+            limits = choose_profile(facts, self._kind_limits).limits
         else:
             pins = self._pins(row.register).get(asset, ())
             facts = msgspec.convert(msgspec.structs.asdict(row.facts) | {"pins": pins}, Facts)
+            limits = row.profile.limits
         pins = tuple(row.models.values()) if request.others == "then" else facts.pins
-        facts = msgspec.structs.replace(facts, pins=(*pins, *self._requested))
+        facts = msgspec.structs.replace(facts, pins=(*pins, *self._requested), limits=limits)
         chosen = choose_models(facts, self.active, row.rate_hz, row.samples, self.model)
         self._served.update(chosen.values())
         for model in request.models:

@@ -64,6 +64,7 @@ def test_a_sine_gives_its_velocity_within_one_percent(unit, per_g, sensitivity):
 def test_a_line_has_the_fixed_keys(wave):
     first, _, last = lines(wave)
     assert list(last)[:7] == ["asset", "time", "features", "state", "rul", "diagnosis", "alerts"]
+    assert (last["findings"], last["profile"]["name"]) == ([], "default")
     assert (first["asset"], first["time"]) == ("pump-7", "2000-01-01T00:00:00Z")
     assert (last["state"], last["rul"], last["diagnosis"]) == ("learning", None, None)
 
@@ -167,3 +168,13 @@ def test_each_channel_of_an_array_has_its_features():
     x = saved.signal(1)
     [result] = analyze([x, 2 * x], rate_hz=saved.RATE, unit="g")
     assert result.other_channels[0].features["rms"] == pytest.approx(2 * result.features["rms"])
+
+
+def test_a_short_signal_of_a_damaged_bearing_has_a_finding_with_advice():
+    machine = Machine(samples=3 * 25_600)
+    signal = machine.window(np.random.default_rng(0), "outer", 3)
+    last = spallwatch.analyze(signal, rate_hz=25_600, unit="g", rpm=1800, bearing="6205")[-1]
+    (finding,) = last.findings
+    assert (last.state, finding.fault, finding.level) == ("learning", "bearing", "warning")
+    assert "outer race" in finding.reason and "Inspect the bearing" in finding.advice
+    assert json.loads(last.json())["findings"][0]["advice"] == finding.advice

@@ -217,7 +217,10 @@ def test_history_gives_back_what_was_sent(http):
 
 
 def test_commands_are_checked_before_they_are_sent(http):
-    (case,) = get(http, "asset", "worn-api")["open_cases"]
+    worn = get(http, "asset", "worn-api")
+    assert [finding["fault"] for finding in worn["findings"]] == ["bearing"]
+    assert get(http, "fleet", q="healthy")["assets"][0]["findings"] == []
+    (case,) = worn["open_cases"]
     named, now = {"asset": "worn-api", "case": case["id"]}, datetime.now(UTC)
     for path, body, status in [
         ("cases/acknowledge", named | {"asset": "nobody"}, 404),

@@ -15,6 +15,7 @@ from dashboards import (
     simulated,
     tab,
 )
+from examples import an_alert
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -31,7 +32,7 @@ from spallwatch.dashboard.trends import COLUMNS, thinned
 from spallwatch.evaluation.results import Plot, ResultTable, Series, Text
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import measurement
-from spallwatch.schemas.records import Rul
+from spallwatch.schemas.records import Finding, Rul
 
 START = 1_700_000_000_000_000
 
@@ -183,3 +184,12 @@ def test_an_unbalanced_machine_is_not_told_to_replace_its_bearing():
     prognosis = chain.feed(measurement("fan", 0, signal, rate_hz=25_600, unit="g")).rul
     assert prognosis.health.state == "danger"
     assert "balance" in words.next_steps(prognosis)[0]
+
+
+def test_a_machine_finding_is_shown_with_its_advice(outcomes, tmp_path):
+    belt = Finding("belt", "warning", 0.9, None, "Abnormal: the belt slaps.", "Tighten the belt.")
+    outcome = outcomes[30]._replace(rul=replace(outcomes[30].rul, findings=[belt]))
+    write_report(tmp_path / "r.html", [fed([outcome])])
+    page = (tmp_path / "r.html").read_text()
+    assert "Belt warning. The belt slaps." in page and "<li>Tighten the belt.</li>" in page
+    assert words.event(an_alert(kind="machine", fault="belt")) == "Belt warning raised"

@@ -1,5 +1,8 @@
 """What released versions stored must still open. Never remake a file in stored/: add one."""
 
+import math
+import re
+import shutil
 from pathlib import Path
 
 import msgspec
@@ -7,13 +10,25 @@ import pytest
 
 from spallwatch.agents.chain import AGENTS, Chain
 from spallwatch.agents.intake import Shared
+from spallwatch.dashboard.board import entry
+from spallwatch.dashboard.words import next_steps
 from spallwatch.models.artefact import Artefact
 from spallwatch.schemas import codec
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.packing import unpack
+from spallwatch.schemas.records import FleetRow
+from spallwatch.services.archive_files import partitions
+from spallwatch.services.archive_tables import TABLES
+from spallwatch.services.archive_upkeep import compact
+from spallwatch.services.archive_writer import ArchiveWriter
+from spallwatch.services.history import History
+from spallwatch.services.lives import lives
+from spallwatch.simulator.asset import Asset
+from spallwatch.simulator.machine import Machine
 from spallwatch.store.checkpoints import decode_slot
 
-SAMPLES = sorted((Path(__file__).parent / "stored").glob("*.msgpack"))
+STORED = Path(__file__).parent / "stored"
+SAMPLES = sorted(STORED.glob("*.msgpack"))
 
 
 @pytest.fixture(params=SAMPLES, ids=lambda path: path.stem)
@@ -42,3 +57,57 @@ def test_stored_records_are_read(stored):
 def test_stored_models_open_under_their_versions(stored):
     for version, data in stored["models"].items():
         assert Artefact.from_bytes(data).version == version
+
+
+@pytest.fixture
+def mixed_archive(tmp_path):
+    """The first release's archive of a bearing in danger, and one of today's beside it."""
+    folder = shutil.copytree(STORED / "archive-1", tmp_path / "archive")
+    new = Asset("new", Machine(samples=2048), fault="outer", onset=70, failure=120)
+    with ArchiveWriter(folder) as writer:
+        # They begin the day before the old one's and end after it, so neither's files come first.
+        times = range(1_077_920_000_000_000, 1_078_040_000_000_000, 1_000_000_000)
+        for outcome in Chain().outcomes(map(new.measurement, range(120), times)):
+            for record in (outcome.denoised, outcome.rul, *outcome.alerts):
+                writer.add(record)
+        writer.commit()
+    return folder
+
+
+def test_an_old_archive_is_read_beside_new_files_and_once_merged_with_them(mixed_archive):
+    history = History(mixed_archive)
+    for _ in range(2):
+        (old,), (*_, new) = history.results("old"), history.results("new")
+        assert (old.health.state, old.diagnosis.fault, old.findings) == ("danger", "outer", [])
+        assert [finding.fault for finding in new.findings] == ["bearing"]
+        assert [alert.event for alert in history.alerts("old")] == ["escalated", "resolved"]
+        assert history.windows("old")[0].head == old.head
+        assert [(life.asset, life.failed) for life in lives(history)] == [
+            ("new", False),
+            ("old", True),
+        ]
+        with ArchiveWriter(mixed_archive) as writer:
+            for table in TABLES:
+                for partition in partitions(mixed_archive, table):
+                    compact(writer, table, partition, math.inf)
+    assert len(list(mixed_archive.glob("results/date=2004-02-28/*"))) == 1
+
+
+def test_the_documented_queries_read_old_and_new_files_together(mixed_archive):
+    page = (Path(__file__).parents[1] / "docs" / "history.md").read_text()
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    found = {}
+    exec(
+        example.replace("load_settings().archive_folder", "folder"),
+        {"folder": mixed_archive},
+        found,
+    )
+    assert found["faults"] == [("new", "bearing")]
+    assert set(found["trends"].asset) == {"old", "new"}
+    assert found["samples"].shape == (1, 2048)
+
+
+def test_an_old_fleet_row_is_shown():
+    row = msgspec.json.decode((STORED / "fleet-row-1.json").read_bytes(), type=FleetRow)
+    assert entry("old", row, row.facts).states == ("danger",)
+    assert next_steps(row)[0].startswith("Inspect the bearing now")
