@@ -173,7 +173,7 @@ def test_each_channel_of_an_array_has_its_features():
 def test_a_short_signal_of_a_damaged_bearing_has_a_finding_with_advice():
     machine = Machine(samples=3 * 25_600)
     signal = machine.window(np.random.default_rng(0), "outer", 3)
-    last = spallwatch.analyze(signal, rate_hz=25_600, unit="g", rpm=1800, bearing="6205")[-1]
+    last = analyze(signal, rate_hz=25_600, unit="g", rpm=1800, bearing="6205")[-1]
     (finding,) = last.findings
     assert (last.state, finding.fault, finding.level) == ("learning", "bearing", "warning")
     assert "outer race" in finding.reason and "Inspect the bearing" in finding.advice
