@@ -49,10 +49,13 @@ def _judge(state: Watch, record: Prognosis) -> list[Change]:
         changes += cases.close("sensor", "The sensor reads soundly again.")
 
     flagged, found = health.state in LEVEL_OF, {one.fault: one for one in record.findings}
-    bearing = health.condition if flagged else health.state  # Another fault may set the state.
+    bearing = health.state
+    if flagged:  # The state may be another fault's.
+        unjudged = health.condition == "normal" and health.level_db is None
+        bearing = "learning" if unjudged else health.condition
     if diagnosis is None or diagnosis.fault == "normal":
         state.born_faulty = False
-    elif diagnosis.fault in PARTS and health.state == "learning":
+    elif diagnosis.fault in PARTS and bearing == "learning":
         state.born_faulty |= diagnosis.confidence >= sure
     if bearing in LEVEL_OF:
         changes += report("bearing", LEVEL_OF[bearing], found.get("bearing", health).reason)

@@ -65,7 +65,7 @@ def run(data: Path, options: RunOptions) -> list[Exhibit]:
             table,
             note=f"The vote is trained on the other rig, on {SIMULATED_MACHINES} simulated "
             "machines and on the healthy stretches of the runs to failure. The features, and the "
-            "rules' bars, were chosen with both rigs in view, which favours the rules.",
+            "rules' limits, were chosen with both rigs in view, which favours the rules.",
         )
     ]
 

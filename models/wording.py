@@ -87,7 +87,7 @@ def bearing_advice(health: Health, diagnosis: Diagnosis | None) -> list[str]:
     """What to do about the bearing, if anything, then what may have damaged a named part."""
     causes = [CAUSES[diagnosis.fault]] if diagnosis and diagnosis.fault in CAUSES else []
     if health.iso_zone in ("C", "D") and not (health.risen or causes):
-        step = "Check balance, alignment and looseness: the machine as a whole runs rough."
+        step = "Check balance, alignment and looseness: the whole machine vibrates too much."
     elif health.condition == "danger":
         step = "Inspect the bearing now, and replace it at the first safe stop."
     elif health.condition == "abnormal":

@@ -98,6 +98,7 @@ def run(plan: Plan, own: Settings, *, keep: bool, advance: Callable[[int], objec
         catalog = prepare(own)
         with catalog.change() as draft:
             draft.history = dict.fromkeys(draft.history, ())  # so that no shipped model comes back
+            draft.kind_limits = plan.catalog.configuration().kind_limits
             for version in plan.active:
                 draft.activate(plan.model(version))
             pins = {
@@ -118,7 +119,7 @@ def run(plan: Plan, own: Settings, *, keep: bool, advance: Callable[[int], objec
 def _send(
     plan: Plan, client: Client, drain: Callable[[], None], advance: Callable[[int], object]
 ) -> None:
-    # A case that begins at another time has another id, so commands name it by its kind.
+    # A case that begins at another time has another id, so commands name it by its kind or fault.
     kinds = {alert.source: subject(alert) for alert in plan.live_alerts()}
     due = {asset: course.facts[0][0] for asset, course in plan.courses.items()}
     stretch = 0

@@ -79,7 +79,7 @@ class Plan:
         self._requested = {model.version: model for model in request.models}
         self._kind_limits = catalog.configuration().kind_limits
         self._served: set[str] = set()
-        self._pins = functools.cache(self._read_pins)
+        self._entries = functools.cache(self._read_entries)
         self._survey()
 
     def model(self, version: str) -> Artefact:
@@ -155,8 +155,9 @@ class Plan:
             facts = self.catalog.register().get(asset, Facts())
             limits = choose_profile(facts, self._kind_limits).limits
         else:
-            pins = self._pins(row.register).get(asset, ())
-            facts = msgspec.convert(msgspec.structs.asdict(row.facts) | {"pins": pins}, Facts)
+            then = self._entries(row.register).get(asset, Facts())
+            own = {"pins": then.pins, "limits": then.limits}
+            facts = msgspec.convert(msgspec.structs.asdict(row.facts) | own, Facts)
             limits = row.profile.limits
         pins = tuple(row.models.values()) if request.others == "then" else facts.pins
         facts = msgspec.structs.replace(facts, pins=(*pins, *self._requested), limits=limits)
@@ -170,12 +171,13 @@ class Plan:
                 self.swaps.add((role, row.models.get(role), chosen.get(role)))
         return facts
 
-    def _read_pins(self, version: str) -> dict[str, tuple[str, ...]]:
+    def _read_entries(self, version: str) -> dict[str, Facts]:
+        """Those that hold more than the archive keeps of them."""
         try:
             register = self.catalog.register(version)
         except Unavailable:  # The archive has outlived its catalog.
             register = self.catalog.register()
-        return {asset: facts.pins for asset, facts in register.items() if facts.pins}
+        return {asset: facts for asset, facts in register.items() if facts.pins or facts.limits}
 
     def _held(self) -> str:
         if not (days := self.history.days(MEASUREMENTS)):

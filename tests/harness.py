@@ -1,11 +1,19 @@
 """One asset that is measured again and again, through all the stages in memory."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 
 from spallwatch.agents.chain import AGENTS, Chain
 from spallwatch.schemas.measurement import SECOND_US, measurement
 from spallwatch.schemas.records import Command
 from spallwatch.simulator.machine import Machine
+
+SOUND, UNBALANCED = Machine(samples=4096), Machine(samples=4096, shaft_mm_s=10)
+PAGE = (Path(__file__).parent.parent / "docs" / "development.md").read_text()
+# It adds an indicator, and a detector of unbalance.
+(EXAMPLE,) = re.findall(r"^```python\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
 
 
 class Rig:

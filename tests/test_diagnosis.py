@@ -8,9 +8,11 @@ from scipy import signal
 from spallwatch.evaluation import diagnosis as protocol
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.bearings import orders_for, orders_from_geometry
+from spallwatch.models.diagnosis.verdict import severity
 from spallwatch.models.papers import vote
 from spallwatch.schemas import codec
 from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.records import Health
 from spallwatch.simulator.machine import FAULTS, Machine
 
 MOTOR = Machine(rpm=1475, samples=25_600)
@@ -126,28 +128,35 @@ def nuisance(name, shaft_hz, rng):
 
 
 @pytest.mark.parametrize(
-    "name",
+    ("name", "verdict"),  # Deep modulation of unknown origin leaves a doubt; tones and hum do not.
     [
-        "gear mesh",
-        "inverter",
-        "chipped tooth",
-        "five vanes",
-        "seven vanes",
-        "mains at 50 Hz",
-        "mains at 60 Hz",
-        "random knocks",
+        ("gear mesh", None),
+        ("inverter", "normal"),
+        ("chipped tooth", "unknown"),
+        ("five vanes", "unknown"),
+        ("seven vanes", None),
+        ("mains at 50 Hz", "normal"),
+        ("mains at 60 Hz", "normal"),
+        ("random knocks", "unknown"),
     ],
 )
 @pytest.mark.parametrize(
     ("bearing", "rpm"),  # each has a defect line within a speed error of one of the nuisances'
     [("6205", 1690), ("6205", 1340), ("6203", 1475), ("ZA-2115", 985)],
 )
-def test_other_parts_of_a_healthy_machine_are_no_bearing_fault(name, bearing, rpm):
+def test_other_machinery_is_no_bearing_fault_and_hides_none(name, verdict, bearing, rpm):
     machine = dataclasses.replace(MOTOR, orders=orders_for(bearing), rpm=rpm)
-    asset = Motor(machine, rpm=1.02 * rpm)
-    for _ in range(3):
-        window = machine.window(asset.rng) + machine.noise_g * nuisance(name, rpm / 60, asset.rng)
-        assert asset.feed(window).fault in ("normal", "unknown")
+
+    def said(fault):
+        asset = Motor(machine, rpm=1.02 * rpm)
+        for _ in range(3):
+            window = machine.window(asset.rng, fault, 4)
+            yield asset.feed(window + machine.noise_g * nuisance(name, rpm / 60, asset.rng)).fault
+
+    healthy = list(said(None))
+    assert set(healthy) <= {"normal", "unknown"}
+    assert verdict in (None, healthy[-1])
+    assert (set(said("inner")), set(said("outer"))) == ({"inner"}, {"outer"})
 
 
 def test_a_fault_is_named_under_a_loud_gear_mesh():
@@ -159,7 +168,7 @@ def test_a_fault_is_named_under_a_loud_gear_mesh():
 def test_of_two_faults_one_is_named_and_both_score():
     rng = np.random.default_rng(0)
     found = Motor().feed(MOTOR.window(rng, "outer", 2) + MOTOR.window(rng, "inner", 2))
-    assert found.fault in ("outer", "inner")
+    assert found.fault == "inner"
     assert min(found.scores["outer"], found.scores["inner"]) > 1
 
 
@@ -176,7 +185,22 @@ def test_natural_lines_never_add_up_and_a_late_fault_is_named_promptly():
     assert set(faults(healthy)) == {"normal"}
     late = asset.run(12, "inner", 5.0)
     assert late[5].fault == "inner"
-    assert late[-1].severity in ("incipient", "moderate", "heavy")
+    assert (late[-1].severity, asset.health.state) == ("moderate", "abnormal")
+    assert (asset.run(6, "inner", 20)[-1].severity, asset.health.state) == ("heavy", "danger")
+
+
+@pytest.mark.parametrize(
+    ("condition", "level_db", "danger_db", "expected"),
+    [
+        ("normal", 6, 16, None),
+        ("abnormal", 11.9, 16, "incipient"),
+        ("abnormal", 12.1, 16, "moderate"),
+        ("danger", 17, 16, "heavy"),
+        ("danger", 1, None, None),  # by its ISO zone alone
+    ],
+)
+def test_severity_halves_the_range_from_warning_to_danger(condition, level_db, danger_db, expected):
+    assert severity(Health(condition, "", level_db, 8, danger_db, condition=condition)) == expected
 
 
 def test_evidence_follows_a_measured_speed():
@@ -197,7 +221,7 @@ def test_mains_lines_from_an_earlier_speed_are_no_fault():
     asset, bpfo_at_100_hz = Motor(), 6000 / MOTOR.orders[0]
     for rpm in [bpfo_at_100_hz] * 5 + [1475] * 2:
         found = asset.feed(MOTOR.window(asset.rng, rpm=rpm) + 0.1 * strikes(100), rpm)
-        assert found.fault in ("normal", "unknown")
+        assert found.fault == "normal"
     assert found.windows == 7
 
 

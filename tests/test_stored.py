@@ -12,11 +12,13 @@ from spallwatch.agents.chain import AGENTS, Chain
 from spallwatch.agents.intake import Shared
 from spallwatch.dashboard.board import entry
 from spallwatch.dashboard.words import next_steps
+from spallwatch.errors import Unavailable
 from spallwatch.models.artefact import Artefact
 from spallwatch.schemas import codec
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.packing import unpack
 from spallwatch.schemas.records import FleetRow
+from spallwatch.schemas.stages import TOPICS
 from spallwatch.services.archive_files import partitions
 from spallwatch.services.archive_tables import TABLES
 from spallwatch.services.archive_upkeep import compact
@@ -37,11 +39,20 @@ def stored(request):
     return msgspec.msgpack.decode(request.param.read_bytes())
 
 
-def test_an_asset_carries_on_from_its_stored_states(stored):
+def restored(stored):
     chain = Chain(msgspec.json.decode(stored["facts"], type=Facts))
     for agent in AGENTS:
         chain.states[agent.name] = agent.unpack(decode_slot(stored["slots"][agent.name]).state)
-    outcome = chain.feed(codec.decode(stored["records"]["Measurement"], stored["schemas"].get))
+    return chain
+
+
+def carry_on(stored):
+    record = codec.decode(stored["records"]["Measurement"], stored["schemas"].get)
+    return restored(stored).feed(record)
+
+
+def test_an_asset_carries_on_from_its_stored_states(stored):
+    outcome = carry_on(stored)
     assert outcome.rul.head.number == stored["number"] + 1
     assert outcome.rul.health.state == "danger"
     assert outcome.rul.diagnosis.fault == "outer"
@@ -111,3 +122,27 @@ def test_an_old_fleet_row_is_shown():
     row = msgspec.json.decode((STORED / "fleet-row-1.json").read_bytes(), type=FleetRow)
     assert entry("old", row, row.facts).states == ("danger",)
     assert next_steps(row)[0].startswith("Inspect the bearing now")
+
+
+def test_a_migrated_asset_gets_the_numbers_that_its_own_version_gave():
+    outcome = carry_on(msgspec.msgpack.decode(SAMPLES[0].read_bytes())).rul
+    health = outcome.health
+    assert (health.level_db, health.damage_db) == pytest.approx((22.837095, 15.129700))
+    assert (health.running_s, outcome.rul.low) == pytest.approx((71_400, 723.83822))
+    assert outcome.diagnosis.windows == 120
+    assert outcome.diagnosis.scores["outer"] == pytest.approx(12.077157, rel=1e-3)
+
+
+@pytest.mark.parametrize("topic", ["features", "states", "diagnoses", "rul"])
+def test_a_record_that_waits_on_a_topic_is_processed(stored, topic):
+    data = stored["records"][TOPICS[topic].types[0].__name__]
+    *_, result, _ = restored(stored).resume(topic, codec.decode(data, stored["schemas"].get))
+    assert result.rul.basis == "trend"
+    assert (result.health.condition, result.diagnosis.fault) == ("danger", "outer")
+
+
+@pytest.mark.parametrize("agent", AGENTS, ids=lambda agent: agent.name)
+def test_a_newer_state_makes_the_agent_wait(agent):
+    version, fields = msgspec.msgpack.decode(agent.pack(agent.state()))
+    with pytest.raises(Unavailable, match="upgrade Spallwatch"):  # A batch lets only this escape.
+        agent.unpack(msgspec.msgpack.encode([version + 1, fields]))
