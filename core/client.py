@@ -226,4 +226,4 @@ def _news(data: bytes, catalog: Catalog, seen: OrderedDict[str, None]) -> dict[s
     seen[id_] = None
     if len(seen) > _REMEMBERED_IDS:
         seen.popitem(last=False)
-    return codec.plain(record)
+    return codec.as_builtins(record)

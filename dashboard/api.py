@@ -67,8 +67,8 @@ def asset(plant: ThePlant, query: Annotated[shapes.AssetQuery, Query()]) -> Json
 
 
 def _asset(entry: Entry, now: int) -> Json:
-    found: Json = codec.plain(entry.row) or {}
-    found.update(asset=entry.asset, facts=codec.plain(entry.facts), trend=entry.trend)
+    found: Json = codec.as_builtins(entry.row) or {}
+    found.update(asset=entry.asset, facts=codec.as_builtins(entry.facts), trend=entry.trend)
     return found | {
         "state": entry.states[0],
         "states": entry.states,

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, PlainSerializer
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 from spallwatch.dashboard import words
 from spallwatch.schemas import vocabulary
@@ -15,6 +15,8 @@ Time = Annotated[int, PlainSerializer(to_datetime, return_type=datetime)]
 
 
 class Event(BaseModel):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
     id: str
     asset: str
     time: Time

@@ -80,14 +80,14 @@ def _foreign(text: bytes) -> tuple[str, Any, Any]:
     return name, _parse(writer), fastavro.parse_schema(schema(name))  # with its defaults
 
 
-def plain(value: Any) -> Any:
+def as_builtins(value: Any) -> Any:
     """A record, or a part of one, as dicts and lists. A whole record has its name under "type"."""
     return msgspec.to_builtins(value, builtin_types=(bytes,), enc_hook=lambda number: number.item())
 
 
 def encode(record: Record) -> bytes:
     header, parsed = _own(type(record).__name__)
-    return _write(parsed, plain(record), header)
+    return _write(parsed, as_builtins(record), header)
 
 
 @functools.cache
@@ -105,7 +105,7 @@ def _writer(kind: Any) -> Callable[[Any], bytes]:
         present = _writer(kind[1])
         return lambda value: b"\x00" if value is None else b"\x02" + present(value)
     parsed = _parse(_expanded(kind))
-    return lambda value: _write(parsed, plain(value))
+    return lambda value: _write(parsed, as_builtins(value))
 
 
 def _write(parsed: Any, value: Any, header: bytes = b"") -> bytes:

@@ -62,7 +62,7 @@ def when(time_us: int) -> str:
 
 def to_json(record: Alert | OpenCase) -> str:
     """An alert or a case on one line of ASCII, with its times in ISO 8601."""
-    shown = codec.plain(record)
+    shown = codec.as_builtins(record)
     shown.pop("type", None)
     for name in ("time", "opened", "muted_until"):
         if shown.get(name) is not None:

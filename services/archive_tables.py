@@ -126,7 +126,7 @@ def _trend_columns() -> list[pa.Field]:
 
 def record_row(record: Derived | Notice | Alert) -> Row:
     """Its fields, with those of its head at the top level."""
-    row: Row = codec.plain(record)
+    row: Row = codec.as_builtins(record)
     row.update(row.pop("head", {}))
     return row
 

@@ -19,6 +19,7 @@ from msgspec.structs import asdict
 from spallwatch.client import Client
 from spallwatch.errors import BadInput, SpallwatchError
 from spallwatch.schemas.records import Alert, Command, Derived, Notice, subject
+from spallwatch.schemas.stages import SOURCES
 from spallwatch.services.archive import TOPICS, wanted
 from spallwatch.services.archive_tables import MEASUREMENTS
 from spallwatch.services.archive_writer import FULL_BYTES, ArchiveWriter
@@ -30,7 +31,7 @@ from spallwatch.stack.logs import last_lines
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.dead_letters import DeadLetters
 from spallwatch.store.kafka import Reader, admin
-from spallwatch.store.lag import SOURCES, lags
+from spallwatch.store.lag import lags
 from spallwatch.store.setup import prepare, remove
 
 _MARK = "-replay-"

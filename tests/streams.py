@@ -4,7 +4,7 @@ from servers import wait_for
 
 from spallwatch.agents.chain import Chain
 from spallwatch.models.artefact import shipped
-from spallwatch.schemas.codec import plain
+from spallwatch.schemas.codec import as_builtins
 from spallwatch.schemas.stages import SINKS, SOURCES
 from spallwatch.store.checkpoints import Checkpoints
 from spallwatch.store.kafka import Reader
@@ -15,7 +15,7 @@ RESULT_TOPICS = tuple(SINKS.values())
 def read(catalog, topic):
     """Every record on a topic as a subscriber's dict, duplicates too."""
     with Reader(catalog.settings, topic) as reader:
-        return [plain(catalog.decode(message.value)) for message in reader.to_end()]
+        return [as_builtins(catalog.decode(message.value)) for message in reader.to_end()]
 
 
 def drain(settings, agents=tuple(SOURCES), timeout=200):
@@ -49,4 +49,4 @@ def offline(records, facts, register):
         for topic in RESULT_TOPICS[:-1]:
             results[topic].append(getattr(outcome, topic))
         results["alerts"] += outcome.alerts
-    return {topic: by_id(plain(found)) for topic, found in results.items()}
+    return {topic: by_id(as_builtins(found)) for topic, found in results.items()}

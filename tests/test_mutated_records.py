@@ -77,7 +77,7 @@ def mutant(rng, record):
     if rng.random() < 0.5:
         while True:
             with suppress(Exception):  # The schema does not allow it, as a dozen errors can say.
-                return written(with_odd_field(rng, codec.plain(record)))
+                return written(with_odd_field(rng, codec.as_builtins(record)))
     data = bytearray(codec.encode(record))
     at = rng.randrange(rng.choice([min(60, len(data)), len(data)]))  # Most fields are at the front.
     cut, noise = rng.choice([(1, 1), (4, 4), (0, 3), (5, 0), (len(data), 0), (len(data), 50)])

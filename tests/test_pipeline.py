@@ -182,7 +182,7 @@ def test_a_newer_compatible_schema_is_read_once_it_is_added(client, tmp_path):
     Commands(client.settings).run("schemas", "add", tmp_path / "newer.avsc")
     body = io.BytesIO()
     fastavro.schemaless_writer(
-        body, newer, codec.plain(window("newer", 1)) | {"temperature_c": 41.5}
+        body, newer, codec.as_builtins(window("newer", 1)) | {"temperature_c": 41.5}
     )
     send_raw(client, [(b"newer", b"\xc3\x01" + codec.fingerprint(newer) + body.getvalue())])
     assert [r["head"]["time"] for r in results(client, "newer")] == [window("newer", 1).time]

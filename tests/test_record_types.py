@@ -37,7 +37,7 @@ def default(field):
     if field.required:
         return msgspec.NODEFAULT
     made = field.default_factory is not msgspec.NODEFAULT
-    return codec.plain(field.default_factory() if made else field.default)
+    return codec.as_builtins(field.default_factory() if made else field.default)
 
 
 def written(kind, named):
@@ -65,8 +65,8 @@ def test_a_record_has_its_schemas_fields_in_order_with_their_types_and_defaults(
 
 def test_a_record_comes_back_as_its_type():
     assert codec.decode(codec.encode(ALERT)) == ALERT
-    assert codec.plain(ALERT)["type"] == "Alert"
-    assert codec.plain(ALERT)["rul"] == {"seconds": 2, "low": 1, "high": 3, "basis": "trend"}
+    assert codec.as_builtins(ALERT)["type"] == "Alert"
+    assert codec.as_builtins(ALERT)["rul"] == {"seconds": 2, "low": 1, "high": 3, "basis": "trend"}
 
 
 def test_a_word_outside_the_vocabulary_is_refused_with_its_field():

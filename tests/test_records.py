@@ -37,7 +37,7 @@ def test_every_record_reads_the_same_with_apache_avro(outcome):
         schema = avro.schema.parse(json.dumps(codec.schema(type(record).__name__)))
         assert data[:10] == b"\xc3\x01" + schema.fingerprint()
         theirs = avro.io.DatumReader(schema).read(avro.io.BinaryDecoder(io.BytesIO(data[10:])))
-        assert theirs | {"type": schema.name} == codec.plain(record)
+        assert theirs | {"type": schema.name} == codec.as_builtins(record)
 
 
 def test_carrying_bytes_along_the_chain_gives_the_plain_encoding(outcome):

@@ -9,12 +9,13 @@ from streams import by_id, drain, offline, read
 
 from spallwatch import Client, Unavailable
 from spallwatch.schemas import codec
+from spallwatch.schemas.stages import SOURCES
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.store import redis
 from spallwatch.store.checkpoints import Checkpoint, Checkpoints
 from spallwatch.store.fleet import Fleet as FleetView
 from spallwatch.store.kafka import Reader, Writer, admin
-from spallwatch.store.lag import SOURCES, lags
+from spallwatch.store.lag import lags
 from spallwatch.store.setup import prepare
 from spallwatch.store.topics import delete_topics, set_retention
 

@@ -21,7 +21,7 @@ class Outcome:
         for agent in AGENTS:
             self.parts[agent.sink] = self._topic(settings, agent.sink)
             self.parts[f"{agent.name} state"] = _states(settings, agent)
-        self.parts["fleet view"] = codec.plain(Fleet(settings).rows())
+        self.parts["fleet view"] = codec.as_builtins(Fleet(settings).rows())
         # Ticks move the offsets that make a dead letter's id, so compare what each one holds.
         letters = map(codec.decode, self._topic(settings, "dead-letters").values())
         self.parts["dead-letters"] = Counter((x.key, x.value, x.cause) for x in letters)
@@ -35,7 +35,7 @@ class Outcome:
         values, numbers = {}, Counter()
         with Reader(settings, topic) as reader:
             for message in reader.to_end():
-                record = codec.plain(codec.decode(message.value))
+                record = codec.as_builtins(codec.decode(message.value))
                 head = record.get("head", record)
                 if (id_ := head["id"]) in values:
                     self.duplicates += 1
@@ -81,7 +81,7 @@ def _states(settings, agent):
 def _change(expected, actual, name):
     """The first field in which two values differ."""
     if name in TOPICS and isinstance(expected, bytes):
-        expected, actual = codec.plain([codec.decode(expected), codec.decode(actual)])
+        expected, actual = codec.as_builtins([codec.decode(expected), codec.decode(actual)])
     if isinstance(expected, dict) and isinstance(actual, dict):
         for key in expected:
             if expected[key] != actual.get(key):
