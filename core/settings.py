@@ -53,6 +53,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     dashboard_port: Port = 8470
     dashboard_token: str | None = None
     notify: tuple[str, ...] = ()
+    notify_hold_s: Positive = 600  # Greylisting usually lasts 5 minutes.
     webhook_secret: str | None = None
     mqtt: str | None = None
     mqtt_password: str | None = None

@@ -6,7 +6,9 @@ import logging
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import parse_qs
 
 import httpx
@@ -14,13 +16,22 @@ import httpx
 from spallwatch.errors import BadInput
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import digest
+from spallwatch.services import apprise_targets
 from spallwatch.services.alerts import LEVELS, Selection, headline, plain, to_json, when
+from spallwatch.services.delivery import (
+    Deliver,
+    Failure,
+    Progress,
+    connection_failure,
+    http_failure,
+)
 
 TIMEOUT_S = 10
 _FILTERS = re.compile(r"#((?:site|asset|level)=[^#]*)\Z")
-
-Deliver = Callable[[Record], str | None]
-"""Sends one alert. Returns why it failed, in words that hold no part of the URL, or None."""
+_FORCE_WEBHOOK = "webhook+"
+# Hosts that Apprise claims wrongly. It takes any Azure Logic App for a Teams workflow, and any
+# host that begins with notica.us for Notica.
+_ORDINARY_HOSTS = re.compile(r".+\.logic\.azure\.\w+|notica\.us.+")
 
 
 @dataclass(frozen=True)
@@ -33,14 +44,21 @@ class Receiver:
 
 def receiver(number: int, entry: str, secret: Callable[[], str]) -> Receiver:
     """From an entry of the `notify` setting: a URL, perhaps with #site=...&level=... after it."""
+    forced, entry = entry.startswith(_FORCE_WEBHOOK), entry.removeprefix(_FORCE_WEBHOOK)
     scheme = re.match(r"(\w{1,20})://", entry)
     label = f"receiver {number}" + (f" ({scheme[1]})" if scheme else "")
     filters = _FILTERS.search(entry)
     url = entry[: filters.start()] if filters else entry
     try:
         selection = _selection(filters[1] if filters else "")
-        is_webhook = scheme and scheme[1].lower() in ("http", "https")
-        deliver = _webhook(url, secret()) if is_webhook else _apprise(url)
+        is_http = forced or (scheme and scheme[1].lower() in ("http", "https"))
+        ordinary = is_http and (_ORDINARY_HOSTS.fullmatch(_host(url)) or forced)
+        if not ordinary and (service := apprise_targets.service_at(url)) is not None:
+            deliver = _apprise(service)
+        elif is_http:
+            deliver = _webhook(url, secret())
+        else:
+            raise BadInput("it is neither an http(s) URL nor one that Apprise knows")
     except BadInput as error:
         raise BadInput(f"The notify setting's {label} cannot be used: {error}.") from None
     # A new password keeps the position.
@@ -62,17 +80,19 @@ def signature(secret: str, timestamp: str, body: bytes) -> str:
     return f"sha256={signed.hexdigest()}"
 
 
+def _host(url: str) -> str:
+    with suppress(httpx.InvalidURL, ValueError):
+        parts = httpx.URL(url)
+        if parts.host and parts.scheme in ("http", "https"):
+            return parts.host
+    raise BadInput("it is not a valid URL")
+
+
 def _webhook(url: str, secret: str) -> Deliver:
-    try:
-        valid = bool(httpx.URL(url).host)
-    except (httpx.InvalidURL, ValueError):
-        valid = False
-    if not valid:
-        raise BadInput("it is not a valid URL")
     # A redirect would take the alert, and any password, to a place that nobody chose.
     client = httpx.Client(timeout=TIMEOUT_S, follow_redirects=False)
 
-    def deliver(alert: Record) -> str | None:
+    def deliver(alert: Record, _: Progress) -> list[Failure]:
         body, timestamp = to_json(alert).encode(), str(int(time.time()))
         headers = {
             "Content-Type": "application/json",
@@ -82,33 +102,28 @@ def _webhook(url: str, secret: str) -> Deliver:
         }
         try:
             with client.stream("POST", url, content=body, headers=headers) as response:
-                return None if response.is_success else f"it answered {response.status_code}"
+                if response.is_success:
+                    return []
+                return [http_failure(response.status_code, response.headers.get("Retry-After"))]
         except httpx.HTTPError as error:
-            distrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
-            return "its certificate is not trusted" if distrusted else type(error).__name__
+            return [connection_failure(error)]
 
     return deliver
 
 
-def _apprise(url: str) -> Deliver:
-    import apprise
-
+def _apprise(service: Any) -> Deliver:
     logging.getLogger("urllib3").setLevel(logging.CRITICAL)  # Its warnings quote URLs.
-    service = apprise.Apprise()
-    if not service.add(url):
-        raise BadInput("it is neither an http(s) URL nor one that Apprise knows")
 
-    def deliver(alert: Record) -> str | None:
+    def deliver(alert: Record, progress: Progress) -> list[Failure]:
         level = "failure" if alert["level"] == "danger" else "warning"
         moods = {"raised": level, "escalated": level, "cleared": "success", "resolved": "success"}
-        sent = service.notify(
+        return apprise_targets.send(
+            service,
+            progress,
             title=_without_mentions(headline(alert)),
             body=_without_mentions(_message(alert)),
             notify_type=moods.get(alert["event"], "info"),
-            # Apprise then escapes it for services that take HTML or Markdown.
-            body_format=apprise.NotifyFormat.TEXT,
         )
-        return None if sent else "the service was not reached, or refused"
 
     return deliver
 

@@ -3,75 +3,17 @@
 import hashlib
 import hmac
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from inboxes import NAME, Inbox, publish
 from servers import wait_for
 
 from spallwatch.errors import BadInput
-from spallwatch.schemas import codec
-from spallwatch.schemas.facts import Facts
 from spallwatch.services.receivers import receiver
 from spallwatch.stack.ports import LOOPBACK, free_port
-from spallwatch.store.kafka import Writer
 from spallwatch.store.setup import prepare
 
-NAME = '=cmd|"<b>@everyone</b>/..'
 SECRET_PATH = "/T0P-SECRET"
-
-
-class Inbox(ThreadingHTTPServer):
-    """A receiver that keeps each request, and gives `status` as its answer."""
-
-    def __init__(self, port=0, status=200):
-        super().__init__((LOOPBACK, port), Handler)
-        self.status, self.requests = status, []
-        self.address = f"{LOOPBACK}:{self.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.05]).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-    @property
-    def ids(self):
-        return [headers["Spallwatch-Delivery"] for _, headers, _ in self.requests]
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.requests.append((self.path, self.headers, body))
-        self.send_response(self.server.status)
-        self.send_header("Location", "/elsewhere")
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-def publish(settings, id_, site="North", **changes):
-    alert = dict.fromkeys(("muted_until", "user", "diagnosis", "rul", "register")) | {
-        "type": "Alert",
-        "id": id_,
-        "case": "c0ffee",
-        "asset": NAME,
-        "time": 1_700_000_000_000_000,
-        "kind": "bearing",
-        "event": "raised",
-        "level": "warning",
-        "reason": "Loud.\x1b[2J\x9b\nBcc: x",
-        "facts": Facts(site=site).carried(),
-        "source": id_,
-        "features": {},
-        "models": {},
-    }
-    with Writer(settings) as writer:
-        writer.send("alerts", 0, NAME.encode(), codec.encode(alert | changes))
 
 
 def test_a_dead_receiver_holds_up_no_other_and_gets_everything_afterwards(settings, commands):
@@ -119,6 +61,52 @@ def test_a_wrong_receiver_is_named_without_its_secret(entry):
     with pytest.raises(BadInput, match="receiver 1") as refusal:
         receiver(1, entry, lambda: "key")
     assert "T0P" not in str(refusal.value)
+
+
+TEAMS_PATH = "/workflows/0a1b/triggers/manual/paths/invoke?api-version=1&sig=T0P"
+SLACK = "https://hooks.slack.com/services/T000/B000/T0P"
+
+
+def is_signed(entry):
+    """Only a webhook asks for the key. Nothing is sent."""
+    asked = []
+    receiver(1, entry, lambda: asked.append(entry) or "key")
+    return bool(asked)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        SLACK,
+        f"{SLACK}#level=danger",
+        f"https://discord.com/api/webhooks/{'1' * 18}/{'t' * 68}",
+        "https://chat.googleapis.com/v1/spaces/AAAA/messages?key=K&token=T0P",
+        f"https://a.b.environment.api.powerplatform.com/powerautomate/automations/direct{TEAMS_PATH}",
+    ],
+)
+def test_a_chat_services_own_url_goes_to_apprise(entry):
+    assert not is_signed(entry)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "https://example.com/services/T000/B000/T0P",
+        "https://mattermost.example.com/hooks/T0P",
+        "https://apprise.example.com/notify/T0P",
+        "https://notica.usine.example/hook",
+        f"https://example.com{TEAMS_PATH}",
+        f"https://prod-05.westeurope.logic.azure.com:443{TEAMS_PATH}",
+        f"webhook+{SLACK}",
+    ],
+)
+def test_an_ordinary_url_stays_a_signed_webhook(entry):
+    assert is_signed(entry)
+
+
+@pytest.mark.parametrize("entry", [SLACK, f"webhook+{SLACK}"])
+def test_a_receiver_keeps_the_position_that_the_first_release_stored(entry):
+    assert receiver(1, entry, lambda: "key").name == "notify-ea025cebf3616b9737a7c970"
 
 
 def test_a_named_watcher_resumes_and_users_text_cannot_steer_the_terminal(settings, commands):
