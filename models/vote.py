@@ -14,6 +14,7 @@ import numpy as np
 
 from spallwatch.errors import BadInput
 from spallwatch.models import anfis
+from spallwatch.models.anfis import Anfis
 from spallwatch.models.arrays import expect, squared_distances, training_table
 
 UNKNOWN = "unknown"
@@ -86,7 +87,7 @@ class Svm(msgspec.Struct, frozen=True):
 
 class Gate(msgspec.Struct, frozen=True):
     ann: Ann
-    anfis: anfis.Anfis
+    anfis: Anfis
     svm: Svm
 
 
