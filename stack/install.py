@@ -5,6 +5,7 @@ import functools
 import hashlib
 import os
 import re
+import shlex
 import shutil
 import ssl
 import subprocess
@@ -28,6 +29,10 @@ CONDA_PINS = {
 }
 OLDEST_JAVA = 17  # what a Kafka 4 broker needs
 OLDEST_REDIS = 7  # the first with a crash-safe rewrite of the append-only file
+
+_DISK_TROUBLE = re.compile(
+    "create local repository|Permission denied|AccessDenied|Read-only file system|No space left"
+)
 
 console = Console(stderr=True)
 
@@ -53,25 +58,25 @@ def install_once(cache: Path, name: str, fill: Callable[[Path], None]) -> Path:
 @functools.cache
 def java(cache: Path) -> Path:
     found = _on_path("java", "-version", r'version "(\d+)', OLDEST_JAVA)
-    return found or _conda_package(cache, "openjdk") / "lib" / "jvm" / "bin" / "java"
+    return found or conda_package(cache, "openjdk") / "lib" / "jvm" / "bin" / "java"
 
 
 @functools.cache
 def redis_server(cache: Path) -> Path:
     found = _on_path("redis-server", "--version", r"v=(\d+)", OLDEST_REDIS)
-    return found or _conda_package(cache, "redis-server") / "bin" / "redis-server"
+    return found or conda_package(cache, "redis-server") / "bin" / "redis-server"
 
 
 @functools.cache
 def mosquitto(cache: Path) -> Path:
     found = _on_path("mosquitto", "-h", r"version (\d+)", 2)
-    return found or _conda_package(cache, "mosquitto") / "sbin" / "mosquitto"
+    return found or conda_package(cache, "mosquitto") / "sbin" / "mosquitto"
 
 
-def kafka_jars(cache: Path) -> Path:
+def kafka_jars(cache: Path, pom: Path = POM) -> Path:
     """The folder that holds Apache Kafka's jars."""
-    name = f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:8]}"
-    return install_once(cache, name, functools.partial(_copy_jars, cache))
+    name = f"kafka-{hashlib.sha256(pom.read_bytes()).hexdigest()[:8]}"
+    return install_once(cache, name, functools.partial(_copy_jars, cache, pom))
 
 
 def _on_path(name: str, version_flag: str, major: str, oldest: int) -> Path | None:
@@ -84,16 +89,19 @@ def _on_path(name: str, version_flag: str, major: str, oldest: int) -> Path | No
     return Path(path).absolute() if version and int(version[1]) >= oldest else None
 
 
-def _copy_jars(cache: Path, folder: Path) -> None:
+def _copy_jars(cache: Path, pom: Path, folder: Path) -> None:
     # Maven is given the Java that was found, so its own copy comes without one.
-    maven = shutil.which("mvn") or _conda_package(cache, "maven", alone=True) / "bin" / "mvn"
+    maven = shutil.which("mvn") or conda_package(cache, "maven", alone=True) / "bin" / "mvn"
     path = os.pathsep.join([str(java(cache).parent), *os.get_exec_path()])
     environment = os.environ | {"PATH": path}
     environment.pop("JAVA_HOME", None)
+    # Java takes the home from the password file, not from HOME. MAVEN_OPTS cannot hold a space.
+    home = shlex.quote(f"-Duser.home={Path.home()}")
+    environment["JAVA_TOOL_OPTIONS"] = f"{home} {environment.get('JAVA_TOOL_OPTIONS', '')}"
     if java(cache).is_relative_to(cache) and _write_trust_store(folder / "trusted.p12"):
         options = environment.get("MAVEN_OPTS", "")
         environment["MAVEN_OPTS"] = f"-Djavax.net.ssl.trustStore=trusted.p12 {options}"
-    shutil.copyfile(POM, folder / POM.name)
+    shutil.copyfile(pom, folder / POM.name)
     console.print("Installing Apache Kafka with Maven")
     output = []
     with (
@@ -117,12 +125,18 @@ def _copy_jars(cache: Path, folder: Path) -> None:
             process.kill()
             raise
     if process.returncode:
-        causes = [line for line in output if "ERROR" in line][:2] or output[-5:]
+        cause = "".join([line for line in output if "ERROR" in line][:2] or output[-5:])
+        remedy = _remedy(cause, "Check the network and the mirrors in ~/.m2/settings.xml")
         raise Unavailable(
-            "Maven could not fetch Apache Kafka. Check the network and the mirrors in "
-            "~/.m2/settings.xml, or set SPALLWATCH_KAFKA to a broker that you run.\n"
-            + "".join(causes)
+            f"Maven could not fetch Apache Kafka. {remedy}, or set SPALLWATCH_KAFKA to a broker "
+            f"that you run.\n{cause}"
         )
+
+
+def _remedy(cause: str, for_the_network: str) -> str:
+    if _DISK_TROUBLE.search(cause):
+        return "It cannot write to the folder named below. Set HOME to a writable folder with room"
+    return for_the_network
 
 
 def _write_trust_store(path: Path) -> bool:
@@ -144,24 +158,25 @@ def _write_trust_store(path: Path) -> bool:
     return bool(entries)
 
 
-def _conda_package(cache: Path, name: str, *, alone: bool = False) -> Path:
-    """The prefix of a pinned conda-forge package, with its dependencies unless `alone`."""
-    version = CONDA_PINS[name]
+def conda_package(cache: Path, name: str, version: str = "", *, alone: bool = False) -> Path:
+    """The prefix of a conda-forge package, with its dependencies unless `alone`."""
+    version = version or CONDA_PINS[name]
 
     def fill(prefix: Path) -> None:
         console.print(f"Installing {name} {version} from conda-forge")
         try:
-            asyncio.run(_install_conda(name, prefix, alone))
+            asyncio.run(_install_conda(name, version, prefix, alone))
         except Exception as error:  # rattler's errors share no base class
+            remedy = _remedy(str(error), "Check the network")
             raise Unavailable(
-                f"Could not install {name} {version} from conda-forge. Check the network, "
+                f"Could not install {name} {version} from conda-forge. {remedy}, "
                 f"or install it yourself and put it on PATH.\n{error}"
             ) from error
 
     return install_once(cache, f"{name}-{version}", fill)
 
 
-async def _install_conda(name: str, prefix: Path, alone: bool) -> None:
+async def _install_conda(name: str, version: str, prefix: Path, alone: bool) -> None:
     import rattler
 
     # Mirrors, proxies and certificates come from the files that all rattler tools share.
@@ -169,7 +184,7 @@ async def _install_conda(name: str, prefix: Path, alone: bool) -> None:
     progress = sys.stderr.isatty()
     records = await rattler.solve(
         ["conda-forge"],
-        [f"{name} =={CONDA_PINS[name]}"],
+        [f"{name} {version}.*"],
         gateway=rattler.Gateway.from_config(config, show_progress=progress),
         virtual_packages=rattler.VirtualPackage.detect(),
     )

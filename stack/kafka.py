@@ -55,6 +55,7 @@ class Kafka(Server):
 
     name = "kafka"
     ready_line = "Kafka Server started"
+    pom = install.POM
 
     def __init__(
         self,
@@ -86,7 +87,7 @@ class Kafka(Server):
         lines = "".join(f"{name}={value}\n" for name, value in properties.items())
         write_private(self.folder / "server.properties", lines)
         shutil.copyfile(LOG4J, self.folder / LOG4J.name)
-        jars = install.kafka_jars(self.cache) / "*"
+        jars = install.kafka_jars(self.cache, self.pom) / "*"
         java = [str(install.java(self.cache)), *JVM_OPTIONS, "-cp", str(jars)]
         if not (self.folder / "data" / "meta.properties").exists():
             self._format(java)
