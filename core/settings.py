@@ -14,6 +14,8 @@ from spallwatch.errors import BadInput, Unavailable
 
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 Port = Annotated[int, msgspec.Meta(ge=0, le=65535)]
+# No dot but that of a replay: "a.b" could otherwise claim the topics and groups of prefix "a".
+Prefix = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,100}(\.replay-[0-9a-f]{8})?\Z")]
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -28,8 +30,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     redis: str | None = None
     redis_ca: Path | None = None
     redis_password: str | None = None
-    # No dots: "a.b" could otherwise claim the topics and keys of prefix "a".
-    prefix: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,100}\Z")] = "spallwatch"
+    prefix: Prefix = "spallwatch"
     partitions: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 6
     replication: Annotated[int, msgspec.Meta(ge=1)] | None = None
     samples_retention_days: Positive = 7

@@ -3,6 +3,7 @@
 The live prefix is only read. No notifier follows the replay's topics.
 """
 
+import logging
 import re
 import secrets
 import subprocess
@@ -30,7 +31,8 @@ from spallwatch.store.kafka import Reader, admin
 from spallwatch.store.lag import SOURCES, lags
 from spallwatch.store.setup import prepare, remove
 
-_MARK = "-replay-"
+log = logging.getLogger(__name__)
+
 _NEVER_S = 1e10  # Silence is judged by arrival, which a replay does not repeat.
 # The sender waits for the worker after so much, so that retention cannot overtake the worker.
 _STRETCH_BYTES = 256 * 2**20
@@ -38,9 +40,14 @@ _RECORD_BYTES = 8192  # what a measurement adds to a topic of results, at most
 _TOPIC_GB = 2
 
 
+def _stem(live: Settings) -> str:
+    """It lies under the live prefix, so that an account's rights in Kafka cover it."""
+    return f"{live.prefix.partition('.')[0]}.replay-"
+
+
 def own_settings(live: Settings) -> Settings:
     return live.replace(
-        prefix=f"{live.prefix[:80]}{_MARK}{secrets.token_hex(4)}",
+        prefix=f"{_stem(live)}{secrets.token_hex(4)}",
         partitions=1,
         notify=(),
         archive=None,
@@ -53,7 +60,8 @@ def own_settings(live: Settings) -> Settings:
 
 def discard(live: Settings, prefix: str) -> None:
     """Remove a replay that was kept, or killed."""
-    if not re.fullmatch(f"{live.prefix[:80]}{_MARK}[0-9a-f]{{8}}", prefix):
+    stems = re.escape(_stem(live)), f"{live.prefix[:80]}-replay-"  # The second is version 0.1's.
+    if not re.fullmatch(f"({'|'.join(stems)})[0-9a-f]{{8}}", prefix):
         raise BadInput(f"{prefix!r} is not a replay of prefix {live.prefix}.")
     own = live.replace(prefix=prefix)
     with admin(live) as kafka:
@@ -91,7 +99,7 @@ def run(plan: Plan, own: Settings, *, keep: bool, advance: Callable[[int], objec
     """The alerts of the replay."""
     with ExitStack() as leaving:
         if not keep:
-            leaving.callback(remove, own)
+            leaving.callback(_clear_away, own)
         catalog = prepare(own)
         with catalog.change() as draft:
             draft.history = dict.fromkeys(draft.history, ())  # so that no shipped model comes back
@@ -110,6 +118,18 @@ def run(plan: Plan, own: Settings, *, keep: bool, advance: Callable[[int], objec
         with Reader(own, "alerts") as reader:
             alerts = [catalog.decode(message.value) for message in reader.to_end()]
     return list({alert["id"]: alert for alert in alerts}.values())
+
+
+def _clear_away(own: Settings) -> None:
+    """A failure here must cost neither the replay's result nor the error that ended it."""
+    try:
+        remove(own)
+    except SpallwatchError as error:
+        log.warning(
+            "The replay is left in place. %s Then run `spallwatch replay --remove %s`.",
+            error,
+            own.prefix,
+        )
 
 
 def _send(
@@ -146,20 +166,20 @@ def _send(
 @contextmanager
 def _worker(own: Settings) -> Iterator[Callable[[], None]]:
     """Runs a worker, and gives a function that waits until it has judged all that was sent."""
-    with tempfile.NamedTemporaryFile(prefix="replay-", suffix=".log") as log:
+    with tempfile.NamedTemporaryFile(prefix="replay-", suffix=".log") as output:
         worker = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__name__}_worker"],
             env=child_environment(own),
             stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
+            stdout=output,
+            stderr=output,
         )
 
         def drain() -> None:
             for agent in SOURCES:  # In order: an agent's topic ends only once the last is done.
                 while lags(own)[agent].records:
                     if worker.poll() is not None:
-                        ending = last_lines(Path(log.name))
+                        ending = last_lines(Path(output.name))
                         raise SpallwatchError(f"The replay's worker ended:\n{ending}")
                     time.sleep(0.25)
 

@@ -13,7 +13,7 @@ from spallwatch.store.catalog import Catalog
 from spallwatch.store.dead_letters import DeadLetters
 from spallwatch.store.fleet import Fleet
 from spallwatch.store.lag import lags
-from spallwatch.store.topics import TOPICS
+from spallwatch.store.topics import TOPICS, count_brokers
 
 BEHIND_S = 60  # a restart or a burst clears well within this
 
@@ -98,7 +98,7 @@ def _examine_kafka(settings: Settings, status: Status) -> dict[str, int]:
     status.kafka.address = settings.server("kafka")
     ours = {settings.topic(name): name for name in TOPICS}
     with kafka.admin(settings) as admin:
-        brokers = len(admin.describe_cluster()["brokers"])
+        brokers = count_brokers(admin)
         topics = {ours[t["name"]]: t for t in admin.describe_topics() if t["name"] in ours}
     status.kafka.up, status.kafka.detail = True, f"{brokers} broker{'s' * (brokers != 1)}"
     partitions = [partition for topic in topics.values() for partition in topic["partitions"]]

@@ -18,6 +18,7 @@ from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas.limits import MAX_TOPIC_BYTES
 from spallwatch.settings import Settings
 from spallwatch.store.bootstrap import naming_the_cause
+from spallwatch.store.kafka_errors import explain
 
 CONNECT_TIMEOUT_S = 10
 REQUEST_TIMEOUT_S = 20
@@ -57,7 +58,7 @@ def reaching(settings: Settings) -> Iterator[None]:
     try:
         yield
     except KafkaError as error:
-        raise Unavailable(f"Kafka at {settings.kafka} is unavailable: {error}") from None
+        raise Unavailable(explain(error, settings)) from None
 
 
 def _connect(client: Any, settings: Settings, **options: Any) -> Any:

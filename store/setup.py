@@ -10,6 +10,7 @@ from spallwatch.settings import Settings
 from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog, slot
 from spallwatch.store.documents import FORMAT, Layout
+from spallwatch.store.topic_checks import refuse_unfit_topics
 from spallwatch.store.topics import create_topics, delete_topics
 
 
@@ -20,6 +21,7 @@ def prepare(settings: Settings) -> Catalog:
     documents.cached("layout")  # A wrong Redis address should fail before anything is created.
     partitions = create_topics(settings)
     documents.check_origin()
+    refuse_unfit_topics(documents)
     with documents.changing():
         if documents.cached("layout") is None:
             layout = Layout(FORMAT, uuid.uuid4().hex, partitions)

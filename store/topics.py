@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource
 from kafka.errors import TopicAlreadyExistsError
 
@@ -45,6 +46,14 @@ def _configuration(settings: Settings, name: str, partitions: int, copies: int) 
     return {key: str(value) for key, value in configuration.items()}
 
 
+def count_brokers(kafka: KafkaAdminClient) -> int:
+    try:
+        cluster = kafka.describe_cluster()
+    except KeyError:  # kafka-python expects a field that brokers before 3.7 do not send.
+        cluster = kafka._manager.run(kafka._get_cluster_metadata, [])
+    return len(cluster["brokers"])
+
+
 def create_topics(settings: Settings) -> int:
     """Create the topics that are missing. Returns the partitions that they all have."""
     with admin(settings) as kafka:
@@ -57,7 +66,7 @@ def create_topics(settings: Settings) -> int:
         ]
         partitions = min(counts, default=settings.partitions)
         if missing := {topic: name for topic, name in ours.items() if topic not in present}:
-            copies = settings.replication or min(3, len(kafka.describe_cluster()["brokers"]))
+            copies = settings.replication or min(3, count_brokers(kafka))
             wanted = {
                 topic: {
                     "num_partitions": 1 if name == "catalog" else partitions,
