@@ -48,9 +48,9 @@ def mqtt(
     A message is acknowledged only once Kafka has it. An unusable one becomes a dead letter.
     """
     with service(settings):
-        from spallwatch.services.mqtt import bridge
+        from spallwatch.services.mqtt import Bridge
 
-        bridge(settings.replace(mqtt=broker or settings.mqtt), topics, client_id, window_s)
+        Bridge(settings.replace(mqtt=broker or settings.mqtt), topics, client_id, window_s).run()
 
 
 # A collector writes local time, and one read as UTC would be held back for hours.

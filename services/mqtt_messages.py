@@ -1,9 +1,18 @@
-"""The forms that a measurement may take on MQTT. docs/live-data.md describes them."""
+"""The forms that a measurement may take on MQTT. docs/live-data.md describes them.
 
+A byte of JSON or Avro can become fifty in Python, so each part is measured before it is built.
+"""
+
+import functools
+import io
+import json
 import math
+import re
+from contextlib import suppress
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
+import fastavro
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +23,15 @@ from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import SECOND_US, check_time, measurement, to_us
 
 MAX_MESSAGE_BYTES = 6 * limits.MAX_RECORD_BYTES  # a full record as JSON, at 24 bytes a sample
-_AVRO = b"\xc3\x01"
+_MAX_SAMPLES = limits.MAX_RECORD_BYTES // 4
+_MAX_FIELD_BYTES = 2**16  # holds the longest channel names, with every character escaped
+_MAX_AVRO_READS = 2**16  # one for each value or byte of a number; the samples take one in all
+_CHUNK_BYTES = 2**18  # of JSON numbers that are Python objects at one time
+_AVRO, _AVRO_HEADER_BYTES = b"\xc3\x01", 10
 _ENCODINGS = {"float32": "<f4", "int16": "<i2", "int32": "<i4"}
+_SHAPE = f"samples are numbers, or a list of them for up to {limits.MAX_CHANNELS} channels"
+_NESTED, _COMMA = re.compile(rb"\[\s*+(?=\[)"), re.compile(rb",")
+_CHANNEL = re.compile(rb"\[([^]]*+)\]\s*+[],]?\s*+")
 
 
 class _Message(msgspec.Struct, kw_only=True):
@@ -26,33 +42,43 @@ class _Message(msgspec.Struct, kw_only=True):
     rpm: float | None = None
     channels: list[str] | None = None
     stream: bool = False
-    samples: list[float | list[float]] | None = None  # in the JSON form
     encoding: Literal["float32", "int16", "int32"] | None = None  # in the binary form
     interleaved: bool | None = None
 
 
-_decode = msgspec.json.Decoder(_Message).decode
+# Finds each field's text without copying it.
+_Fields = msgspec.defstruct(
+    "_Fields", [(name, msgspec.Raw, None) for name in (*_Message.__struct_fields__, "samples")]
+)
 
 
-def parse(payload: bytes, asset: str, lookup: codec.SchemaLookup | None) -> tuple[Record, bool]:
+def check_size(size: int, limit: int = MAX_MESSAGE_BYTES) -> None:
+    if size > limit:
+        raise BadInput(f"the message has {size:,} bytes; the limit is {limit:,}")
+
+
+def parse(
+    payload: bytes | bytearray, asset: str, lookup: codec.SchemaLookup | None
+) -> tuple[Record, bool]:
     """A Measurement, and whether it is a piece of a stream. `asset` serves if it names none."""
-    if len(payload) > MAX_MESSAGE_BYTES:
-        raise BadInput(
-            f"the message has {len(payload):,} bytes; the limit is {MAX_MESSAGE_BYTES:,}"
-        )
+    check_size(len(payload))
     if payload.startswith(_AVRO):
-        # Whoever may publish a sensor's data may not thereby resolve its alerts.
-        if (record := codec.decode(payload, lookup))["type"] != "Measurement":
-            raise BadInput(f"a {record['type']} is not accepted from MQTT")
-        return record, False
-    text, binary, data = payload.partition(b"\0")  # JSON never holds a zero byte.
-    try:
-        message = _decode(text)
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise BadInput(f"not a measurement in JSON: {error!s:.200}") from None
-    # Firmware in C often sends a string's final zero along.
-    samples = _unpacked(message, data) if binary and not message.samples else _listed(message)
+        check_size(len(payload), limits.MAX_RECORD_BYTES + _MAX_FIELD_BYTES)
+        return _from_avro(bytes(payload), lookup), False
+    view, zero = memoryview(payload), payload.find(0)  # JSON never holds a zero byte.
     with np.errstate(over="ignore"):  # What float32 cannot hold is refused later, as infinite.
+        try:
+            message, text = _fields(view if zero < 0 else view[:zero])
+            samples = None if text is None else _listed(text)
+        except BadInput:
+            raise
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
+            raise BadInput(f"not a measurement in JSON: {error!s:.200}") from None
+        # Firmware in C often sends a string's final zero along.
+        if zero >= 0 and (samples is None or not samples.size):
+            samples = _unpacked(message, view[zero + 1 :])
+        if samples is None:
+            raise BadInput("the message has no samples")
         record = measurement(
             asset if message.asset is None else message.asset,
             _time(message.time),
@@ -65,6 +91,54 @@ def parse(payload: bytes, asset: str, lookup: codec.SchemaLookup | None) -> tupl
     return record, message.stream
 
 
+class _FewReads(io.BytesIO):
+    reads = 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        self.reads += 1
+        return b"" if self.reads > _MAX_AVRO_READS else super().read(size)
+
+
+def _from_avro(payload: bytes, lookup: codec.SchemaLookup | None) -> Record:
+    if len(payload) > _MAX_AVRO_READS:
+        fingerprint = payload[len(_AVRO) : _AVRO_HEADER_BYTES]
+        if text := _own_schemas().get(fingerprint) or (lookup and lookup(fingerprint)):
+            trial = _FewReads(payload)
+            trial.seek(_AVRO_HEADER_BYTES)
+            with suppress(Exception):  # `decode` names any damage.
+                fastavro.schemaless_reader(trial, _parsed(text), None)
+            if trial.reads > _MAX_AVRO_READS:
+                raise BadInput("the record has far more channels or other values than is allowed")
+    # Whoever may publish a sensor's data may not thereby resolve its alerts.
+    if (record := codec.decode(payload, lookup))["type"] != "Measurement":
+        raise BadInput(f"a {record['type']} is not accepted from MQTT")
+    return record
+
+
+@functools.cache
+def _own_schemas() -> dict[bytes, bytes]:
+    return {codec.fingerprint(s): json.dumps(s).encode() for s in map(codec.schema, codec.TYPES)}
+
+
+@functools.lru_cache(maxsize=64)
+def _parsed(schema: bytes) -> Any:
+    # The canonical form has no logical types, whose errors would end the trial early.
+    canonical = fastavro.schema.to_parsing_canonical_form(json.loads(schema))
+    return fastavro.parse_schema(json.loads(canonical))
+
+
+def _fields(text: memoryview) -> tuple[_Message, memoryview | None]:
+    """The message, and the text of its samples if it has any."""
+    found = msgspec.structs.asdict(msgspec.json.decode(text, type=_Fields))
+    fields = {name: raw for name, raw in found.items() if raw is not None}
+    samples = memoryview(fields.pop("samples", b"null"))
+    for name, raw in fields.items():
+        if len(raw) > _MAX_FIELD_BYTES:
+            raise BadInput(f"`{name}` has {len(raw):,} bytes; the limit is {_MAX_FIELD_BYTES:,}")
+    message = msgspec.json.decode(msgspec.json.encode(fields), type=_Message)
+    return message, None if samples == b"null" else samples
+
+
 def _time(time: datetime | float) -> int:
     if not isinstance(time, datetime) and not 0 <= time <= limits.MAX_TIME_US / SECOND_US:
         raise BadInput(f"the time {time:g} is not in seconds since 1970")
@@ -73,16 +147,40 @@ def _time(time: datetime | float) -> int:
     return time_us
 
 
-def _listed(message: _Message) -> NDArray[np.float64]:
-    if message.samples is None:
-        raise BadInput("the message has no samples")
-    try:
-        return np.array(message.samples, np.float64)
-    except ValueError:
-        raise BadInput("samples are numbers, or a list of them per channel, all as long") from None
+def _check_count(samples: int) -> None:
+    if samples > _MAX_SAMPLES:
+        raise BadInput(f"the message has more than the limit of {_MAX_SAMPLES:,} samples")
 
 
-def _unpacked(message: _Message, data: bytes) -> NDArray:
+def _listed(text: memoryview) -> NDArray[np.float32]:
+    """`text` is known to be valid JSON."""
+    nested = _NESTED.match(text)
+    at, count = nested.end() if nested else 0, 0
+    channels: list[NDArray[np.float32]] = []
+    while at < len(text):
+        if len(channels) == limits.MAX_CHANNELS or not (channel := _CHANNEL.match(text, at)):
+            raise BadInput(_SHAPE)
+        (start, end), parts = channel.span(1), [np.empty(0, np.float32)]
+        while start < end:
+            comma = _COMMA.search(text, start + _CHUNK_BYTES, end)
+            stop = comma.start() if comma else end
+            if stop - start > 2 * _CHUNK_BYTES:
+                raise BadInput(_SHAPE)
+            try:
+                numbers = msgspec.json.decode(b"[" + text[start:stop] + b"]", type=list[float])
+            except msgspec.DecodeError:
+                raise BadInput(_SHAPE) from None
+            _check_count(count := count + len(numbers))
+            parts.append(np.array(numbers, np.float32))
+            start = stop + 1
+        channels.append(np.concatenate(parts))
+        at = channel.end()
+    if len(set(map(len, channels))) > 1:
+        raise BadInput(f"{_SHAPE}, all as long")
+    return np.array(channels)
+
+
+def _unpacked(message: _Message, data: memoryview) -> NDArray:
     # Either guess would give a signal that looks sound and is not.
     channels = len(message.channels or "1")
     if message.encoding is None:
@@ -93,6 +191,7 @@ def _unpacked(message: _Message, data: bytes) -> NDArray:
     count, rest = divmod(len(data), kind.itemsize * channels)
     if rest:
         raise BadInput(f"{len(data)} bytes are not {channels} equal channels of {message.encoding}")
+    _check_count(count * channels)
     values = np.frombuffer(data, kind)
     return (
         values.reshape(count, channels).T

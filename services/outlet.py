@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from spallwatch.client import Client
@@ -18,6 +17,8 @@ from spallwatch.store.setup import open_catalog
 
 log = logging.getLogger(__name__)
 
+_KEPT_BYTES = limits.MAX_RECORD_BYTES  # of a refused message, in its dead letter
+
 
 class Item(NamedTuple):
     """A measurement, or the cause for which there is none."""
@@ -25,7 +26,7 @@ class Item(NamedTuple):
     origin: str  # an MQTT topic or a file
     asset: str
     content: Record | str
-    payload: bytes | None = None  # as it came
+    payload: bytes | bytearray | None = None  # as it came
 
 
 class Outlet:
@@ -39,10 +40,7 @@ class Outlet:
         return persist(self.catalog.register).get(asset) or Facts()
 
     def deliver(self, items: Sequence[Item]) -> None:
-        """Return when Kafka has them all, however long that takes."""
-        persist(lambda: self._try(items))
-
-    def _try(self, items: Sequence[Item]) -> None:
+        """Return when Kafka has them all, or raise Unavailable."""
         try:
             for item in items:
                 try:
@@ -55,16 +53,17 @@ class Outlet:
             if self._letters:
                 self._letters.flush()
         except Unavailable:
-            self._reset()  # Nothing still buffered may overtake the second try.
+            self.disconnect()  # Nothing still buffered may overtake the second try.
             raise
 
     def _refuse(self, item: Item, cause: str) -> None:
         log.warning("Refused from %r: %s", item.origin, cause)
         key = item.asset[: limits.MAX_NAME_LENGTH].encode(errors="replace")
         origin, cause = (text.encode(errors="replace").decode() for text in (item.origin, cause))
+        value = None if item.payload is None else bytes(memoryview(item.payload)[:_KEPT_BYTES])
         letter = {
             "type": "DeadLetter",
-            "id": digest(origin, cause, item.payload or b""),
+            "id": digest(origin, cause, value or b""),
             "agent": self._agent,
             "topic": f"{self._agent}:{origin}",
             "partition": -1,
@@ -72,15 +71,15 @@ class Outlet:
             "time": now_us(),
             "cause": cause,
             "key": key,
-            "value": item.payload and item.payload[: limits.MAX_RECORD_BYTES],
+            "value": value,
         }
         self._letters = self._letters or Writer(self._settings)
         self._letters.send("dead-letters", None, key, codec.encode(letter))
 
-    def _reset(self) -> None:
-        with suppress(Unavailable):
-            self._client.close()
+    def disconnect(self) -> None:
+        """Call it when idle too: Kafka may come back from a copy that knows no such producer."""
+        # As after an error, so that the client does not wait for a broker that has failed it.
+        self._client.__exit__(Unavailable, Unavailable(), None)
         letters, self._letters = self._letters, None
         if letters:
-            with suppress(Unavailable):
-                letters.close()
+            letters.close(wait=False)

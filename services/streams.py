@@ -6,6 +6,7 @@ there.
 """
 
 import functools
+import zlib
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -21,7 +22,7 @@ from spallwatch.settings import Settings
 from spallwatch.store.kafka import Reader, Writer
 
 FORMAT = 1
-_PARTITION = 0  # A stream's entries must stay in order, also when partitions are added.
+PARTITION = 0  # A stream's entries must stay in order, also when partitions are added.
 
 
 class _Place(msgspec.Struct):
@@ -34,6 +35,7 @@ class _Place(msgspec.Struct):
     last: int = -1  # the time of the latest piece
     last_us: float = 0  # its length
     rpm: float | None = None
+    last_crc: int | None = None  # of the latest piece
 
 
 class _Entry(msgspec.Struct):
@@ -45,6 +47,7 @@ class _Entry(msgspec.Struct):
     offset: int
     frames: bytes
     format: int = FORMAT
+    crc: int | None = None  # of the window up to here
 
 
 @dataclass
@@ -60,6 +63,7 @@ class Streams:
         self._settings, self._name, self._window_s = settings, name, window_s
         self._writer: Writer | None = None
         self._changed: set[str] = set()
+        self.lost: list[str] = []  # the assets whose unfinished window Kafka held only in part
 
     def add(self, piece: Record, resent: bool) -> tuple[list[Record], Record | None]:
         """The windows that the piece completes, and any samples that a break has left over."""
@@ -67,7 +71,10 @@ class Streams:
         asset, time = piece["asset"], piece["time"]
         stream, left_over = self._streams[asset], None
         form = piece["rate_hz"], piece["unit"], piece["channels"]
-        if (place := stream.place) and time <= place.last:
+        crc = zlib.crc32(piece["samples"])
+        if (place := stream.place) and time == place.last and place.last_crc not in (None, crc):
+            raise BadInput(f"another piece of the stream has the same time, {iso(time)}")
+        if place and time <= place.last:
             if resent or time == place.last:
                 return [], None
             raise BadInput(f"late: taken at {iso(time)}, and the stream is at {iso(place.last)}")
@@ -85,6 +92,7 @@ class Streams:
         if not stream.frames:
             place.start = time
         place.last, place.last_us, place.rpm = time, samples.shape[1] * period_us, piece["rpm"]
+        place.last_crc = crc
         stream.frames += samples.T.tobytes()
         windows = []
         while len(stream.frames) >= size * frame:
@@ -118,8 +126,9 @@ class Streams:
     @functools.cached_property
     def _streams(self) -> defaultdict[str, _Stream]:
         streams: defaultdict[str, _Stream] = defaultdict(_Stream)
+        latest: dict[str, _Entry] = {}
         with Reader(self._settings, "streams") as reader:
-            reader.keep([_PARTITION])
+            reader.keep([PARTITION])
             for message in reader.to_end():
                 name, _, asset = message.key.decode().split("/", 2)
                 if name != self._name:
@@ -131,7 +140,15 @@ class Streams:
                 # What compaction has left of earlier windows comes before the last offset 0.
                 stream.frames[entry.offset :] = entry.frames
                 stream.place, stream.entries = entry.place, entry.number + 1
-                stream.stored = len(stream.frames)
+                stream.stored, latest[asset] = len(stream.frames), entry
+        for asset, entry in latest.items():
+            # A Kafka that came back from an older copy lacks the entries in between.
+            frames = streams[asset].frames
+            whole = len(frames) == entry.offset + len(entry.frames)
+            if not whole or entry.crc not in (None, zlib.crc32(frames)):
+                streams[asset] = _Stream(entry.place)
+                self.lost.append(asset)
+                self._changed.add(asset)
         return streams
 
     def save(self) -> None:
@@ -146,18 +163,25 @@ class Streams:
                 if not stream.stored:
                     stream.entries = 0
                 added = bytes(stream.frames[stream.stored :])
-                entry = _Entry(stream.place, stream.entries, stream.stored, added)
+                crc = zlib.crc32(stream.frames)
+                entry = _Entry(stream.place, stream.entries, stream.stored, added, crc=crc)
                 key = f"{self._name}/{entry.number}/{asset}".encode()
-                writer.send("streams", _PARTITION, key, msgspec.msgpack.encode(entry))
+                writer.send("streams", PARTITION, key, msgspec.msgpack.encode(entry))
             writer.flush()
         except Unavailable:
-            self._writer = None
-            writer.close(wait=False)  # Nothing still buffered may overtake the second try.
+            self.disconnect()  # Nothing still buffered may overtake the second try.
+            for stream in self._streams.values():
+                stream.stored = 0  # Kafka may come back without the earlier entries.
             raise
         for asset in self._changed:
             stream = self._streams[asset]
             stream.stored, stream.entries = len(stream.frames), stream.entries + 1
         self._changed.clear()
+
+    def disconnect(self) -> None:
+        writer, self._writer = self._writer, None
+        if writer:
+            writer.close(wait=False)
 
 
 def _take(asset: str, stream: _Stream, size: int) -> Record:

@@ -1,6 +1,7 @@
 """The forms of a measurement on MQTT, and cutting streams into windows."""
 
 import json
+import tracemalloc
 from contextlib import suppress
 
 import numpy as np
@@ -12,6 +13,7 @@ from spallwatch.errors import BadInput
 from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import measurement, signals
 from spallwatch.services.mqtt_messages import parse
+from spallwatch.services.mqtt_session import asset_name
 from spallwatch.services.streams import Streams
 from spallwatch.store import redis
 from spallwatch.store.kafka import Reader, Writer
@@ -66,6 +68,50 @@ def test_every_form_gives_the_same_record(payload):
 def test_a_bad_message_is_refused_with_its_cause(payload, cause):
     with pytest.raises(BadInput, match=cause):
         parse(payload, "a", None)
+
+
+MB = 2**20
+HUGE = {
+    "lists": lambda: b'{"time": 1, "samples": [' + b"[]," * MB + b"[]]}",
+    "lists in a channel": lambda: b'{"time": 1, "samples": [[' + b"[]," * MB + b"[]]]}",
+    "channels": lambda: b'{"time": 1, "channels": [' + b'"ab",' * MB + b'"ab"]}',
+    "name": lambda: message(asset="\N{GEAR}\N{WRENCH}" + "a" * 10 * MB),
+    "binary": lambda: message(bytes(16 * MB), encoding="int16", interleaved=True),
+    "Avro samples": lambda: codec.encode(RECORD | {"samples": bytes(24 * MB)}),
+    "Avro channels": lambda: codec.encode(RECORD | {"channels": ["ab"] * (MB // 2)}),
+}
+
+
+@pytest.mark.parametrize("form", HUGE)
+def test_a_huge_message_is_refused_before_it_is_built(form):
+    payload = HUGE[form]()
+    tracemalloc.start()
+    try:
+        with pytest.raises(BadInput):
+            parse(payload, "a", None)
+        assert tracemalloc.get_traced_memory()[1] < 16 * MB
+    finally:
+        tracemalloc.stop()
+
+
+def test_long_channels_are_read_as_the_json_module_reads_them():
+    samples = np.random.default_rng(0).normal(size=(2, 40_000)).tolist()
+    record, _ = parse(message(samples=samples), "a", None)
+    assert record["samples"] == np.array(samples, "<f4").tobytes()
+
+
+@pytest.mark.parametrize(
+    ("topic_filter", "topic", "asset"),
+    [
+        ("$queue/plant/+/wave", "plant/fan/wave", "fan"),
+        ("$share/group/#", "hall/fan", "hall/fan"),
+        ("plant/#", "plant", "plant"),
+        ("plant/#", "planted", None),
+        ("+/wave", "$SYS/wave", None),
+    ],
+)
+def test_a_filter_matches_as_mqtt_specifies(topic_filter, topic, asset):
+    assert asset_name(topic, [topic_filter]) == asset
 
 
 VALUES = st.recursive(st.none() | st.floats() | st.integers() | st.text(), st.lists, max_leaves=6)
@@ -128,3 +174,20 @@ def test_jitter_is_spliced_and_a_lost_piece_is_not(settings):
     assert np.array_equal(signals(window["samples"], "1"), signal[:, 120:220])
     with pytest.raises(BadInput, match="late"):
         streams.add(piece(signal, 80, 120), False)
+    with pytest.raises(BadInput, match="same time"):
+        streams.add(piece(-signal, 160, 230), False)
+
+
+def test_a_window_is_not_spliced_from_what_an_older_kafka_holds(settings):
+    create_topics(settings)
+    signal, streams = np.arange(300, dtype="<f4")[None], Streams(settings, "s", 0.1)
+    for first, stop in [(0, 30), (30, 130), (130, 160)]:
+        streams.add(piece(signal, first, stop), False)
+        streams.save()
+    with Reader(settings, "streams") as reader, Writer(settings) as writer:
+        # The second entry is the one that was written after the copy, and lost.
+        for message in list(reader.to_end())[::2]:
+            writer.send("streams", message.partition, message.key, message.value)
+    restarted = Streams(settings, "s", 0.1)
+    assert restarted.add(piece(signal, 160, 260), False) == ([piece(signal, 160, 260)], None)
+    assert restarted.lost == ["a"]
