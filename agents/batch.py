@@ -6,20 +6,22 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from aiokafka import ConsumerRecord
+from msgspec.structs import replace
 
 from spallwatch.agents import relay
 from spallwatch.agents.stage import Agent, Models, identity
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas import codec, limits
 from spallwatch.schemas.codec import Record
-from spallwatch.schemas.measurement import check_head
+from spallwatch.schemas.measurement import SECOND_US, check_head, iso
 from spallwatch.schemas.packing import pack
+from spallwatch.store import repeats
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import Checkpoint, Slot
+from spallwatch.store.positions import Position
 
 log = logging.getLogger(__name__)
 _KEPT_BYTES = limits.MAX_TOPIC_BYTES - 100_000  # leaves a dead letter room for its own fields
-_LARGEST_STEP = 2**32  # A damaged number would make all later records look like duplicates.
 
 
 class Outgoing(NamedTuple):
@@ -40,7 +42,7 @@ class Batch:
         self.outbox: Outbox = defaultdict(list)
         self.refused = 0
         self._models = Models(catalog.serving)
-        self._offset = start.offset
+        self.position = start.position  # after the message in hand
         self._known: relay.Encoded | None = None  # the message in hand, if this process made it
         self._slots: dict[str, Slot] = {}
         self._states: dict[str, Any] = {}
@@ -48,6 +50,7 @@ class Batch:
 
     def take(self, message: ConsumerRecord) -> None:
         """Process a message, or refuse it. Only Unavailable escapes: no record is at fault."""
+        self.position = self.position.after(message)
         try:
             self.route(message)
         except Unavailable:
@@ -57,21 +60,26 @@ class Batch:
         except Exception as error:
             log.exception("stage failed", extra={"agent": self.agent.name})
             self.refuse(message, f"the {self.agent.name} stage failed: {error!r}")
-        self._offset = message.offset + 1
 
     def route(self, message: ConsumerRecord) -> None:
         record = self.decode(message)
         source = identity(record)
         asset = self.keyed(source, message)
         slot = self.slot(asset)
-        if "head" in record and not self._known:
+        time = source["time"] if "head" in record else None
+        if time is not None and not self._known:
             check_head(source)  # The kernels do not check their bounds.
-        if source["number"] - slot.number > _LARGEST_STEP:
-            raise BadInput(f"corrupt record: number {source['number']} follows {slot.number}")
-        # A restarted agent upstream sends again, at new offsets.
-        if message.offset > slot.offset and source["number"] > slot.number:
-            self.apply(asset, record, message.offset)
-            slot.number = source["number"]
+            # A damaged time would make the asset's next measurements late.
+            if time > message.timestamp * 1000 + 2 * limits.MAX_AHEAD_S * SECOND_US:
+                raise BadInput(f"corrupt record: it is dated {iso(time)}")
+        place = source["number"], time, repeats.origin_of(message.headers)
+        verdict = repeats.classify(slot, *place)
+        if verdict == "late":
+            taken, latest = iso(source["time"]), iso(slot.time)
+            raise BadInput(f"late: taken at {taken}, and the asset is already at {latest}")
+        if verdict == "new":
+            self.apply(asset, record, message.offset, place[2])
+            repeats.advance(slot, *place)
 
     def decode(self, message: ConsumerRecord) -> Record:
         self._known = relay.recall(message.value)
@@ -102,7 +110,7 @@ class Batch:
         """Those loaded and those first seen in this batch."""
         return sorted({*self.start.slots, *self._applied})
 
-    def apply(self, asset: str, record: Record, offset: int) -> None:
+    def apply(self, asset: str, record: Record, offset: int, origin: Position | None) -> None:
         try:
             results = self.agent.step(self.state(asset), record, self._models)
             values = [relay.encode(result, self._known) for result in results]
@@ -115,9 +123,9 @@ class Batch:
             raise
         self._applied[asset].append(record)
         self.slot(asset).offset = offset
-        key = asset.encode()
+        key, headers = asset.encode(), [repeats.origin_header(origin)] if origin else []
         for value in values:
-            self.outbox[self.agent.sink, self.partition].append(Outgoing(key, value))
+            self.outbox[self.agent.sink, self.partition].append(Outgoing(key, value, headers))
 
     def refuse(self, message: ConsumerRecord, cause: str) -> None:
         key, value = message.key, message.value
@@ -138,13 +146,13 @@ class Batch:
         partition = self.partition % self.catalog.layout.partitions
         self.outbox["dead-letters", partition].append(Outgoing(None, codec.encode(letter)))
         self.refused += 1
-        self._offset = message.offset + 1
+        self.position = self.position.after(message)
 
     def reached(self) -> Checkpoint:
-        reached = Checkpoint(self._offset, self.start.shared)
+        reached = Checkpoint(self.position, self.start.shared)
         for asset in self._applied:
             slot, state = self._slots[asset], self.state(asset)
-            reached.slots[asset] = Slot(slot.offset, slot.number, pack(state))
+            reached.slots[asset] = replace(slot, state=pack(state))
             if self.agent.view:
                 reached.rows[asset] = self.agent.row(state)
         return reached

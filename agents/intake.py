@@ -19,7 +19,7 @@ from spallwatch.store.checkpoints import Checkpoint
 from spallwatch.store.kafka import home_partition
 
 FORWARDED_HEADER = "spallwatch-from"
-_ORIGIN = re.compile(rb"(\d{1,9})/(\d{1,18})")
+_FORWARDED_FROM = re.compile(rb"(\d{1,9})/(\d{1,18})(?:/(\d{1,18}))?")
 _MAX_BYTES = limits.MAX_RECORD_BYTES + 2**16  # the samples, and the fields around them
 _UNREGISTERED = Facts()
 
@@ -30,13 +30,26 @@ class Shared(msgspec.Struct):
     ticked: int = 0
     listening_since: int = 0  # the start of the current unbroken run of ticks
     forwarded: dict[int, int] = {}  # the last offset taken over from each other partition
+    forwarded_stamps: dict[int, int] = {}  # and its position's stamp
+    offset: int | None = None  # that all this stands at
 
 
 class Intake(Batch):
     def __init__(self, agent: Agent, catalog: Catalog, partition: int, start: Checkpoint) -> None:
         super().__init__(agent, catalog, partition, start)
-        self._shared = unpack(start.shared, Shared) if start.shared else Shared()
+        self._shared = unpack(start.shared, Shared) if start.shared else Shared(offset=0)
         self._configure()
+
+    def take(self, message: ConsumerRecord) -> None:
+        shared = self._shared
+        if shared.offset not in (None, self.position.offset):
+            # The checkpoint was moved over a gap, which may have held a change of configuration.
+            head = self.catalog.head_at(message.timestamp)
+            if head.revision > shared.revision:
+                shared.revision, shared.configuration = head.revision, head.configuration
+                self._configure()
+        shared.offset = None
+        super().take(message)
 
     def _configure(self) -> None:
         configuration = self.catalog.configuration(self._shared.configuration)
@@ -55,25 +68,29 @@ class Intake(Batch):
         asset = self.keyed(record, message)
         home = home_partition(asset.encode(), self.catalog.layout.partitions)
         if home != self.partition:
-            origin = FORWARDED_HEADER, f"{self.partition}/{message.offset}".encode()
+            place = f"{self.partition}/{message.offset}/{self.position.stamp}"
+            origin = FORWARDED_HEADER, place.encode()
             self.outbox["raw", home].append(Outgoing(message.key, message.value, [origin]))
         elif not self._forwarded_before(message):
             self._admit(asset, record, message)
 
     def _admit(self, asset: str, record: Record, message: ConsumerRecord) -> None:
-        if message.offset > self.slot(asset).offset:
+        slot = self.slot(asset)
+        if self.position > slot.origin:  # A slot from the second copy may be ahead of the rest.
             facts = self._register.get(asset, _UNREGISTERED)
             record["context"] = Context(facts, *self._versions, message.timestamp * 1000)
-            self.apply(asset, record, message.offset)
+            self.apply(asset, record, message.offset, self.position)
+            slot.origin = self.position
 
     def _forwarded_before(self, message: ConsumerRecord) -> bool:
         origin = message.headers and dict(message.headers).get(FORWARDED_HEADER)
-        if not (match := origin and _ORIGIN.fullmatch(origin)):
+        if not (match := origin and _FORWARDED_FROM.fullmatch(origin)):
             return False
-        partition, offset = map(int, match.groups())
-        if offset <= self._shared.forwarded.get(partition, -1):
+        partition, offset, stamp = map(int, match.groups(b"0"))
+        offsets, stamps = self._shared.forwarded, self._shared.forwarded_stamps
+        if (stamp, offset) <= (stamps.get(partition, 0), offsets.get(partition, -1)):
             return True
-        self._shared.forwarded[partition] = offset
+        stamps[partition], offsets[partition] = stamp, offset
         return False
 
     def _tick(self, tick: Record, message: ConsumerRecord) -> None:
@@ -98,5 +115,6 @@ class Intake(Batch):
 
     def reached(self) -> Checkpoint:
         reached = super().reached()
+        self._shared.offset = self.position.offset
         reached.shared = pack(self._shared)
         return reached

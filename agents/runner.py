@@ -1,75 +1,82 @@
 """The order that loses nothing, for every agent: load, compute, send, then store.
 
-The runner keeps no state of its own. Each batch starts from the checkpoint in Redis, so after
-any failure it is enough to seek back to that checkpoint.
+Each batch starts from the checkpoint in Redis, so after any failure it is enough to seek back to
+that checkpoint.
 """
 
 import asyncio
 import logging
 import time
+from contextlib import suppress
 
 from aiokafka import ConsumerRecord
 from aiokafka.errors import KafkaError
 
 from spallwatch.agents import metrics
-from spallwatch.agents.batch import Batch, Outbox, Outgoing
+from spallwatch.agents.batch import Batch
 from spallwatch.agents.intake import Intake
+from spallwatch.agents.recovery import Recovery
 from spallwatch.agents.sender import Sender
 from spallwatch.agents.stage import Agent
 from spallwatch.agents.transport import Fetch, Partitions
 from spallwatch.errors import Unavailable
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import Checkpoints
+from spallwatch.store.positions import CHECK_EVERY_S
 
 log = logging.getLogger(__name__)
 
-UPKEEP_S = 2.0
 RETRY_S = 1.0
 STARTS_BEFORE_CARE = 3  # process starts with no progress, before records are tried one by one
 CRASHES_PER_RECORD = 2  # one crash may be a coincidence
-_COPY_BYTES = 4 * 2**20
 
 
 class Runner:
     def __init__(self, agent: Agent, catalog: Catalog, source: Partitions, sender: Sender) -> None:
         self.agent, self.catalog, self.source, self.sender = agent, catalog, source, sender
         self.checkpoints = Checkpoints(catalog.settings, agent.name)
+        self.recovery = Recovery(agent, catalog, self.checkpoints)
         self.metrics = metrics.AgentMetrics(agent.name)
         self._log = logging.LoggerAdapter(log, {"agent": agent.name})
+        self._unfinished: list[Batch] = []
         self._starts: dict[int, int] = {}
         self._behind_s: dict[int, float] = {}
-        self._copied_at: dict[int, float] = {}
-        self._upkeep_due = 0.0
+        self._ends: dict[int, int] = {}
+        self._check_due = 0.0
         self._trouble: str | None = "starting"
 
     async def handle(self, fetch: Fetch) -> None:
         """Process a fetch. An outage is waited out; anything else ends the process."""
         try:
-            await self._process(fetch)
-            if time.monotonic() >= self._upkeep_due:
+            checking = time.monotonic() >= self._check_due
+            moved = checking and await self._check()
+            await self._finish()
+            for partition, messages in {} if moved else fetch.messages.items():
+                if batch := await self._compute(partition, messages, fetch.sought.get(partition)):
+                    self._unfinished.append(batch)
+            await self._finish()
+            if checking:
                 await self._upkeep()
         except (Unavailable, KafkaError, TimeoutError) as error:
             if self._trouble != (trouble := str(error) or "Kafka does not answer"):
-                self._log.warning("waiting, and will repeat the unfinished batch: %s", trouble)
-            self._trouble, self._upkeep_due = trouble, 0.0
+                self._log.warning("waiting, and will then finish the batch: %s", trouble)
+            self._trouble, self._check_due = trouble, 0.0
+            with suppress(Unavailable):
+                await asyncio.to_thread(self.checkpoints.say_stuck, trouble)
             await asyncio.sleep(RETRY_S)
 
-    async def _process(self, fetch: Fetch) -> None:
-        batches = []
-        for partition, messages in fetch.messages.items():
-            if batch := await self._compute(partition, messages, fetch.sought.get(partition)):
-                batches.append(batch)
-        outbox: Outbox = {}
-        for batch in batches:
-            for place, outgoing in batch.outbox.items():
-                outbox.setdefault(place, []).extend(outgoing)
-        await self.sender.send(outbox)
-        for batch in batches:
-            if self.checkpoints.commit(batch.partition, batch.start.offset, batch.reached()):
+    async def _finish(self) -> None:
+        """Send, then store. After a refusal this goes on where it stopped, and repeats nothing."""
+        await self.sender.send(batch.outbox for batch in self._unfinished)
+        while self._unfinished:
+            batch = self._unfinished[-1]
+            if self.checkpoints.commit(batch.partition, batch.start.position, batch.reached()):
+                self.recovery.furthest[batch.partition] = batch.position
                 self._starts[batch.partition] = 0
                 self.metrics.dead_letters.inc(batch.refused)
             else:  # Another worker has been here, or Redis has lost writes.
-                self._upkeep_due = 0.0
+                self._check_due = 0.0
+            self._unfinished.pop()
 
     async def _compute(
         self, partition: int, messages: list[ConsumerRecord], sought: int | None
@@ -77,20 +84,21 @@ class Runner:
         keys = {message.key for message in messages}
         # A message without a key is a tick, which concerns every asset.
         start = self.checkpoints.load(partition, None if None in keys else keys)
-        if start.offset is None:
-            self._upkeep_due = 0.0
+        furthest = self.recovery.furthest.get(partition)
+        if not start.stored or furthest is None or start.position < furthest:
+            self._check_due = 0.0
             return None
-        first, last = messages[0].offset, messages[-1].offset
-        if last < start.offset or (first > start.offset and sought != start.offset):
-            await self.source.seek(partition, start.offset)
+        offset, first, last = start.position.offset, messages[0].offset, messages[-1].offset
+        if last < offset or (first > offset and sought != offset):
+            await self.source.seek(partition, offset)
             return None
-        if first > start.offset and (lost := await self.source.first(partition) - start.offset) > 0:
-            self._log.error("%d records of partition %d expired unread", lost, partition)
-            self.metrics.expired.inc(lost)
+        # The log has a gap here: records have expired, or a transaction's marker is passed over.
+        if first > offset and await self._check():
+            return None
         began = time.perf_counter()
         kind = Intake if self.agent.source == "raw" else Batch
         batch = kind(self.agent, self.catalog, partition, start)
-        messages = [message for message in messages if message.offset >= start.offset]
+        messages = [message for message in messages if message.offset >= offset]
         if partition not in self._starts:
             self._starts[partition] = self.checkpoints.count(partition, "starts")
         for message in messages:
@@ -114,54 +122,28 @@ class Runner:
         finally:
             self.checkpoints.forget(batch.partition, mark)
 
+    async def _check(self) -> bool:
+        """Mend what a restore or expiry has done. True if that has moved a checkpoint."""
+        began = time.monotonic()
+        found = await asyncio.to_thread(self.recovery.check, self.source.assigned())
+        self._ends = {p: at.position.offset + at.waiting for p, at in found.items()}
+        self._unfinished = [
+            batch
+            for batch in self._unfinished
+            if batch.partition in found and found[batch.partition].position == batch.start.position
+        ]
+        self._check_due = began + CHECK_EVERY_S
+        return any(at.restored or at.expired for at in found.values())
+
     async def _upkeep(self) -> None:
-        """Bring the consumer back to the checkpoints, copy them to Kafka, and show life."""
-        partitions = self.source.assigned()
-        offsets = await self._offsets(partitions)
-        lags = await self.source.align(offsets)
-        await self._copy(offsets)
+        """Bring the consumer back to the checkpoints, show life, and copy them to Kafka."""
+        positions = {p: self.recovery.furthest[p] for p in self._ends}
+        await self.source.align(positions)
+        lags = {p: max(0, end - positions[p].offset) for p, end in self._ends.items()}
         self.checkpoints.beat({p: self._behind_s.get(p, 0.0) if lags[p] else 0.0 for p in lags})
+        if due := self.recovery.copy_due(positions):
+            await asyncio.to_thread(self.recovery.copy, due)
         self.metrics.alive(sum(lags.values()))
         if self._trouble:
             self._log.info("ready")
-        self._trouble, self._upkeep_due = None, time.monotonic() + UPKEEP_S
-
-    async def _offsets(self, partitions: list[int]) -> dict[int, int]:
-        offsets = self.checkpoints.offsets(partitions)
-        if missing := [partition for partition, offset in offsets.items() if offset is None]:
-            await asyncio.to_thread(self.catalog.documents.catch_up)
-            copies = await asyncio.to_thread(self.checkpoints.second_copies, missing)
-            for partition, copy in copies.items():
-                if copy.slots:
-                    self._log.warning(
-                        "Redis lacks partition %d: refilling it from Kafka", partition
-                    )
-                if self.agent.view:
-                    for asset, slot in copy.slots.items():
-                        copy.rows[asset] = self.agent.row(self.agent.unpack(slot.state))
-                self.checkpoints.commit(partition, None, copy)
-            offsets = self.checkpoints.offsets(partitions)
-        return {partition: offset for partition, offset in offsets.items() if offset is not None}
-
-    async def _copy(self, offsets: dict[int, int]) -> None:
-        """Write what has changed to the `checkpoints` topic, every `snapshot_s`."""
-        now, homes = time.monotonic(), self.catalog.layout.partitions
-        every_s = self.catalog.settings.snapshot_s
-        due = [
-            p for p in offsets if p < homes and now - self._copied_at.get(p, -every_s) >= every_s
-        ]
-        for partition, copied in self.checkpoints.copied(due).items():
-            if offsets[partition] == (copied or 0):
-                continue
-            start, pending, size = self.checkpoints.load(partition, ()), [], 0
-            for key, value in self.checkpoints.changed_since(partition, copied or 0):
-                pending.append(Outgoing(key, value))
-                if (size := size + len(value)) > _COPY_BYTES:
-                    await self.sender.send({("checkpoints", partition): pending})
-                    pending, size = [], 0
-            # Had Redis lost writes meanwhile, the marker would claim more than the slots hold.
-            if start.offset and self.checkpoints.offsets([partition])[partition] == start.offset:
-                pending.append(Outgoing(*self.checkpoints.marker(start)))
-                await self.sender.send({("checkpoints", partition): pending})
-                self.checkpoints.mark_copied(partition, start.offset)
-                self._copied_at[partition] = now
+        self._trouble = None

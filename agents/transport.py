@@ -24,6 +24,7 @@ from faust.types import TP, ConsumerMessage
 from spallwatch.errors import Unavailable
 from spallwatch.settings import Settings
 from spallwatch.store.kafka import REQUEST_TIMEOUT_S, connection
+from spallwatch.store.positions import Position
 
 logging.getLogger(__name__).setLevel(logging.WARNING)  # Faust narrates through it.
 
@@ -138,13 +139,9 @@ class Partitions:
     async def seek(self, partition: int, offset: int) -> None:
         await self._call(self._seek, partition, offset)
 
-    async def first(self, partition: int) -> int:
-        """The oldest offset that retention has left."""
-        return await self._call(self._first, partition)
-
-    async def align(self, offsets: dict[int, int]) -> dict[int, int]:
-        """Stand at these offsets, and publish them as the group's. Returns each partition's lag."""
-        return await self._call(self._align, offsets)
+    async def align(self, positions: Mapping[int, Position]) -> None:
+        """Stand at these positions, and publish them as the group's."""
+        await self._call(self._align, positions)
 
     async def _call(self, method: Any, *args: Any) -> Any:
         thread: Any = self._consumer._thread
@@ -163,26 +160,11 @@ class Partitions:
         kafka.seek(TopicPartition(self._topic, partition), offset)
         self._consumer.sought[partition] = offset
 
-    async def _first(self, kafka: AIOKafkaConsumer, partition: int) -> int:
-        tp = TopicPartition(self._topic, partition)
-        return int((await kafka.beginning_offsets([tp]))[tp])
-
-    async def _align(self, kafka: AIOKafkaConsumer, offsets: dict[int, int]) -> dict[int, int]:
-        wanted = {TopicPartition(self._topic, p): offset for p, offset in offsets.items()}
-        lags = {}
-        for tp, offset in wanted.items():
-            if await kafka.position(tp) != offset:
-                await self._seek(kafka, tp.partition, offset)
-            end = kafka.highwater(tp)
-            if end is None or end < offset:
-                end = (await kafka.end_offsets([tp]))[tp]
-            if end < offset:
-                raise Unavailable(
-                    f"{tp.topic} partition {tp.partition} ends at {end}, before its checkpoint at "
-                    f"{offset}: Kafka has lost records. Back up, and restore under a new prefix."
-                )
-            lags[tp.partition] = end - offset
+    async def _align(self, kafka: AIOKafkaConsumer, positions: Mapping[int, Position]) -> None:
+        wanted = {TopicPartition(self._topic, p): at for p, at in positions.items()}
+        for tp, at in wanted.items():
+            if await kafka.position(tp) != at.offset:
+                await self._seek(kafka, tp.partition, at.offset)
         if wanted:
-            with suppress(CommitFailedError):  # only for Kafka's own lag tools
-                await kafka.commit(wanted)
-        return lags
+            with suppress(CommitFailedError):  # The group's offsets may trail.
+                await kafka.commit({tp: (at.offset, str(at.stamp)) for tp, at in wanted.items()})

@@ -24,6 +24,7 @@ from spallwatch.stack.redis import Redis
 from spallwatch.store.checkpoints import Checkpoint, Checkpoints, Slot
 from spallwatch.store.kafka import home_partition
 from spallwatch.store.lag import lags
+from spallwatch.store.positions import Position
 from spallwatch.store.setup import remove
 
 FACTS = Facts(site="rig", kind="pronostia", rpm=1800, orders=orders_for("pronostia"))
@@ -62,7 +63,7 @@ class Load:
             client = stack.enter_context(Client(settings))
             client.register({f"asset-{asset}": FACTS for asset in range(assets)})
             for agent in AGENTS:
-                starts = [Checkpoint(0) for _ in range(settings.partitions)]
+                starts = [Checkpoint(Position()) for _ in range(settings.partitions)]
                 for asset in range(assets):
                     name, state = f"asset-{asset}", self.states[_age(asset)][agent.name]
                     starts[home_partition(name.encode(), len(starts))].slots[name] = Slot(
@@ -130,4 +131,4 @@ def send(client: Client, records: Iterator[Record], count: int) -> None:
 def finished(client: Client) -> Callable[[], int]:
     """Counts the measurements that the last agent has taken in."""
     checkpoints, partitions = Checkpoints(client.settings, "alert"), client.settings.partitions
-    return lambda: sum(at or 0 for at in checkpoints.offsets(range(partitions)).values())
+    return lambda: sum(at.offset for at in checkpoints.positions(range(partitions)).values())

@@ -31,6 +31,7 @@ from spallwatch.stack.kafka import Kafka
 from spallwatch.stack.redis import Redis
 from spallwatch.store.checkpoints import Checkpoint, Checkpoints
 from spallwatch.store.lag import SOURCES
+from spallwatch.store.positions import Position
 from spallwatch.store.setup import prepare
 
 ASSETS = 10_000
@@ -106,7 +107,7 @@ def _fill(settings: Settings) -> None:
         }
     )
     rows = {name: msgspec.json.encode(views[n % 10]) for n, name in enumerate(names)}
-    Checkpoints(settings, "alert").commit(0, None, Checkpoint(0, rows=rows))
+    Checkpoints(settings, "alert").commit(0, None, Checkpoint(Position(), rows=rows))
 
     life = pa.Table.from_pylist([trend_row(o.rul) for o in worn], TRENDS.schema)
     year = life.take(np.arange(YEAR) * len(worn) // YEAR)

@@ -27,3 +27,16 @@ def command(settings: "Settings", file: Path) -> None:
     watches = {asset: AGENT.unpack(slot.state) for asset, slot in backup.slots["alert"].items()}
     restore(settings, backup, {asset: AGENT.row(watch) for asset, watch in watches.items()})
     click.echo(f"Prefix {settings.prefix} has {backup.summary}, as of {iso(backup.time)}.")
+    if backup.webhook_secret:
+        _restore_secret(settings.webhook_secret_file, backup.webhook_secret)
+
+
+def _restore_secret(path: Path, secret: str) -> None:
+    from spallwatch.stack.server import write_private
+
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():
+        write_private(path, secret)
+    elif path.read_text().strip() != secret:
+        write_private(beside := path.with_suffix(".restored"), secret)
+        click.echo(f"{path} holds another secret, which stays. The backup's is in {beside}.")

@@ -2,16 +2,13 @@
 
 import atexit
 import functools
-import time as clock
 import uuid
 import weakref
-from collections import OrderedDict
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from kafka import TopicPartition
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
@@ -32,10 +29,10 @@ from spallwatch.schemas.measurement import (
 from spallwatch.schemas.units import unit_name
 from spallwatch.settings import Settings, load_settings
 from spallwatch.store.catalog import Catalog
-from spallwatch.store.kafka import Reader, Writer, home_partition
+from spallwatch.store.kafka import Writer, home_partition
 from spallwatch.store.setup import open_catalog
+from spallwatch.store.subscription import Subscription
 
-_REMEMBERED_IDS = 100_000  # far more than the one batch that a restarted agent sends again
 _subscriptions: weakref.WeakSet[Generator[Record, None, None]] = weakref.WeakSet()
 
 
@@ -161,14 +158,8 @@ class Client:
             raise BadInput(f"start is 'now' or 'beginning', not {start!r}")
         if name is not None:
             check_name(name, "subscriber's name")
-        catalog = self.catalog
-        reader = Reader(self.settings, topic, group=name and f"subscriber.{name}")
-        if start == "now":
-            new = {p: end for p, end in reader.ends().items() if not reader.has_committed(p)}
-            reader.seek(new)
-            if name and new:
-                reader.commit(new)
-        records = _follow(reader, catalog, name is not None, idle_s)
+        subscription = Subscription(self.catalog, topic, name, from_beginning=start == "beginning")
+        records = subscription.records(idle_s)
         _subscriptions.add(records)
         return records
 
@@ -187,42 +178,3 @@ class Client:
         if writer := vars(self).pop("_writer", None):
             atexit.unregister(self.close)
             writer.__exit__(*outcome)
-
-
-def _follow(
-    reader: Reader, catalog: Catalog, named: bool, idle_s: float | None
-) -> Generator[Record, None, None]:
-    seen: OrderedDict[str, None] = OrderedDict()
-    handled: dict[TopicPartition, int] = {}
-    heard = clock.monotonic()
-    try:
-        while idle_s is None or clock.monotonic() - heard < idle_s:
-            for message in reader.poll(min(1.0, idle_s or 1.0)):
-                if record := _news(message.value, catalog, seen):
-                    yield record
-                    heard = clock.monotonic()
-                if named:
-                    handled[TopicPartition(message.topic, message.partition)] = message.offset + 1
-            if handled:
-                reader.commit(handled)
-                handled.clear()
-    finally:
-        with reader:
-            if handled:
-                reader.commit(handled)
-
-
-def _news(data: bytes, catalog: Catalog, seen: OrderedDict[str, None]) -> Record | None:
-    try:
-        record = catalog.decode(data)
-    except BadInput:
-        return None  # The agent that reads this topic reports it as a dead letter.
-    if record["type"] == "Tick":
-        return None
-    raw = record["type"] == "Measurement"
-    if (id_ := measurement_id(record) if raw else record.get("head", record)["id"]) in seen:
-        return None
-    seen[id_] = None
-    if len(seen) > _REMEMBERED_IDS:
-        seen.popitem(last=False)
-    return record

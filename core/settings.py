@@ -68,6 +68,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     def archive_folder(self) -> Path:
         return self.archive or self.home / "archive" / self.prefix
 
+    @property
+    def webhook_secret_file(self) -> Path:
+        return self.home / "webhook-secret"
+
     def topic(self, name: str) -> str:
         """The full name of a topic or consumer group."""
         return f"{self.prefix}.{name}"

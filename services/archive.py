@@ -2,18 +2,23 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
+from kafka import TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
 
-from spallwatch.errors import BadInput
+from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.measurement import check_time
 from spallwatch.services.archive_upkeep import compact, sweep
 from spallwatch.services.archive_writer import FULL_BYTES, ArchiveWriter
 from spallwatch.settings import Settings
 from spallwatch.store.catalog import Catalog
-from spallwatch.store.kafka import Reader
+from spallwatch.store.follower import Follower
+from spallwatch.store.outputs import Outputs
+from spallwatch.store.positions import Position
+from spallwatch.store.repeats import origin_of
 from spallwatch.store.setup import open_catalog
 
 log = logging.getLogger(__name__)
@@ -29,49 +34,67 @@ def archive(settings: Settings, writer: ArchiveWriter, *, once: bool = False) ->
     """Archive for ever, or what the topics hold now. Safe to call again after Unavailable."""
     catalog = open_catalog(settings)
     writer.follow(catalog.layout.log)
-    offsets = writer.state.offsets
-    with Reader(settings, *TOPICS) as reader:
-        reader.seek({p: offsets[_name(*p)] for p in reader.partitions if _name(*p) in offsets})
+    with Follower(settings, tuple(TOPICS), _stored_positions(writer), "the archive") as follower:
         log.info("Archiving to %s", writer.root)
         if once:
-            for message in reader.to_end():
-                _take(writer, catalog, message)
-            _commit(writer)
+            for message in follower.to_end():
+                _take(writer, catalog, follower, message)
+            _commit(writer, follower)
             for _ in sweep(writer, settings, time.time()):
                 pass
-        else:
-            _follow(settings, writer, catalog, reader)
+            return
+        outputs = Outputs(settings)
+        try:
+            _follow(writer, catalog, follower, outputs)
+        except OSError as error:  # such as a full disk
+            _beat(outputs, follower.positions, error.strerror)
+            raise
 
 
-def _follow(settings: Settings, writer: ArchiveWriter, catalog: Catalog, reader: Reader) -> None:
-    committed, swept = time.monotonic(), -float(_SWEEP_S)
+def _follow(writer: ArchiveWriter, catalog: Catalog, follower: Follower, outputs: Outputs) -> None:
+    committed, swept = -float(_COMMIT_S), -float(_SWEEP_S)
     sweeping: Iterator[None] | None = None
     while True:
-        for message in reader.poll(0.05 if sweeping else 0.5):
-            _take(writer, catalog, message)
+        for message in follower.poll(0.05 if sweeping else 0.5):
+            _take(writer, catalog, follower, message)
         now = time.monotonic()
-        if writer.buffered_bytes and now - committed >= _COMMIT_S:
-            _commit(writer)
+        if now - committed >= _COMMIT_S:
+            _commit(writer, follower)
+            _beat(outputs, follower.positions)
             committed = now
         if sweeping is None and now - swept >= _SWEEP_S:
-            sweeping, swept = sweep(writer, settings, time.time()), now
+            sweeping, swept = sweep(writer, catalog.settings, time.time()), now
         if sweeping and not any(time.monotonic() - now > _SWEEP_STEP_S for _ in sweeping):
             sweeping = None
+
+
+def _beat(
+    outputs: Outputs, positions: Mapping[TopicPartition, Position], trouble: str | None = None
+) -> None:
+    with suppress(Unavailable):  # The archive needs no Redis, and `status` reports its outage.
+        outputs.beat("archive", "the archive", positions, trouble)
+
+
+def _stored_positions(writer: ArchiveWriter) -> dict[TopicPartition, Position]:
+    found = {}
+    for name, offset in writer.state.offsets.items():
+        topic, _, number = name.rpartition("/")
+        stamp = writer.state.stamps.get(name, 0)
+        found[TopicPartition(topic, int(number))] = Position(stamp, offset)
+    return found
 
 
 def _name(topic: str, partition: int) -> str:
     return f"{topic}/{partition}"
 
 
-def _take(writer: ArchiveWriter, catalog: Catalog, message: ConsumerRecord) -> None:
-    name, offsets = _name(message.topic, message.partition), writer.state.offsets
-    if (missed := message.offset - offsets.get(name, message.offset)) > 0:
-        log.warning("Kafka deleted %d records of %s before they were archived.", missed, name)
-    if record := wanted(catalog, message):
-        writer.add(record)
-    offsets[name] = message.offset + 1
+def _take(
+    writer: ArchiveWriter, catalog: Catalog, follower: Follower, message: ConsumerRecord
+) -> None:
     if writer.buffered_bytes >= FULL_BYTES:
-        _commit(writer)
+        _commit(writer, follower)
+    if record := wanted(catalog, message):
+        writer.add(record, origin_of(message.headers))
 
 
 def wanted(catalog: Catalog, message: ConsumerRecord) -> Record | None:
@@ -88,7 +111,11 @@ def wanted(catalog: Catalog, message: ConsumerRecord) -> Record | None:
     return record
 
 
-def _commit(writer: ArchiveWriter) -> None:
-    writer.commit()
+def _commit(writer: ArchiveWriter, follower: Follower) -> None:
+    offsets = {_name(*partition): at.offset for partition, at in follower.positions.items()}
+    if writer.buffered_bytes or offsets != writer.state.offsets:
+        writer.state.offsets = offsets
+        writer.state.stamps = {_name(*p): at.stamp for p, at in follower.positions.items()}
+        writer.commit()
     while writer.touched:
         compact(writer, *writer.touched.pop(), time.time())  # A merge touches it again.

@@ -74,8 +74,11 @@ class Table:
     def tidy(self, pieces: Sequence[pa.Table]) -> pa.Table:
         """The pieces as one table, in order and without duplicates."""
         rows = pa.concat_tables(pieces, promote_options="permissive")
-        order = pc.sort_indices(rows, [(name, "ascending") for name in self.order])
-        keys, distinct = rows.select(self.order).take(order), np.zeros(len(rows), bool)
+        keys = pa.table(
+            {n: rows[n].fill_null(0) if rows[n].null_count else rows[n] for n in self.order}
+        )
+        order = pc.sort_indices(keys, [(name, "ascending") for name in self.order])
+        keys, distinct = keys.take(order), np.zeros(len(rows), bool)
         for column in keys.columns:
             distinct[:-1] |= pc.not_equal(column[1:], column[:-1]).to_numpy()
         distinct[-1:] = True
@@ -139,7 +142,7 @@ NOTICES = Table(
     "Notice",
     "month",
     lambda: [*_fields("Notice"), pa.field("after", TIME)],
-    order=("asset", "number", "id"),
+    order=("asset", "after", "number", "id"),  # A restore can set the numbers back.
 )
 ALERTS = Table(
     "alerts",

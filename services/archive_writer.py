@@ -33,18 +33,33 @@ from spallwatch.services.archive_tables import (
     Table,
     trend_row,
 )
+from spallwatch.services.history import History
+from spallwatch.store import repeats
+from spallwatch.store.positions import Position
 
 FULL_BYTES = 16 * 2**20  # of rows in memory: a file this large is not merged again
 _ROW_BYTES = 2000  # a row without samples, as Python objects
-_REMEMBERED_ALERTS = 10_000  # more than the one batch that a restarted agent sends again
+_REMEMBERED_IDS = 10_000  # more than a restarted agent sends again
+
+
+class Reached(msgspec.Struct, array_like=True):
+    """How far one table has come with one asset."""
+
+    number: int = 0  # of the last record
+    after: int | None = None  # the time of the last measurement, which the next notice follows
+    time: int = -1  # the latest of those times
+    origin: Position = Position()
+
+    def __post_init__(self) -> None:
+        self.time = max(self.time, self.after or -1)
 
 
 class State(msgspec.Struct):
     log: str = ""  # the Kafka log that the offsets count
     offsets: dict[str, int] = {}  # "topic/partition" -> the next to read
-    # Per table and asset: the last record's number, and the last measurement's time.
-    reached: dict[str, dict[str, tuple[int, int | None]]] = {}
-    alerts: dict[str, int] = {}  # the latest ids, with their sequence numbers
+    stamps: dict[str, int] = {}  # the rest of each of those positions
+    reached: dict[str, dict[str, Reached]] = {}  # per table and asset
+    alerts: dict[str, int] = {}  # the latest ids of alerts and notices, with sequence numbers
     serial: int = 0  # numbers files and alerts
     placing: dict[str, str] = {}  # staged file -> its place
     deleting: list[str] = []
@@ -96,40 +111,51 @@ class ArchiveWriter:
     def follow(self, log: str) -> None:
         """Name the Kafka log. In a new one, offsets and numbers begin again."""
         if log != self.state.log:
-            self.state.log, self.state.offsets = log, {}
-            for reached in self.state.reached.values():
-                reached.update({asset: (0, time) for asset, (_, time) in reached.items()})
+            self.state.log, self.state.offsets, self.state.stamps = log, {}, {}
+            for table in self.state.reached.values():
+                for reached in table.values():
+                    reached.number = 0
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Record, origin: Position | None = None) -> None:
         """Buffer a Denoised, Prognosis, Notice or Alert record, unless it is a repeat."""
         if record["type"] == "Alert":
-            return self._add_alert(record)
-        table = MEASUREMENTS if record["type"] == "Denoised" else RESULTS
-        reached, row = (
-            self.state.reached.setdefault(table.name, {}),
-            record | record.get("head", {}),
-        )
-        number, after = reached.get(row["asset"], (0, None))
-        if row["number"] <= number:
+            if sequence := self._first_sight(record["id"]):
+                self._buffer(ALERTS, record | {"sequence": sequence})
             return
-        if record["type"] == "Notice":
-            # Its own time is the operator's clock, which says nothing of its place in the log.
-            self._buffer(NOTICES, row | {"after": after})
-        else:
+        table = MEASUREMENTS if record["type"] == "Denoised" else RESULTS
+        row, is_notice = record | record.get("head", {}), record["type"] == "Notice"
+        reached = self.state.reached.setdefault(table.name, {}).setdefault(row["asset"], Reached())
+        place = row["number"], None if is_notice else row["time"], origin
+        if (verdict := repeats.classify(reached, *place)) == "repeat":
+            return
+        repeats.advance(reached, *place)
+        if is_notice:
+            if self._first_sight(row["id"]):
+                # Its own time is the operator's clock, which says nothing of its place in the log.
+                self._buffer(NOTICES, row | {"after": reached.after})
+            return
+        reached.after = row["time"]
+        if verdict == "new" or not self._holds(table, row["asset"], row["time"]):
             row.pop("denoised", None)
             self._buffer(table, row)
-            after = row["time"]
             if table is RESULTS:
                 self._buffer(TRENDS, trend_row(record))
-        reached[row["asset"]] = row["number"], after
 
-    def _add_alert(self, alert: Record) -> None:
+    def _holds(self, table: Table, asset: str, time: int) -> bool:
+        """After a restore of the servers, a gateway may send again what the archive has kept."""
+        if any((row["asset"], row["time"]) == (asset, time) for row in self._rows.get(table, ())):
+            return True
+        return len(History(self.root).rows(table, [asset], time, time + 1, ["time"])) > 0
+
+    def _first_sight(self, id_: str) -> int | None:
+        """A sequence number, unless the id is known."""
         seen = self.state.alerts
-        if alert["id"] not in seen:
-            seen[alert["id"]] = sequence = self._next_serial()
-            self._buffer(ALERTS, alert | {"sequence": sequence})
-            if len(seen) > _REMEMBERED_ALERTS:
-                del seen[next(iter(seen))]
+        if id_ in seen:
+            return None
+        seen[id_] = sequence = self._next_serial()
+        if len(seen) > _REMEMBERED_IDS:
+            del seen[next(iter(seen))]
+        return sequence
 
     def _buffer(self, table: Table, row: Record) -> None:
         self._rows[table].append(row)

@@ -2,22 +2,24 @@
 
 import logging
 import time
-from collections import deque
 from collections.abc import Sequence
-from contextlib import closing
-from queue import SimpleQueue
+from contextlib import closing, suppress
+from queue import Empty, SimpleQueue
 from threading import Event, Thread
 
-from spallwatch.client import Client
+from spallwatch.errors import Unavailable
 from spallwatch.services.alerts import is_muted
 from spallwatch.services.courier import Courier
 from spallwatch.services.outages import persist
 from spallwatch.services.receivers import Receiver
 from spallwatch.settings import Settings
+from spallwatch.store.outputs import Outputs
+from spallwatch.store.setup import open_catalog
+from spallwatch.store.subscription import Subscription
 
 log = logging.getLogger(__name__)
 
-_REMEMBERED = 500  # one poll, whose position an outage of Kafka can keep from being stored
+_BEAT_S = 1
 _STOP_S = 1.5  # for a delivery under way to end and be recorded
 
 
@@ -25,21 +27,33 @@ def notify(settings: Settings, receivers: Sequence[Receiver]) -> None:
     """Run until interrupted."""
     stop: Event = Event()
     crashes: SimpleQueue[Exception] = SimpleQueue()
+    distinct = {receiver.name: receiver for receiver in receivers}
+    couriers = {name: Courier(settings, receiver, stop) for name, receiver in distinct.items()}
+    subscriptions: dict[str, Subscription] = {}
+    catalog, outputs = persist(lambda: open_catalog(settings)), Outputs(settings)
 
     def serve(receiver: Receiver) -> None:
-        handled: deque[str] = deque(maxlen=_REMEMBERED)
+        name = receiver.name
         try:
-            courier = Courier(settings, receiver, stop)
-            persist(lambda: _follow(settings, receiver, courier, handled))
+            subscriptions[name] = persist(
+                lambda: Subscription(catalog, "alerts", name, who=receiver.label)
+            )
+            _deliver(subscriptions[name], receiver, couriers[name])
         except Exception as error:
             crashes.put(error)
 
-    distinct = {receiver.name: receiver for receiver in receivers}.values()
-    threads = [Thread(target=serve, args=[receiver], daemon=True) for receiver in distinct]
+    threads = [Thread(target=serve, args=[one], daemon=True) for one in distinct.values()]
     try:
         for thread in threads:
             thread.start()
-        raise crashes.get()
+        while True:
+            with suppress(Empty):
+                raise crashes.get(timeout=_BEAT_S)
+            with suppress(Unavailable):  # `status` reports the outage itself.
+                outputs.forget("notify", keep=distinct)
+                for name, subscription in subscriptions.copy().items():
+                    positions = subscription.follower.positions.copy()
+                    outputs.beat(name, distinct[name].label, positions, couriers[name].trouble)
     finally:
         stop.set()
         deadline = time.monotonic() + _STOP_S
@@ -47,13 +61,10 @@ def notify(settings: Settings, receivers: Sequence[Receiver]) -> None:
             thread.join(max(0, deadline - time.monotonic()))
 
 
-def _follow(settings: Settings, receiver: Receiver, courier: Courier, handled: deque[str]) -> None:
-    with closing(Client(settings).subscribe(name=receiver.name)) as alerts:
+def _deliver(subscription: Subscription, receiver: Receiver, courier: Courier) -> None:
+    with closing(subscription.records()) as alerts:
         log.info("Delivering to %s", receiver.label)
         for alert in alerts:
-            if alert["type"] != "Alert" or alert["id"] in handled:
-                continue
-            wanted = alert in receiver.selection and not is_muted(alert)
-            if wanted and not courier.carry(alert):
+            wanted = alert["type"] == "Alert" and alert in receiver.selection
+            if wanted and not is_muted(alert) and not courier.carry(alert):
                 return  # It stays unhandled, and comes first after a restart.
-            handled.append(alert["id"])

@@ -29,6 +29,7 @@ from spallwatch.store.catalog import Catalog
 from spallwatch.store.dead_letters import DeadLetters
 from spallwatch.store.kafka import Reader, admin
 from spallwatch.store.lag import SOURCES, lags
+from spallwatch.store.repeats import origin_of
 from spallwatch.store.setup import prepare, remove
 
 log = logging.getLogger(__name__)
@@ -82,7 +83,7 @@ def from_kafka(live: Settings, request: Request) -> Iterator[History]:
                 with Reader(live, topic) as reader:
                     for message in reader.to_end():
                         if (record := wanted(catalog, message)) and _needed(record, request):
-                            writer.add(record)
+                            writer.add(record, origin_of(message.headers))
                         if writer.buffered_bytes >= FULL_BYTES:
                             writer.commit()
             writer.commit()

@@ -7,6 +7,7 @@ import tempfile
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -14,15 +15,19 @@ import msgspec
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas.measurement import now_us
 from spallwatch.settings import Settings
+from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import BEAT_LIFE_S, Checkpoint, Checkpoints, Slot
-from spallwatch.store.kafka import Writer, home_partition
+from spallwatch.store.kafka import Reader, Writer, home_partition
 from spallwatch.store.lag import SOURCES
+from spallwatch.store.positions import Position, committed
+from spallwatch.store.second_copy import SecondCopy
 from spallwatch.store.setup import prepare
 
-FORMAT = 1
+FORMAT = 2  # Format 1 lacks the notes and the secret.
 # The catalog's immutable documents. Old versions are kept, since archived results name them.
 _KINDS = ("schema", "model", "register", "configuration")
+_NOTES = ("folder", "mqtt")  # the bridges' hashes in Redis
 _UNREAD = -1  # the offset of a state that includes no record of its prefix's log
 
 
@@ -34,10 +39,16 @@ class Backup(msgspec.Struct):
     configuration: str  # the live one
     documents: dict[str, bytes]
     slots: dict[str, dict[str, Slot]]  # by agent, then by asset
+    notes: dict[str, dict[bytes, bytes]] = {}  # by their key, without the prefix
+    webhook_secret: str | None = None  # the one that was generated, never the setting
+
+    @property
+    def assets(self) -> set[str]:
+        return set().union(*self.slots.values())
 
     @property
     def summary(self) -> str:
-        assets = len(set().union(*self.slots.values()))
+        assets = len(self.assets)
         models = sum(name.startswith("model:") for name in self.documents)
         return f"the register, {models} models and the state of {assets} assets"
 
@@ -45,6 +56,7 @@ class Backup(msgspec.Struct):
         """Replaces the file in one step, so a failure leaves an older backup whole."""
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             with (draft := Path(folder) / path.name).open("wb") as file:
+                draft.chmod(0o600)  # It holds a secret.
                 file.write(b"spallwatch-backup %d\n" % FORMAT)
                 file.write(gzip.compress(msgspec.msgpack.encode(self), compresslevel=1))
                 file.flush()
@@ -56,7 +68,7 @@ class Backup(msgspec.Struct):
         with path.open("rb") as file:
             if not (head := re.fullmatch(rb"spallwatch-backup (\d+)\n", file.readline(40))):
                 raise BadInput(f"{path} is not a Spallwatch backup.")
-            if int(head[1]) != FORMAT:
+            if int(head[1]) > FORMAT:
                 raise BadInput(
                     f"{path} is a backup in format {int(head[1])}, and this Spallwatch reads "
                     f"format {FORMAT}: upgrade Spallwatch."
@@ -68,13 +80,13 @@ class Backup(msgspec.Struct):
 
 
 def take(settings: Settings) -> Backup:
-    """Reads only Redis, so it works while workers run, and after Kafka has been lost."""
+    """Takes all from Redis, so it works while workers run, and after Kafka has been lost."""
     catalog = Catalog(settings)
     documents = catalog.documents
-    if documents.cached("head") is None:
+    if documents.cached("head") is None or _lacks_state(catalog):
         raise Unavailable(
-            f"Redis holds nothing for prefix {settings.prefix}. If it has lost its data, "
-            "start a worker, which refills it from Kafka."
+            f"Redis holds nothing for prefix {settings.prefix}, or less than it did. If it has "
+            "lost its data, start a worker, which refills it from Kafka."
         )
     slots: dict[str, dict[str, Slot]] = {agent: {} for agent in SOURCES}
     # The last agent first. One that was ahead of an earlier agent would, after a restore, take
@@ -86,7 +98,42 @@ def take(settings: Settings) -> Backup:
     live = catalog.head().configuration
     names = [f"{kind}:{name}" for kind in _KINDS for name in documents.names(kind)]
     held = {name: document for name in names if (document := documents.cached(name))}
-    return Backup(now_us(), settings.prefix, live, held, slots)
+    with redis.reaching(settings):
+        keys = [k for kind in _NOTES for k in documents.redis.scan_iter(settings.key(kind, "*"))]
+        notes = {key.decode().partition(":")[2]: documents.redis.hgetall(key) for key in keys}
+    secret = settings.webhook_secret_file
+    generated = secret.read_text().strip() if secret.exists() else None
+    return Backup(now_us(), settings.prefix, live, held, slots, notes, generated)
+
+
+def _lacks_state(catalog: Catalog) -> bool:
+    """Whether Kafka knows that the agents had come further than Redis now says."""
+    with suppress(Unavailable):  # Then Redis has all that is left.
+        for agent, source in SOURCES.items():
+            with Reader(catalog.settings, source, group=agent) as reader:
+                trailing = {p.partition: at for p, at in committed(reader).items()}
+            checkpoints = Checkpoints(catalog.settings, agent)
+            partitions = range(catalog.layout.partitions)
+            held = checkpoints.positions(partitions)
+            copies = SecondCopy(checkpoints).read(set(partitions) - held.keys())
+            if any(held.get(p, Position()) < at for p, at in trailing.items()) or any(
+                copy.slots for copy in copies.values()
+            ):
+                return True
+    return False
+
+
+def check_replaces(backup: Backup, path: Path) -> None:
+    """An asset never leaves its prefix's state, so a backup that lacks one is the poorer."""
+    try:
+        older = Backup.read(path)
+    except BadInput:
+        return
+    if older.prefix == backup.prefix and (missing := older.assets - backup.assets):
+        raise BadInput(
+            f"{path} holds the state of {len(missing)} assets that Redis now lacks, so it is kept. "
+            "Restore it, or give the new backup another name."
+        )
 
 
 def restore(settings: Settings, backup: Backup, rows: Mapping[str, bytes]) -> None:
@@ -113,16 +160,19 @@ def restore(settings: Settings, backup: Backup, rows: Mapping[str, bytes]) -> No
             homes: dict[int, dict[str, Slot]] = defaultdict(dict)
             for asset, slot in backup.slots.get(agent, {}).items():
                 home = home_partition(asset.encode(), len(partitions))
-                homes[home][asset] = Slot(_UNREAD, slot.number, slot.state)
+                homes[home][asset] = Slot(_UNREAD, slot.number, slot.state, slot.time)
             checkpoints = Checkpoints(settings, agent)
             for partition, slots in homes.items():
                 old = present[agent][partition]
                 shown = {asset: rows[asset] for asset in slots} if agent == "alert" else {}
-                reached = Checkpoint(old.offset or 0, old.shared, slots, shown)
-                if not checkpoints.commit(partition, old.offset, reached):
+                reached = Checkpoint(old.position, old.shared, slots, shown)
+                if not checkpoints.commit(partition, old.position if old.stored else None, reached):
                     raise Unavailable("A worker started during the restore. Stop it and try again.")
-                for key, value in checkpoints.changed_since(partition, 0):  # the second copy
-                    writer.send("checkpoints", partition, key, value)
+                SecondCopy(checkpoints).send_slots(writer, partition)
+    with redis.reaching(settings):
+        for key, fields in backup.notes.items():
+            if fields:
+                catalog.documents.redis.hset(settings.key(key), mapping=fields)
 
 
 def _unused(checkpoints: Checkpoints, partitions: range) -> dict[int, Checkpoint]:

@@ -14,6 +14,7 @@ from spallwatch.models.artefact import Artefact
 from spallwatch.schemas import codec, limits
 from spallwatch.schemas.codec import Record
 from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import now_us
 from spallwatch.settings import Settings
 from spallwatch.store.documents import FORMAT, Documents, Layout
 from spallwatch.store.kafka import Writer
@@ -125,6 +126,12 @@ class Catalog:
     def has_revision(self, revision: int, configuration: str) -> bool:
         return self.documents.get(f"revision:{revision}") == configuration.encode()
 
+    def head_at(self, time_ms: int) -> Head:
+        """The revision that was the live one then."""
+        revisions = map(int, self.documents.names("revision"))
+        revision = max((found for found in revisions if found <= time_ms), default=0)
+        return Head(revision, (self.documents.cached(f"revision:{revision}") or b"").decode())
+
     def versions(self) -> list[str]:
         """Of every stored model."""
         self.head()  # Refills an emptied Redis.
@@ -171,8 +178,10 @@ class Catalog:
             documents[f"configuration:{(version := _version(text))}"] = text
             documents = {n: d for n, d in documents.items() if self.documents.cached(n) != d}
             if version != head.configuration:
-                documents[f"revision:{head.revision + 1}"] = version.encode()
-                documents["head"] = msgspec.json.encode(Head(head.revision + 1, version))
+                # The time in ms, so that a restored catalog never gives out a revision again.
+                revision = max(head.revision + 1, now_us() // 1000)
+                documents[f"revision:{revision}"] = version.encode()
+                documents["head"] = msgspec.json.encode(Head(revision, version))
             if documents:
                 self.documents.put(documents)
                 with Writer(self.settings) as writer:

@@ -1,7 +1,7 @@
-"""An agent's state in Redis, stored with the offset that it stands at.
+"""An agent's state in Redis, stored with the position that it stands at.
 
-One hash per partition holds the fields `offset`, `shared`, `copied`, and `@<asset>` for each
-asset. The `checkpoints` topic holds a second copy, from which an emptied Redis is refilled.
+One hash per partition holds the position (`offset` and `offset-stamp`), `shared`, `@<asset>` for
+each asset, and notes on the second copy.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,23 +11,25 @@ import msgspec
 
 from spallwatch.settings import Settings
 from spallwatch.store import redis
-from spallwatch.store.kafka import Reader
+from spallwatch.store.positions import Position
 
 BEAT_LIFE_S = 20  # ten missed beats
 
-# Stores nothing unless the offset is the one that the batch began at. That fences out a former
+# Stores nothing unless the position is the one that the batch began at. That fences out a former
 # owner, and notices writes that Redis has lost.
 _COMMIT = """
-if (redis.call('HGET', KEYS[1], 'offset') or '') ~= ARGV[1] then return 0 end
-local rows = 5 + 2 * ARGV[4]
-for i = 5, rows - 1, 2 do redis.call('HSET', KEYS[1], '@' .. ARGV[i], ARGV[i + 1]) end
+local held = redis.call('HMGET', KEYS[1], 'offset', 'offset-stamp')
+if (held[1] or '') ~= ARGV[2] or (held[2] or '0') ~= ARGV[1] then return 0 end
+local rows = 7 + 2 * ARGV[6]
+for i = 7, rows - 1, 2 do redis.call('HSET', KEYS[1], '@' .. ARGV[i], ARGV[i + 1]) end
 local now = redis.call('TIME')[1]
 for i = rows, #ARGV, 2 do
   if ARGV[i + 1] == '' then redis.call('HDEL', KEYS[2], ARGV[i])
   else redis.call('HSET', KEYS[2], ARGV[i], ARGV[i + 1]) end
   redis.call('ZADD', KEYS[3], now, ARGV[i])
 end
-redis.call('HSET', KEYS[1], 'offset', ARGV[2], 'shared', ARGV[3], 'starts', 0)
+redis.call('HSET', KEYS[1], 'offset-stamp', ARGV[3], 'offset', ARGV[4], 'shared', ARGV[5],
+  'starts', 0)
 return 1
 """
 
@@ -38,6 +40,8 @@ class Slot(msgspec.Struct, array_like=True):
     offset: int = -1  # of the last input record that it includes
     number: int = 0  # of the last numbered record
     state: bytes = b""  # packed; empty for a new asset
+    time: int = -1  # of the latest measurement
+    origin: Position = Position()  # in `raw`, of the latest record
 
 
 encode_slot = msgspec.msgpack.Encoder().encode
@@ -48,10 +52,11 @@ decode_slot = msgspec.msgpack.Decoder(Slot).decode
 class Checkpoint:
     """A partition's position, and the slots of some or all of its assets."""
 
-    offset: int | None = None  # the next record to read; None where Redis holds nothing
+    position: Position
     shared: bytes = b""  # state that belongs to the partition, not to an asset
     slots: dict[str, Slot] = field(default_factory=dict)
     rows: dict[str, bytes] = field(default_factory=dict)  # for the fleet view; empty removes
+    stored: bool = True  # False where Redis holds nothing for the partition
 
 
 class Checkpoints:
@@ -63,16 +68,20 @@ class Checkpoints:
     def _key(self, partition: int) -> str:
         return self.settings.key("checkpoint", self.agent, partition)
 
-    def _fields(self, partitions: Iterable[int], name: str) -> dict[int, int | None]:
+    def positions(self, partitions: Iterable[int], name: str = "offset") -> dict[int, Position]:
+        """The checkpoints' positions, or those noted under another name, where Redis has them."""
         partitions, pipe = list(partitions), self._redis.pipeline(transaction=False)
         for partition in partitions:
-            pipe.hget(self._key(partition), name)
+            pipe.hmget(self._key(partition), f"{name}-stamp", name)
         with redis.reaching(self.settings):
-            values = pipe.execute()
-        return {p: None if v is None else int(v) for p, v in zip(partitions, values, strict=True)}
+            held = zip(partitions, pipe.execute(), strict=True)
+        return {p: Position(int(stamp or 0), int(offset)) for p, (stamp, offset) in held if offset}
 
-    def offsets(self, partitions: Iterable[int]) -> dict[int, int | None]:
-        return self._fields(partitions, "offset")
+    def note(self, partition: int, **positions: Position) -> None:
+        fields = {f"{name}-stamp": at.stamp for name, at in positions.items()}
+        fields |= {name: at.offset for name, at in positions.items()}
+        with redis.reaching(self.settings):
+            self._redis.hset(self._key(partition), mapping=fields)
 
     def load(self, partition: int, assets: Iterable[bytes] | None = None) -> Checkpoint:
         """The position with those assets' slots, or with all, as they stood at one instant."""
@@ -80,21 +89,22 @@ class Checkpoints:
             if assets is None:
                 held = self._redis.hgetall(self._key(partition))
             else:
-                names = [b"offset", b"shared", *(b"@" + asset for asset in assets)]
+                names = [b"offset", b"offset-stamp", b"shared", *(b"@" + asset for asset in assets)]
                 held = dict(zip(names, self._redis.hmget(self._key(partition), names), strict=True))
         return Checkpoint(
-            None if held.get(b"offset") is None else int(held[b"offset"]),
+            Position(int(held.get(b"offset-stamp") or 0), int(held.get(b"offset") or 0)),
             held.get(b"shared") or b"",
             {
                 n[1:].decode(): decode_slot(slot)
                 for n, slot in held.items()
                 if slot and n[:1] == b"@"
             },
+            stored=held.get(b"offset") is not None,
         )
 
-    def commit(self, partition: int, began_at: int | None, reached: Checkpoint) -> bool:
-        """Store state, view and offset in one step. False if the offset is no longer `began_at`."""
-        arguments: list[object] = ["" if began_at is None else began_at, reached.offset]
+    def commit(self, partition: int, began_at: Position | None, reached: Checkpoint) -> bool:
+        """Store state, view and position in one step. False if Redis has left `began_at`."""
+        arguments: list[object] = [*(began_at or (0, "")), *reached.position]
         arguments += reached.shared, len(reached.slots)
         for asset, slot in reached.slots.items():
             arguments += asset, encode_slot(slot)
@@ -109,9 +119,9 @@ class Checkpoints:
         with redis.reaching(self.settings):
             return int(self._redis.hincrby(self._key(partition), name))
 
-    def forget(self, partition: int, name: str) -> None:
+    def forget(self, partition: int, *names: str) -> None:
         with redis.reaching(self.settings):
-            self._redis.hdel(self._key(partition), name)
+            self._redis.hdel(self._key(partition), *names)
 
     def beat(self, behind_s: Mapping[int, float]) -> None:
         """Say that these partitions are being served, and how long their records had waited."""
@@ -133,38 +143,19 @@ class Checkpoints:
             beats = self._redis.mget([f"{self._key(p)}:behind" for p in partitions])
         return None if None in beats else max(map(float, beats))
 
-    def copied(self, partitions: Iterable[int]) -> dict[int, int | None]:
-        """The offset that each partition's second copy stands at."""
-        return self._fields(partitions, "copied")
-
-    def mark_copied(self, partition: int, offset: int) -> None:
+    def say_stuck(self, cause: str) -> None:
         with redis.reaching(self.settings):
-            self._redis.hset(self._key(partition), "copied", offset)
+            self._redis.set(self.settings.key("stuck", self.agent), cause, ex=BEAT_LIFE_S)
+
+    def stuck(self) -> str | None:
+        """What a worker has lately been waiting for in vain."""
+        with redis.reaching(self.settings):
+            cause: bytes | None = self._redis.get(self.settings.key("stuck", self.agent))
+        return cause.decode() if cause else None
 
     def changed_since(self, partition: int, offset: int) -> Iterator[tuple[bytes, bytes]]:
-        """The second copy's key and value for each asset changed at or after that offset."""
+        """The field's name and packed slot of each asset changed at or after that offset."""
         with redis.reaching(self.settings):
             for name, slot in self._redis.hscan_iter(self._key(partition), "@*", count=200):
                 if not offset or decode_slot(slot).offset >= offset:
-                    yield f"{self.agent}/".encode() + name, slot
-
-    def marker(self, reached: Checkpoint) -> tuple[bytes, bytes]:
-        """The key and value that end a second copy: every slot before it is at least this far."""
-        assert reached.offset is not None
-        return f"{self.agent}/".encode(), encode_slot(Slot(reached.offset, 0, reached.shared))
-
-    def second_copies(self, partitions: Iterable[int]) -> Mapping[int, Checkpoint]:
-        """Read the second copy. A partition without one starts from the beginning of its log."""
-        prefix = f"{self.agent}/".encode()
-        found: dict[int, dict[str, Slot]] = {partition: {} for partition in partitions}
-        with Reader(self.settings, "checkpoints") as reader:
-            reader.keep(found)
-            for message in reader.to_end() if reader.partitions else ():
-                if message.key.startswith(prefix):
-                    slots, name = found[message.partition], message.key[len(prefix) + 1 :].decode()
-                    slot = decode_slot(message.value)
-                    # A former owner that wakes up may write an older state after a newer one.
-                    if slot.offset >= slots.get(name, Slot()).offset:
-                        slots[name] = slot
-        markers = {partition: slots.pop("", Slot(0)) for partition, slots in found.items()}
-        return {p: Checkpoint(m.offset, m.state, found[p]) for p, m in markers.items()}
+                    yield name, slot

@@ -8,9 +8,14 @@ from spallwatch.schemas.codec import TOPIC_TYPES, Record
 from spallwatch.settings import Settings
 from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog
-from spallwatch.store.kafka import Reader, Writer, reaching
+from spallwatch.store.kafka import Reader, Writer
 
 TOPIC = "dead-letters"
+
+
+def letter_key(letter: Record) -> str:
+    """An agent's letter is named by an offset, which a restored Kafka gives out again."""
+    return f"{letter['id']}@{letter['time']}" if letter["offset"] >= 0 else str(letter["id"])
 
 
 class DeadLetters:
@@ -22,8 +27,8 @@ class DeadLetters:
 
     def count(self) -> int:
         """How many the topic still holds, resent ones included."""
-        with Reader(self.settings, TOPIC) as reader, reaching(self.settings):
-            beginnings = reader.consumer.beginning_offsets(reader.partitions)
+        with Reader(self.settings, TOPIC) as reader:
+            beginnings = reader.beginnings()
             return sum(end - beginnings[partition] for partition, end in reader.ends().items())
 
     def __iter__(self) -> Iterator[Record]:
@@ -35,10 +40,11 @@ class DeadLetters:
             for message in reader.to_end():
                 with suppress(BadInput):  # a stranger's record on the topic is no letter
                     letter = self._catalog.decode(message.value)
-                    if letter["type"] == "DeadLetter" and letter["id"] not in seen:
-                        seen.add(letter["id"])
+                    if letter["type"] == "DeadLetter" and letter_key(letter) not in seen:
+                        seen.add(letter_key(letter))
                         asset = (letter["key"] or b"").decode(errors="replace")
-                        yield letter | {"asset": asset, "resent": letter["id"] in resent}
+                        was_resent = letter_key(letter) in resent or letter["id"] in resent
+                        yield letter | {"asset": asset, "resent": was_resent}
 
     def resend(self, letters: Iterable[Record]) -> int:
         """Put each record back where it was refused, and return how many there were."""
@@ -49,7 +55,7 @@ class DeadLetters:
                 if letter["value"] is not None and letter["topic"] in topics:
                     place = topics[letter["topic"]], letter["partition"]
                     writer.send(*place, letter["key"], letter["value"])
-                    sent.append(letter["id"])
+                    sent.append(letter_key(letter))
         if sent:
             with redis.reaching(self.settings):
                 self._redis.sadd(self._resent, *sent)

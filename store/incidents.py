@@ -5,18 +5,34 @@ They are documents of the catalog, so they outlast the loss of either server.
 
 import logging
 from collections.abc import Mapping
+from typing import Literal
 
 import msgspec
+from kafka import TopicPartition
 
 from spallwatch.schemas.limits import MAX_TEXT_LENGTH
 from spallwatch.schemas.measurement import digest, now_us
 from spallwatch.settings import Settings
 from spallwatch.store.documents import Documents
+from spallwatch.store.positions import Located
 
 log = logging.getLogger(__name__)
 
+_RESTORED = {
+    "Kafka": (
+        "Kafka has lost its latest records, as when it is restored from an older copy.",
+        "Work goes on with what has arrived since. Measurements and alerts that were on their way "
+        "are lost: check the open cases.",
+    ),
+    "Redis": (
+        "Redis has lost its latest state, as when it comes back empty or from an older copy.",
+        "The agents have rebuilt it from Kafka, as far as the topics reach back, and work goes on. "
+        "Check the open cases.",
+    ),
+}
 
-class Incident(msgspec.Struct, frozen=True, kw_only=True):
+
+class Incident(msgspec.Struct, frozen=True):
     """Every occurrence of one kind of loss at one source, since someone last saw it."""
 
     id: str
@@ -54,8 +70,20 @@ class Incidents:
             else:
                 first = now
             what = what.replace("{count}", f"{count:,}")[:MAX_TEXT_LENGTH]
-            text = {"kind": kind, "source": source, "what": what, "remedy": remedy}
-            self._write([Incident(id=id_, count=count, first=first, last=now, **text)])
+            self._write([Incident(id_, kind, source, what, remedy, count, first, now)])
+
+    def report_gaps(self, who: str, found: Mapping[TopicPartition, Located]) -> None:
+        """Report what a reader found missing from the log."""
+        if any(at.restored for at in found.values()):
+            self.report_restored("Kafka")
+        if count := sum(at.expired for at in found.values()):
+            topics = ", ".join(sorted({p.topic for p, at in found.items() if at.expired}))
+            what = f"Kafka deleted {{count}} records of {topics} before {who} had read them."
+            remedy = "Keep it running, or raise the retention settings. It has carried on."
+            self.report("expired", who, what, remedy, count)
+
+    def report_restored(self, server: Literal["Kafka", "Redis"]) -> None:
+        self.report("restored", server, *_RESTORED[server])
 
     def mark_seen(self, shown: Mapping[str, int]) -> int:
         """`shown` gives each id's `last` as it was shown: a loss that has recurred since stays."""

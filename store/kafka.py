@@ -5,12 +5,12 @@ import functools
 import ssl
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
-from kafka.errors import KafkaError
+from kafka.errors import KafkaError, OutOfOrderSequenceNumberError, UnknownProducerIdError
 from kafka.partitioner.default import murmur2
 from kafka.structs import OffsetAndMetadata
 
@@ -20,8 +20,11 @@ from spallwatch.settings import Settings
 from spallwatch.store.bootstrap import naming_the_cause
 from spallwatch.store.kafka_errors import explain
 
+T = TypeVar("T")
+
 CONNECT_TIMEOUT_S = 10
 REQUEST_TIMEOUT_S = 20
+_FORGOTTEN = (OutOfOrderSequenceNumberError, UnknownProducerIdError)
 _UNACKNOWLEDGED_BYTES = 16 * 2**20  # kafka-python's own buffer has no bound
 
 
@@ -84,8 +87,16 @@ def home_partition(key: bytes, partitions: int) -> int:
 
 
 class _Producer(KafkaProducer):
+    forgotten = False  # by a broker that came back from an older copy
+
     def flush(self, timeout: float | None = None) -> None:
         """Writer waits for each record itself. `close` calls this, and gives up if it fails."""
+
+    def stop_if_forgotten(self, error: Exception) -> None:
+        """It would go on with later records, and those that failed would then be late."""
+        if isinstance(error, _FORGOTTEN):
+            self.forgotten = True
+            self.close(timeout=0)
 
 
 class Writer:
@@ -93,37 +104,58 @@ class Writer:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._producer = _connect(
-            _Producer,
-            settings,
-            max_request_size=MAX_TOPIC_BYTES,
-            batch_size=2**20,
-            linger_ms=5,
-            allow_auto_create_topics=False,
-        )
-        self._pending: deque[tuple[Any, int]] = deque()
+        self._producer = self._new_producer()
+        self._pending: deque[tuple[Any, tuple[Any, ...]]] = deque()  # each future, and its record
         self._pending_bytes = 0
+        self._last: Any = None
+
+    def _new_producer(self) -> Any:
+        options = {"max_request_size": MAX_TOPIC_BYTES, "batch_size": 2**20, "linger_ms": 5}
+        return _connect(_Producer, self._settings, allow_auto_create_topics=False, **options)
 
     def send(self, topic: str, partition: int | None, key: bytes | None, value: bytes) -> None:
-        with reaching(self._settings):
-            future = self._producer.send(self._settings.topic(topic), value, key, None, partition)
-        self._pending.append((future, len(value)))
+        record = self._settings.topic(topic), value, key, None, partition
+        self._pending.append(self._despite_restore(lambda: self._start(record)))
         self._pending_bytes += len(value)
         while self._pending and (
             self._pending_bytes > _UNACKNOWLEDGED_BYTES or self._pending[0][0].is_done
         ):
             self._settle_oldest()
 
-    def flush(self) -> None:
-        """Wait until the broker has acknowledged everything, or raise Unavailable."""
+    def _start(self, record: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+        future = self._producer.send(*record)
+        future.add_errback(self._producer.stop_if_forgotten)
+        return future, record
+
+    def _despite_restore(self, work: Callable[[], T]) -> T:
+        """Where the broker has forgotten the producer, a new one sends what it has not taken."""
+        with reaching(self._settings):
+            try:
+                return work()
+            except (KafkaError, AssertionError) as error:  # the latter from a closing producer
+                if not (self._producer.forgotten or isinstance(error, _FORGOTTEN)):
+                    raise
+            self._producer = self._new_producer()
+            self._pending = deque(
+                (future, record) if future.succeeded() else self._start(record)
+                for future, record in self._pending
+            )
+            return work()
+
+    def flush(self) -> Any:
+        """Wait until the broker has acknowledged everything, or raise Unavailable.
+
+        Returns the last record's offset and timestamp.
+        """
         while self._pending:
             self._settle_oldest()
+        return self._last
 
     def _settle_oldest(self) -> None:
-        future, size = self._pending.popleft()
-        self._pending_bytes -= size
-        with reaching(self._settings):
-            future.get()
+        try:
+            self._last = self._despite_restore(lambda: self._pending[0][0].get())
+        finally:
+            self._pending_bytes -= len(self._pending.popleft()[1][1])
 
     def close(self, *, wait: bool = True) -> None:
         try:
@@ -143,8 +175,8 @@ class Writer:
 class Reader:
     """Reads every partition of some topics, from their beginning unless told otherwise.
 
-    With a `group` it resumes from what was last committed under that name. It joins no group,
-    so it starts at once and shares no work with another reader.
+    With a `group` it can read and write that group's offsets. It joins no group, so it starts at
+    once and shares no work with another reader.
     """
 
     def __init__(self, settings: Settings, *topics: str, group: str | None = None) -> None:
@@ -168,9 +200,32 @@ class Reader:
                 self.partitions += [TopicPartition(topic, number) for number in sorted(numbers)]
             self.consumer.assign(self.partitions)
 
-    def ends(self) -> dict[TopicPartition, int]:
+    def ends(self, partitions: Iterable[TopicPartition] | None = None) -> dict[TopicPartition, int]:
+        return self._offsets(self.consumer.end_offsets, partitions)
+
+    def beginnings(
+        self, partitions: Iterable[TopicPartition] | None = None
+    ) -> dict[TopicPartition, int]:
+        """The oldest offsets that retention has left."""
+        return self._offsets(self.consumer.beginning_offsets, partitions)
+
+    def _offsets(
+        self, ask: Any, partitions: Iterable[TopicPartition] | None
+    ) -> dict[TopicPartition, int]:
+        wanted = list(self.partitions if partitions is None else partitions)
+        deadline = time.monotonic() + CONNECT_TIMEOUT_S
+        while time.monotonic() < deadline:
+            # The client raises KeyError while it knows the leaders of only some partitions.
+            with reaching(self._settings), contextlib.suppress(KeyError):
+                return dict(ask(wanted, REQUEST_TIMEOUT_S * 1000))
+            time.sleep(0.05)
+        raise Unavailable(f"Kafka at {self._settings.kafka} has partitions without a leader.")
+
+    def first_after(self, stamps: Mapping[TopicPartition, int]) -> dict[TopicPartition, Any]:
+        """The offset and timestamp of the first record that arrived later, where there is one."""
         with reaching(self._settings):
-            return dict(self.consumer.end_offsets(self.partitions, REQUEST_TIMEOUT_S * 1000))
+            found = self.consumer.offsets_for_times({p: stamp + 1 for p, stamp in stamps.items()})
+        return {partition: first for partition, first in found.items() if first}
 
     def seek(self, offsets: Mapping[TopicPartition, int]) -> None:
         for partition, offset in offsets.items():
@@ -187,9 +242,9 @@ class Reader:
             fetched = self.consumer.poll(timeout_ms=int(timeout_s * 1000))
         return [message for messages in fetched.values() for message in messages]
 
-    def to_end(self) -> Iterator[ConsumerRecord]:
-        """The messages up to what is now the end of each partition."""
-        ends, progress = self.ends(), time.monotonic()
+    def to_end(self, ends: Mapping[TopicPartition, int] | None = None) -> Iterator[ConsumerRecord]:
+        """The messages up to these offsets, or to what is now the end of each partition."""
+        ends, progress = ends or self.ends(), time.monotonic()
         while any(self.position(partition) < end for partition, end in ends.items()):
             if messages := self.poll(0.25):
                 yield from (m for m in messages if m.offset < ends[m.topic, m.partition])
@@ -204,16 +259,20 @@ class Reader:
             raise Unavailable(f"Kafka at {self._settings.kafka} has stopped answering.")
         return int(position)
 
-    def has_committed(self, partition: TopicPartition) -> bool:
+    def committed(self) -> dict[TopicPartition, tuple[int, str]]:
+        """The group's offsets, each with the note that was committed beside it."""
         with reaching(self._settings):
-            named = self.consumer.config["group_id"] is not None
-            return named and self.consumer.committed(partition) is not None
+            found = {
+                p: self.consumer.committed(p, metadata=True, timeout_ms=REQUEST_TIMEOUT_S * 1000)
+                for p in self.partitions
+            }
+        return {p: (at.offset, at.metadata or "") for p, at in found.items() if at}
 
-    def commit(self, offsets: Mapping[TopicPartition, int]) -> None:
-        """Record, under the group's name, the next offset to read."""
+    def commit(self, offsets: Mapping[TopicPartition, tuple[int, str]]) -> None:
+        """Record, under the group's name, the next offset to read and a note."""
         with reaching(self._settings):
             self.consumer.commit(
-                {partition: OffsetAndMetadata(at, "", -1) for partition, at in offsets.items()},
+                {partition: OffsetAndMetadata(*at, -1) for partition, at in offsets.items()},
                 timeout_ms=REQUEST_TIMEOUT_S * 1000,
             )
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from spallwatch.settings import Settings
 from spallwatch.store.checkpoints import Checkpoints
 from spallwatch.store.kafka import Reader
+from spallwatch.store.positions import Position
 
 SOURCES = {
     "denoise": "raw",
@@ -29,7 +30,7 @@ def lags(settings: Settings) -> dict[str, Lag]:
     for agent, source in SOURCES.items():
         checkpoints = Checkpoints(settings, agent)
         wanted = {p.partition: end for p, end in ends.items() if p.topic == settings.topic(source)}
-        reached = checkpoints.offsets(wanted)
-        records = sum(max(0, end - (reached[p] or 0)) for p, end in wanted.items())
+        reached = checkpoints.positions(wanted)
+        records = sum(max(0, end - reached.get(p, Position()).offset) for p, end in wanted.items())
         result[agent] = Lag(records, checkpoints.behind_s(wanted))
     return result

@@ -7,8 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
+from click.testing import CliRunner
 
-from spallwatch.settings import load_settings
+from spallwatch.cli.main import main
+from spallwatch.settings import Settings, load_settings
 from spallwatch.stack.commands import child_environment, command_line, connection_only
 from spallwatch.stack.kafka import Kafka
 from spallwatch.stack.logs import last_lines
@@ -23,6 +25,17 @@ def wait_for(condition, timeout=90, what=None):
             pytest.fail(f"Waited {timeout} s for {what or condition}")
         time.sleep(0.1)
     return value
+
+
+def call(settings, *arguments, status=0):
+    """Runs a command in this process. A `status` of None allows any."""
+    unset = {f"SPALLWATCH_{name.upper()}": None for name in Settings.__struct_fields__}
+    environment = unset | child_environment(settings)
+    result = CliRunner().invoke(
+        main, list(map(str, arguments)), env=environment, catch_exceptions=False
+    )
+    assert status in (None, result.exit_code), result.output
+    return result
 
 
 @pytest.fixture(scope="session")

@@ -3,12 +3,20 @@
 from servers import wait_for
 
 from spallwatch.agents.chain import Chain
+from spallwatch.client import Client
 from spallwatch.models.artefact import shipped
 from spallwatch.store.checkpoints import Checkpoints
 from spallwatch.store.kafka import Reader
 from spallwatch.store.lag import SOURCES
+from spallwatch.store.positions import at_the_end
 
 RESULT_TOPICS = ("denoised", "features", "states", "diagnoses", "rul", "alerts")
+
+
+def send(settings, records):
+    with Client(settings) as client:
+        for record in records:
+            client.send_record(record)
 
 
 def read(catalog, topic):
@@ -22,11 +30,12 @@ def drain(settings, agents=tuple(SOURCES), timeout=200):
     # The first goes twice, for what it forwards to other partitions of its own topic.
     for agent in (agents[0], *agents):
         with Reader(settings, SOURCES[agent]) as reader:
-            ends = {tp.partition: end for tp, end in reader.ends().items()}
+            ends = {tp.partition: end for tp, end in at_the_end(reader).items()}
         checkpoints = Checkpoints(settings, agent)
 
         def done(checkpoints=checkpoints, ends=ends):
-            return all((at or 0) >= ends[p] for p, at in checkpoints.offsets(ends).items())
+            held = checkpoints.positions(ends)
+            return all(p in held and held[p] >= end for p, end in ends.items())
 
         wait_for(done, timeout, f"the {agent} agent to catch up")
 

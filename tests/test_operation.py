@@ -6,17 +6,14 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
-from servers import Commands, wait_for
-from streams import by_id, drain, offline, read
+from servers import Commands, call, wait_for
+from streams import by_id, drain, offline, read, send
 
-from spallwatch.cli.main import main
 from spallwatch.client import Client
 from spallwatch.errors import BadInput
 from spallwatch.schemas.facts import Facts
 from spallwatch.settings import Settings
 from spallwatch.simulator.fleet import Fleet
-from spallwatch.stack.commands import child_environment
 from spallwatch.stack.home import Home
 from spallwatch.stack.ports import LOOPBACK
 from spallwatch.store import redis
@@ -31,22 +28,6 @@ from spallwatch.store.topics import delete_topics
 FLEET = Fleet(size=3, length=120, failing=0.3)
 RECORDS = list(FLEET.measurements())
 BEFORE = 3 * 100  # the failing asset's case is open by then
-
-
-def call(settings, *arguments, status=0):
-    unset = {f"SPALLWATCH_{name.upper()}": None for name in Settings.__struct_fields__}
-    environment = unset | child_environment(settings)
-    result = CliRunner().invoke(
-        main, list(map(str, arguments)), env=environment, catch_exceptions=False
-    )
-    assert result.exit_code == status, result.output
-    return result
-
-
-def send(settings, records):
-    with Client(settings) as client:
-        for record in records:
-            client.send_record(record)
 
 
 @contextmanager
@@ -145,6 +126,34 @@ def test_a_backup_needs_no_kafka(settings, new_settings):
     assert Catalog(fresh).register() == {"pump": Facts(rpm=900)}
 
 
+def test_an_emptied_redis_does_not_replace_a_good_backup(plant, backup, settings):
+    call(settings, "restore", backup)
+    call(settings, "backup", file := settings.home / "file")
+    good, client = file.read_bytes(), redis.connect(settings)
+    client.delete(*client.keys(settings.key("*")))
+    call(settings, "assets", "list")  # This refills the catalog, and not the assets' state.
+    assert "start a worker" in call(settings, "backup", "--force", file, status=1).stderr
+    without_kafka = settings.replace(kafka=None)
+    assert "it is kept" in call(without_kafka, "backup", "--force", file, status=1).stderr
+    assert file.read_bytes() == good
+
+
+def test_a_backup_holds_the_webhook_secret_and_the_bridges_notes(settings, new_settings):
+    prepare(settings)
+    notes = {b"pump/\xff.csv": b"{}"}
+    redis.connect(settings).hset(settings.key("folder", "abc"), mapping=notes)
+    (settings.home / "webhook-secret").write_text("generated")
+    call(settings, "backup", file := settings.home / "file")
+    assert file.stat().st_mode & 0o777 == 0o600
+    call(moved := new_settings(), "restore", file)
+    assert redis.connect(moved).hgetall(moved.key("folder", "abc")) == notes
+    secret = moved.home / "webhook-secret"
+    assert secret.read_text() == "generated"
+    secret.write_text("another")
+    assert "another secret, which stays" in call(moved, "restore", file).stdout
+    assert secret.read_text() == "another"
+
+
 def test_backup_and_restore_overwrite_nothing(plant, backup, settings):
     assert "--force" in call(plant, "backup", backup, status=1).stderr
     assert "already holds assets' state" in call(plant, "restore", backup, status=1).stderr
@@ -158,7 +167,7 @@ def test_backup_and_restore_overwrite_nothing(plant, backup, settings):
 
 def test_a_damaged_or_newer_backup_is_refused(backup, tmp_path):
     whole, rng = backup.read_bytes(), np.random.default_rng(0)
-    cases = [(b"", "not a Spallwatch backup"), (whole.replace(b" 1\n", b" 2\n", 1), "upgrade")]
+    cases = [(b"", "not a Spallwatch backup"), (whole.replace(b" 2\n", b" 3\n", 1), "upgrade")]
     for at in rng.integers(40, len(whole) - 10, 10):
         cases += [(whole[:at], "damaged")]
         cases += [(whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :], "damaged")]

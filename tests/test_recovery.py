@@ -1,6 +1,7 @@
 """What the runner does when Redis forgets, the topics change, or a record breaks a stage."""
 
 import sys
+from functools import partial
 
 import pytest
 from kafka.admin import ConfigResource
@@ -15,6 +16,7 @@ from spallwatch.store.checkpoints import Checkpoint, Checkpoints
 from spallwatch.store.fleet import Fleet as FleetView
 from spallwatch.store.kafka import Reader, Writer, admin
 from spallwatch.store.lag import SOURCES, lags
+from spallwatch.store.positions import Position
 from spallwatch.store.setup import prepare
 from spallwatch.store.topics import delete_topics, set_retention
 
@@ -53,7 +55,8 @@ def test_an_emptied_redis_is_refilled_though_the_log_has_expired(new_settings, c
         send(client, records[:180])
         drain(settings)
         for checkpoints in (Checkpoints(settings, agent) for agent in list(SOURCES)[1:]):
-            wait_for(lambda c=checkpoints: sum(at or 0 for at in c.copied((0, 1)).values()) == 180)
+            copied = partial(checkpoints.positions, (0, 1), "copied")
+            wait_for(lambda copied=copied: sum(at.offset for at in copied().values()) == 180)
         with Reader(settings, "features") as reader, admin(settings) as kafka:
             kafka.delete_records(reader.ends())
         server = redis.connect(settings)
@@ -80,7 +83,7 @@ def test_a_record_that_breaks_a_stage_or_ends_the_process_is_set_aside(
     assert lags(settings)["denoise"].seconds is None  # `status` shows it stopped at once
     checkpoints = Checkpoints(settings, "health")
     for partition in range(settings.partitions):  # as if it had died twice already
-        checkpoints.commit(partition, None, Checkpoint(0))
+        checkpoints.commit(partition, None, Checkpoint(Position()))
         checkpoints.count(partition, "starts")
         checkpoints.count(partition, "starts")
     monkeypatch.setattr("servers.command_line", lambda *words: [sys.executable, "-c", code, *words])
@@ -122,10 +125,12 @@ def partitions_of_raw(settings):
 
 def test_a_former_owner_cannot_store_its_batch(settings):
     checkpoints = Checkpoints(settings, "health")
-    assert checkpoints.commit(0, None, Checkpoint(0))
-    assert checkpoints.commit(0, 0, Checkpoint(20, b"new owner"))
-    assert not checkpoints.commit(0, 0, Checkpoint(30, b"former owner"))
-    assert checkpoints.load(0) == Checkpoint(20, b"new owner")
+    start, reached = Position(5, 10), Checkpoint(Position(7, 20), b"new owner")
+    assert checkpoints.commit(0, None, Checkpoint(start))
+    assert not checkpoints.commit(0, Position(4, 10), reached)  # from before a restore of Kafka
+    assert checkpoints.commit(0, start, reached)
+    assert not checkpoints.commit(0, start, Checkpoint(Position(8, 30), b"former owner"))
+    assert checkpoints.load(0) == reached
 
 
 def test_a_redis_that_belongs_to_other_topics_is_refused(settings):

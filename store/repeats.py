@@ -1,0 +1,58 @@
+"""Telling a new record from one that an agent has sent again.
+
+An asset's `number` cannot decide this, since it starts again from wherever a restored state had
+it. Each result carries, in a Kafka header, the position in `raw` of the record that caused it.
+"""
+
+import struct
+from collections.abc import Iterable
+from typing import Literal, Protocol
+
+from spallwatch.store.positions import Position
+
+_HEADER = "origin"
+_LAYOUT = struct.Struct(">qq")
+
+
+class Progress(Protocol):
+    """How far a reader has come with one asset."""
+
+    number: int
+    time: int  # of the latest measurement, or -1
+    origin: Position  # of the latest record; without a stamp if none has had one
+
+
+def origin_header(origin: Position) -> tuple[str, bytes]:
+    return _HEADER, _LAYOUT.pack(*origin)
+
+
+def origin_of(headers: Iterable[tuple[str, bytes]]) -> Position | None:
+    """None for a resent dead letter, and for a record from Spallwatch 0.1."""
+    for name, value in headers:
+        if name == _HEADER and len(value or b"") == _LAYOUT.size:
+            return Position(*_LAYOUT.unpack(value))
+    return None
+
+
+def classify(
+    progress: Progress, number: int, time: int | None, origin: Position | None
+) -> Literal["new", "repeat", "late"]:
+    """`time` is a measurement's, and None for a notice.
+
+    A late measurement has been sent to `raw` anew, and the first stage admitted it only because
+    its own state is from an older copy.
+    """
+    if time is not None and time > progress.time >= 0:
+        return "new"
+    by_number = number <= progress.number
+    if origin <= progress.origin if origin and progress.origin.stamp else by_number:
+        return "repeat"
+    return "late" if time is not None and time <= progress.time else "new"
+
+
+def advance(progress: Progress, number: int, time: int | None, origin: Position | None) -> None:
+    progress.number = number
+    if time is not None and time > progress.time:
+        progress.time = time
+    if origin and origin > progress.origin:
+        progress.origin = origin
