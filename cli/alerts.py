@@ -145,7 +145,7 @@ def list_cases(settings: "Settings", selection: "Selection", as_json: bool) -> N
 
 
 def _is_stale(settings: "Settings") -> bool:
-    from spallwatch.stack.status import BEHIND_S
+    from spallwatch.stack.losses import BEHIND_S
     from spallwatch.store.catalog import Catalog
     from spallwatch.store.checkpoints import Checkpoints
     from spallwatch.store.lag import SOURCES
@@ -235,7 +235,7 @@ def _webhook_secret(settings: "Settings") -> str:
 
     if settings.webhook_secret:
         return settings.webhook_secret
-    if not (path := settings.home / "webhook-secret").exists():
+    if not (path := settings.webhook_secret_file).exists():
         settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_private(path, os.urandom(32).hex())
     return path.read_text().strip()

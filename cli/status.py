@@ -14,8 +14,14 @@ if TYPE_CHECKING:
 
 @click.command("status")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option("--seen", is_flag=True, help="Show the losses one last time, and clear them.")
+@click.option(
+    "--forget",
+    type=click.Choice(["archive", "notify"]),
+    help="Stop expecting a service that was removed for good.",
+)
 @with_settings
-def command(settings: "Settings", as_json: bool) -> None:
+def command(settings: "Settings", as_json: bool, seen: bool, forget: str | None) -> None:
     """Show servers, lag and active models, and how to mend what is wrong.
 
     Exits with status 1 if there is a problem.
@@ -23,13 +29,24 @@ def command(settings: "Settings", as_json: bool) -> None:
     import msgspec
 
     from spallwatch.stack.status import examine
+    from spallwatch.store.incidents import Incidents
+    from spallwatch.store.outputs import Outputs
 
+    if forget:
+        Outputs(settings).forget(forget)
     status = examine(settings)
     click.echo(msgspec.json.encode(status) if as_json else "\n".join(_lines(status)))
-    click.get_current_context().exit(0 if status.well else 1)
+    left = len(status.problems)
+    if seen and status.incidents:
+        count = Incidents(settings).mark_seen({one.id: one.last for one in status.incidents})
+        click.echo(f"\nMarked as seen: {count}.", err=True)
+        left -= count
+    click.get_current_context().exit(1 if left else 0)
 
 
 def _lines(status: "Status") -> Iterator[str]:
+    from spallwatch.services.alerts import plain
+
     for name, server in (("Kafka", status.kafka), ("Redis", status.redis)):
         condition = f"up, {server.detail}" if server.up else click.style("down", fg="red")
         yield f"{name:8}{server.address}  {condition}" if server.address else f"{name:8}none"
@@ -39,20 +56,23 @@ def _lines(status: "Status") -> Iterator[str]:
             f"Assets  {status.registered:,} registered, {status.reporting:,} with results; "
             f"open alerts: {status.open_cases:,}"
         )
-    if status.agents:
-        yield f"\n{'Agent':10}{'Lag, records':>12}{'Lag, s':>13}"
-    for name, agent in status.agents.items():
+    readers = status.agents | status.outputs
+    width = max(map(len, readers), default=0) + 2
+    if readers:
+        yield f"\n{'Agent':{width}}{'Lag, records':>12}{'Lag, s':>13}"
+    for name, agent in readers.items():
         seconds = f"{agent.lag_seconds:,.1f}" if agent.running else "not running"
-        yield f"{name:10}{agent.lag_records:>12,}{seconds:>13}"
+        yield f"{name:{width}}{agent.lag_records:>12,}{seconds:>13}"
     if status.models:
         yield f"\n{'Model':10}{'Version':16}Kind"
     for model in status.models:
         yield f"{model.role:10}{model.version:16}{model.kind or 'any'}"
-    for title, colour, findings in (
+    for title, colour, problems in (
         ("Note", "yellow", status.notes),
         ("Problem", "red", status.problems),
     ):
-        for finding in findings:
-            yield f"\n{click.style(title, fg=colour)}: {finding.what}\n  {finding.remedy}".rstrip()
+        for problem in problems:
+            what = f"{click.style(title, fg=colour)}: {plain(problem.what)}"
+            yield f"\n{what}\n  {problem.remedy}".rstrip()
     if status.well:
         yield click.style("\nAll is well.", fg="green")

@@ -42,6 +42,14 @@ def status(plant: ThePlant) -> Status:
     return plant.pipeline.status()
 
 
+@router.post("/status/seen", tags=["Fleet"], responses=_problem(409, "It has happened again."))
+def seen(plant: ThePlant, body: shapes.Seen) -> Status:
+    """Take a loss off the status, here and in `spallwatch status`."""
+    if not plant.pipeline.mark_seen(body.id, body.last):
+        raise HTTPException(409, "It has happened again since. Read it once more.")
+    return plant.pipeline.status()
+
+
 @router.get("/fleet", tags=["Fleet"], response_model=shapes.FleetPage)
 def fleet(plant: ThePlant, query: Annotated[FleetQuery, Query()]) -> Record:
     """The assets, worst first. Registered ones that were never heard from are among them."""

@@ -4,12 +4,16 @@ import threading
 import time
 from typing import Literal
 
+from msgspec.structs import asdict
 from pydantic import BaseModel, Field
 
 from spallwatch.dashboard import words
 from spallwatch.errors import SpallwatchError
 from spallwatch.settings import Settings
+from spallwatch.stack.losses import full_disks, refused_writes, stuck_outputs
+from spallwatch.store.incidents import Incidents
 from spallwatch.store.lag import lags
+from spallwatch.store.outputs import Outputs
 
 CHECK_EVERY_S = 4
 MAX_LAG_S = 60  # through the whole chain; well above a restart's or a rebalance's pause
@@ -22,10 +26,18 @@ class AgentLag(BaseModel):
     seconds: float | None = Field(description="How long they wait. Null if no worker serves it.")
 
 
+class Trouble(BaseModel):
+    what: str
+    remedy: str
+    id: str | None = Field(default=None, description="Of a loss, which stays until it is seen.")
+    last: int | None = Field(default=None, description="When it last happened, in microseconds.")
+
+
 class Status(BaseModel):
     state: Literal["live", "lagging", "stopped", "unavailable"]
     message: str
     agents: dict[str, AgentLag] = {}
+    problems: list[Trouble] = Field(default=[], description="What is lost, stuck or short of disk.")
 
 
 class Pipeline:
@@ -36,11 +48,31 @@ class Pipeline:
         self._status = Status(state="unavailable", message="Kafka and Redis have not answered.")
         self._unanswered, self._checked_at = self._status, time.monotonic()
         self._checked = threading.Event()
+        self._incidents = Incidents(settings)
+        self._lost: list[Trouble] = []
+        self._stuck: list[Trouble] = []
 
     def status(self) -> Status:
         self._checked.wait(self._checked_at + FIRST_CHECK_S - time.monotonic())
         overdue = time.monotonic() - self._checked_at > OVERDUE_S
-        return self._unanswered if overdue else self._status
+        status = self._unanswered if overdue else self._status
+        return status.model_copy(update={"problems": self._lost + self._stuck})
+
+    def check_losses(self) -> None:
+        """On an outage the last findings stay: a loss must not vanish with a server."""
+        self._read_incidents()
+        settings = self._settings
+        stuck = [*refused_writes(settings), *stuck_outputs(Outputs(settings).lags())]
+        self._stuck = [Trouble(**asdict(problem)) for problem in [*stuck, *full_disks(settings)]]
+
+    def mark_seen(self, id_: str, last: int) -> bool:
+        """False if the loss has happened again since."""
+        self._incidents.mark_seen({id_: last})
+        self._read_incidents()
+        return all(trouble.id != id_ for trouble in self._lost)
+
+    def _read_incidents(self) -> None:
+        self._lost = [Trouble(**asdict(incident)) for incident in self._incidents.unseen()]
 
     def check(self) -> None:
         try:

@@ -63,7 +63,8 @@ class Plant:
                     _log.exception("A background check failed, and will be tried again.")
                 stop.wait(every_s)
 
-        for job in ((self.pipeline.check, CHECK_EVERY_S), (self._board.reload, RELOAD_EVERY_S)):
+        checks = [(self.pipeline.check, CHECK_EVERY_S), (self.pipeline.check_losses, CHECK_EVERY_S)]
+        for job in (*checks, (self._board.reload, RELOAD_EVERY_S)):
             threading.Thread(target=repeat, args=job, daemon=True).start()
         # Numba takes most of a second to load its kernels: not on someone's first click.
         noise = np.random.default_rng(0).standard_normal(2048, np.float32)

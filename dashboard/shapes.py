@@ -77,6 +77,11 @@ class Replace(Command):
     cause: Text | None = None
 
 
+class Seen(BaseModel):
+    id: str
+    last: int = Field(description="As the status gave it.")
+
+
 class Accepted(BaseModel):
     pipeline: Status = Field(description="Unless it is live, the command waits for the agents.")
 

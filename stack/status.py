@@ -6,21 +6,20 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from spallwatch.errors import BadInput, SpallwatchError
+from spallwatch.services.alerts import when
 from spallwatch.settings import Settings
 from spallwatch.stack.home import Home
+from spallwatch.stack.losses import BEHIND_S, Problem, full_disks, refused_writes, stuck_outputs
 from spallwatch.store import kafka, redis
 from spallwatch.store.catalog import Catalog
+from spallwatch.store.checkpoints import Checkpoints
 from spallwatch.store.dead_letters import DeadLetters
 from spallwatch.store.fleet import Fleet
+from spallwatch.store.incidents import Incident, Incidents
 from spallwatch.store.lag import lags
+from spallwatch.store.outputs import Outputs
+from spallwatch.store.topic_checks import topic_problems
 from spallwatch.store.topics import TOPICS, count_brokers
-
-BEHIND_S = 60  # a restart or a burst clears well within this
-
-
-class Finding(Struct):
-    what: str
-    remedy: str
 
 
 class ServerStatus(Struct):
@@ -47,13 +46,15 @@ class Status(Struct, kw_only=True):
     kafka: ServerStatus
     redis: ServerStatus
     agents: dict[str, AgentStatus] = {}
+    outputs: dict[str, AgentStatus] = {}  # the archive, and the notifier's receivers
     models: list[ActiveModel] = []
     registered: int | None = None
     reporting: int | None = None
     open_cases: int | None = None
     dead_letters: int | None = None
-    problems: list[Finding] = []  # results are stopped, late or at risk
-    notes: list[Finding] = []
+    problems: list[Problem] = []  # results are stopped, late or at risk
+    incidents: list[Incident] = []  # unseen; each is among the problems too
+    notes: list[Problem] = []
 
 
 def examine(settings: Settings) -> Status:
@@ -61,7 +62,7 @@ def examine(settings: Settings) -> Status:
     status = Status(prefix=settings.prefix, kafka=ServerStatus(), redis=ServerStatus())
     if not (settings.kafka or settings.redis):
         remedy = "Run `spallwatch up`, or set SPALLWATCH_KAFKA and SPALLWATCH_REDIS."
-        status.problems.append(Finding(f"No stack is running in {settings.home}.", remedy))
+        status.problems.append(Problem(f"No stack is running in {settings.home}.", remedy))
         return status
     topics: dict[str, int] = {}
     with _reporting(status, _server_remedy("kafka")):
@@ -73,7 +74,7 @@ def examine(settings: Settings) -> Status:
             _examine_pipeline(settings, status, topics)
     home = Home(settings.home)
     for name in home.failing():
-        status.problems.append(Finding(f"{name} keeps ending.", f"Read {home.logs / name}.log"))
+        status.problems.append(Problem(f"{name} keeps ending.", f"Read {home.logs / name}.log"))
     status.well = not status.problems
     return status
 
@@ -83,7 +84,7 @@ def _reporting(status: Status, remedy: str) -> Iterator[None]:
     try:
         yield
     except SpallwatchError as error:
-        status.problems.append(Finding(str(error), remedy))
+        status.problems.append(Problem(str(error), remedy))
 
 
 def _server_remedy(name: str) -> str:
@@ -104,7 +105,7 @@ def _examine_kafka(settings: Settings, status: Status) -> dict[str, int]:
     partitions = [partition for topic in topics.values() for partition in topic["partitions"]]
     if short := sum(len(p["isr_nodes"]) < len(p["replica_nodes"]) for p in partitions):
         what = f"{short} partitions lack one of their replicas."
-        status.problems.append(Finding(what, "Start the brokers that are down."))
+        status.problems.append(Problem(what, "Start the brokers that are down."))
     return {name: len(topic["partitions"]) for name, topic in topics.items()}
 
 
@@ -115,29 +116,32 @@ def _examine_redis(settings: Settings, status: Status) -> None:
         info = client.info()
     status.redis.up = True
     status.redis.detail = f"version {info['redis_version']}, {info['used_memory'] / 1e6:.0f} MB"
-    if info.get("aof_last_write_status", "ok") != "ok":
-        status.problems.append(Finding("Redis cannot write to its disk.", "Free some space."))
+    status.problems += refused_writes(settings)
     if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
         what = "Redis may evict the assets' state when it is full."
-        status.problems.append(Finding(what, "Set `maxmemory-policy noeviction` in Redis."))
+        status.problems.append(Problem(what, "Set `maxmemory-policy noeviction` in Redis."))
     if not info.get("aof_enabled"):
         what = "Redis keeps no append-only file, so after a restart it is refilled from Kafka."
-        status.notes.append(Finding(what, "Set `appendonly yes` in Redis."))
+        status.notes.append(Problem(what, "Set `appendonly yes` in Redis."))
 
 
 def _examine_pipeline(settings: Settings, status: Status, topics: dict[str, int]) -> None:
     start = "Run `spallwatch up` or `spallwatch worker`"
     if missing := [settings.topic(name) for name in TOPICS if name not in topics]:
         what = f"topic {', '.join(missing)}" if topics else f"topics for prefix {settings.prefix}"
-        status.problems.append(Finding(f"Kafka has no {what}.", f"{start}, or check --prefix."))
+        status.problems.append(Problem(f"Kafka has no {what}.", f"{start}, or check --prefix."))
         return
     catalog = Catalog(settings)
     catalog.documents.check_origin()
     if catalog.documents.cached("head") is None:
         what = f"Redis holds nothing for prefix {settings.prefix}."
-        status.problems.append(Finding(what, f"{start}: it refills Redis from Kafka."))
+        status.problems.append(Problem(what, f"{start}: it refills Redis from Kafka."))
         return
+    for what, remedy, fatal in topic_problems(settings, catalog.layout.partitions):
+        (status.problems if fatal else status.notes).append(Problem(what, remedy))
+    _examine_losses(settings, status)
     _examine_agents(settings, status)
+    _examine_outputs(settings, status)
     _examine_models(catalog, status)
     rows = Fleet(settings).rows()
     status.registered, status.reporting = len(catalog.register()), len(rows)
@@ -145,11 +149,35 @@ def _examine_pipeline(settings: Settings, status: Status, topics: dict[str, int]
     status.dead_letters = DeadLetters(settings).count()
     if status.dead_letters:
         remedy = "`spallwatch dead-letters list` gives the causes."
-        status.notes.append(Finding(f"Records refused: {status.dead_letters:,}.", remedy))
+        status.notes.append(Problem(f"Records refused: {status.dead_letters:,}.", remedy))
     if max(topics.values()) > (used := catalog.layout.partitions):
         what = f"Partitions were added, but the assets stay on the first {used}."
         remedy = "To spread them, back up and restore under a new prefix with more partitions."
-        status.notes.append(Finding(what, remedy))
+        status.notes.append(Problem(what, remedy))
+
+
+def _examine_losses(settings: Settings, status: Status) -> None:
+    status.incidents = Incidents(settings).unseen()
+    for incident in status.incidents:
+        remedy = f"{incident.remedy}\n  `spallwatch status --seen` takes it off this list."
+        status.problems.append(Problem(f"{when(incident.last)}: {incident.what}", remedy))
+    status.problems += full_disks(settings)
+
+
+def _examine_outputs(settings: Settings, status: Status) -> None:
+    found = Outputs(settings).lags()
+    for lag in found.values():
+        seconds = lag.seconds if lag.running else None
+        status.outputs[lag.label.removeprefix("the ")] = AgentStatus(
+            lag.running, lag.records, seconds
+        )
+    status.problems += stuck_outputs(found)
+    if "archive" not in found:
+        what = "No archiver follows the topics, so history is kept only as long as they keep it."
+        status.notes.append(Problem(what, "Run `spallwatch archive`."))
+    if settings.notify and found.keys() <= {"archive"}:
+        what = "There are receivers in the notify setting, but no notifier serves them."
+        status.problems.append(Problem(what, "Run `spallwatch alerts notify`."))
 
 
 def _examine_agents(settings: Settings, status: Status) -> None:
@@ -158,17 +186,24 @@ def _examine_agents(settings: Settings, status: Status) -> None:
         agent: AgentStatus(lag.seconds is not None, lag.records, lag.seconds)
         for agent, lag in found.items()
     }
-    if stopped := [agent for agent, lag in found.items() if lag.seconds is None]:
+    stopped = []
+    for agent in (agent for agent, lag in found.items() if lag.seconds is None):
+        if cause := Checkpoints(settings, agent).stuck():
+            remedy = "It carries on by itself once that is mended, and loses nothing meanwhile."
+            status.problems.append(Problem(f"{agent} is stuck: {cause}", remedy))
+        else:
+            stopped.append(agent)
+    if stopped:
         remedy = (
             f"Run `spallwatch worker --agents {','.join(stopped)}`. If a worker should be "
             f"running, read its log; `up` keeps them in {settings.home / 'logs'}."
         )
-        status.problems.append(Finding(f"No worker serves all of {', '.join(stopped)}.", remedy))
+        status.problems.append(Problem(f"No worker serves all of {', '.join(stopped)}.", remedy))
     for agent, lag in found.items():
         if lag.records and (lag.seconds or 0) > BEHIND_S:
             what = f"{agent} is {lag.seconds:,.0f} s and {lag.records:,} records behind."
             remedy = f"If that does not shrink, add a `spallwatch worker --agents {agent}`."
-            status.problems.append(Finding(what, remedy))
+            status.problems.append(Problem(what, remedy))
 
 
 def _examine_models(catalog: Catalog, status: Status) -> None:
@@ -181,4 +216,4 @@ def _examine_models(catalog: Catalog, status: Status) -> None:
             except BadInput as error:
                 what = f"The active {role} model {version} cannot be read: {error}"
                 remedy = "Import it again, or go back with `spallwatch models rollback`."
-                status.problems.append(Finding(what, remedy))
+                status.problems.append(Problem(what, remedy))

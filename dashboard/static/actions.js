@@ -1,4 +1,4 @@
-// The dialogs that acknowledge, mute, resolve and replace; and signing in and out.
+// The dialogs that acknowledge, mute, resolve and replace; marking a loss as seen; and signing in and out.
 "use strict";
 
 (() => {
@@ -67,9 +67,12 @@
   });
   document.addEventListener("submit", async (event) => {
     const form = event.target, dialog = form.closest("dialog");
-    if (!dialog && form.id !== "sign-in") return;
+    if (!dialog && !form.matches("#sign-in, .loss")) return;
     event.preventDefault();
     if (dialog) command(dialog, form);
-    else if (await send(form, "/session", { token: form.elements.token.value })) location.reload();
+    else if (form.matches(".loss")) {
+      const { loss, last } = form.elements;
+      if (await send(form, "/api/status/seen", { id: loss.value, last: Number(last.value) })) live.refresh();
+    } else if (await send(form, "/session", { token: form.elements.token.value })) location.reload();
   });
 })();
