@@ -2,7 +2,8 @@
 
 import pytest
 from faults import injuries
-from faults.suite import Servers, disturbed, undisturbed
+from faults.servers import Servers
+from faults.suite import disturbed, undisturbed
 from faults.workload import Workload
 
 pytestmark = pytest.mark.faults
@@ -19,7 +20,7 @@ def disturb(tmp_path_factory):
 
 
 def test_every_kind_of_fault_loses_and_changes_nothing(disturb):
-    report = disturb(1, injuries.OF_SERVERS + injuries.OF_WORKERS)
+    report = disturb(1, injuries.DRAWN)
     assert not report.problems, report
     assert report.duplicates, "no fault interrupted any work"
 

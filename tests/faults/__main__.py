@@ -9,13 +9,11 @@ import click
 from spallwatch.stack.signals import interrupt_once
 
 from . import injuries
-from .suite import Servers, choose_faults, disturbed, undisturbed
+from .servers import Servers
+from .suite import COUNTED, choose_faults, disturbed, undisturbed
 from .workload import Workload
 
-_FAULTS = {
-    fault.__name__: fault
-    for fault in (*injuries.OF_WORKERS, *injuries.OF_SERVERS, injuries.long_outage)
-}
+_FAULTS = {fault.__name__: fault for fault in (*injuries.DRAWN, injuries.long_outage)}
 
 
 @click.command(context_settings={"show_default": True})
@@ -64,6 +62,7 @@ def main(runs, seed, count, only, assets, length, cluster, reckless):
         f"{len(reports) * workload.measurements:,} measurements. Resumed at most "
         f"{max((r.slowest_resume_s for r in reports), default=0):.1f} s after a server's fault."
     )
+    click.echo(", ".join(f"{sum(r.counts[n] for r in reports):,} {n}" for n in COUNTED))
     if not failed:
         shutil.rmtree(folder)
     sys.exit(bool(failed))

@@ -3,14 +3,14 @@
 A fault takes the run, the servers, a random generator, and `send`, which sends more work.
 """
 
-import shutil
 import signal
 
 from kafka.admin import ConfigResource
 
 from spallwatch.agents.chain import AGENTS
 from spallwatch.schemas.limits import MAX_TOPIC_BYTES
-from spallwatch.store.kafka import admin
+from spallwatch.store import redis
+from spallwatch.store.kafka import Reader, admin
 
 MOST_WORKERS = 3
 LONG_OUTAGE_S = 70
@@ -81,28 +81,83 @@ def kill_leader(run, servers, rng, send):
 
 
 def lose_redis_writes(run, servers, rng, send):
-    """Its files go back to an earlier moment, as after a power cut."""
-    redis = servers.redis
-    files, earlier = redis.folder / "appendonlydir", redis.folder / "earlier"
-    redis.process.send_signal(signal.SIGSTOP)
-    shutil.copytree(files, earlier)
-    redis.process.send_signal(signal.SIGCONT)
+    """Its files go back to an earlier moment, as after a power cut or a restore."""
     before = run.fleet.rows()
     send()
     run.wait(lambda: run.fleet.rows() != before, "writes that can be lost")
-    redis.kill()
-    shutil.rmtree(files)
-    earlier.rename(files)
-    run.pause(rng.uniform(0, 2))
-    redis.start()
+    servers.put_back(servers.redis)
+    run.restored.add("Redis")
 
 
 def empty_redis(run, servers, rng, send):
     send()
-    servers.redis.kill()
-    shutil.rmtree(servers.redis.folder / "appendonlydir")
-    run.pause(rng.uniform(0, 2))
-    servers.redis.start()
+    servers.empty_redis()
+    run.restored.add("Redis")
+
+
+def expire_samples(run, servers, rng, send):
+    """Retention takes the samples that every reader has. No later fault can replay them."""
+    with Reader(run.settings, "raw", "denoised") as reader:
+        ends = reader.ends()
+    run.settle()
+    with admin(run.settings) as kafka:
+        kafka.delete_records(ends)
+    run.renumbered = True  # If Redis goes back before this, the first agent's count does too.
+    send()
+
+
+def restore_redis_after_expiry(run, servers, rng, send):
+    send()
+    expire_samples(run, servers, rng, lambda: None)
+    rng.choice([servers.empty_redis, lambda: servers.put_back(servers.redis)])()
+    run.restored.add("Redis")
+
+
+def restore_kafka(run, servers, rng, send):
+    """Redis is kept. What only Kafka held would be lost with it, so the readers catch up first."""
+    send()
+    run.settle()
+    servers.put_back(servers.kafka)
+    run.restored.add("Kafka")
+
+
+def restore_both(run, servers, rng, send):
+    """The archive is kept, and the gateways send again what the servers no longer have."""
+    send()
+    run.settle()
+    servers.put_back(servers.redis, servers.kafka)
+    run.restored.add("Kafka")
+    run.resent, run.sent, sent = True, run.copied_at, run.sent
+    run.send(sent / len(run.workload.rounds))
+
+
+def refuse_redis_writes(run, servers, rng, send):
+    """Redis is out of memory for a while."""
+    server = redis.connect(run.settings)
+    send()
+    server.config_set("maxmemory", 1)
+    run.pause(rng.uniform(2, 4))
+    server.config_set("maxmemory", 0)
+
+
+def kill_archive(run, servers, rng, send):
+    send()
+    run.services["archive"].kill()
+    run.services["archive"].wait()
+    run.start_service("archive")
+
+
+def forget_notifier(run, servers, rng, send):
+    """While the notifier is down, Kafka forgets its offsets, as it does after a quiet week."""
+    notifier = run.services.pop("notifier")
+    notifier.kill()
+    notifier.wait()
+    with admin(run.settings) as kafka:
+        groups = [group["group_id"] for group in kafka.list_groups()]
+        kafka.delete_groups([g for g in groups if g.startswith(run.settings.topic("subscriber"))])
+    send()
+    run.catch_up()
+    run.start_service("notifier")
 
 
 def refuse_sends(run, servers, rng, send):
@@ -122,4 +177,14 @@ def refuse_sends(run, servers, rng, send):
 
 
 OF_WORKERS = (kill_worker, freeze_worker, add_worker, remove_worker)
-OF_SERVERS = (kill_kafka, lose_redis_writes, empty_redis, refuse_sends)
+OF_COPIES = (lose_redis_writes, restore_redis_after_expiry, restore_kafka, restore_both)
+OF_SERVERS = (
+    kill_kafka,
+    empty_redis,
+    refuse_sends,
+    refuse_redis_writes,
+    expire_samples,
+    *OF_COPIES,
+)
+OF_SERVICES = (kill_archive, forget_notifier)
+DRAWN = OF_SERVERS + OF_SERVICES + OF_WORKERS

@@ -1,4 +1,4 @@
-"""One run: a prefix, its workers under a supervisor, and a workload that is sent in portions."""
+"""One run: a prefix, its services under a supervisor, and a workload that is sent in portions."""
 
 import subprocess
 import sys
@@ -12,14 +12,18 @@ from spallwatch.errors import Unavailable
 from spallwatch.stack.commands import child_environment, command_line
 from spallwatch.store.checkpoints import Checkpoints
 from spallwatch.store.fleet import Fleet
-from spallwatch.store.kafka import Writer
+from spallwatch.store.kafka import Reader, Writer
 from spallwatch.store.lag import lags
+from spallwatch.store.outputs import Outputs
 from spallwatch.store.setup import prepare
 
+from .webhook import Webhook
 from .workload import Sender
 
 PATIENCE_S = 120
 STOP_S = 40
+SERVICES = {"archive": ("archive",), "notifier": ("alerts", "notify")}
+RESULT_TOPICS = (*(agent.sink for agent in AGENTS), "dead-letters")
 MOST_EXITS = 6  # in one run; more is a restart loop
 
 
@@ -38,6 +42,11 @@ class Run:
                 "worker",
             ]
         self.workers, self.started, self.exits, self.sent = [], 0, [], 0
+        self.services = {}
+        self.copied_at = None  # how many rounds had been sent when the servers were copied
+        self.restored = set()  # the servers whose loss of data must be reported
+        self.renumbered = self.resent = False
+        self.messages = {topic: {} for topic in RESULT_TOPICS}  # all that each has ever held
         self.fleet = Fleet(settings)
         self.checkpoints = [Checkpoints(settings, agent.name) for agent in AGENTS]
 
@@ -45,25 +54,37 @@ class Run:
         self.settings.home.mkdir(parents=True)
         prepare(self.settings)
         self._open = ExitStack()
+        self.webhook = self._open.enter_context(Webhook())
+        self.settings = self.settings.replace(notify=(self.webhook.url,))
         client = self._open.enter_context(Client(self.settings))
         client.register(self.workload.facts)
         self.sender = Sender(client, self._open.enter_context(Writer(self.settings)))
+        for name in SERVICES:
+            self.start_service(name)
+        # A new receiver gets only the alerts that follow its start.
+        self.wait(lambda: len(Outputs(self.settings).lags()) == 2, "the services to start")
         return self
 
     def __exit__(self, *_):
-        for worker in self.workers:
-            worker.kill()
-            worker.wait()
+        for process in (*self.workers, *self.services.values()):
+            process.kill()
+            process.wait()
         self._open.close()
 
-    def add_worker(self):
+    def _start(self, name, command):
         self.started += 1
-        log = self.settings.home / f"worker-{self.started}.log"
+        log = self.settings.home / f"{name}-{self.started}.log"
         with log.open("wb") as file:
             environment = child_environment(self.settings)
-            worker = subprocess.Popen(self.command, env=environment, stdout=file, stderr=file)
-        worker.log = log
-        self.workers.append(worker)
+            process = subprocess.Popen(command, env=environment, stdout=file, stderr=file)
+        process.log = log
+        return process
+
+    def add_worker(self):
+        self.workers.append(self._start("worker", self.command))
+
+    def start_service(self, name):
+        self.services[name] = self._start(name, command_line(*SERVICES[name]))
 
     def stop_worker(self, worker):
         worker.terminate()
@@ -94,6 +115,9 @@ class Run:
                     raise Failure(f"workers keep exiting: {worker.log}")
                 self.workers.remove(worker)
                 self.add_worker()
+            for service in self.services.values():
+                if service.poll() is not None:
+                    raise Failure(f"{service.log} ended by itself with {_last_words(service)}")
             with suppress(Unavailable):
                 if condition():
                     return
@@ -111,13 +135,14 @@ class Run:
 
         self.wait(ready, "every worker to get partitions")
 
-    def offsets(self):
+    def positions(self):
         """The checkpoints that Redis holds, by agent and partition."""
         return {
-            (checkpoints.agent, partition): offset
+            (checkpoints.agent, partition): position
             for checkpoints in self.checkpoints
-            for partition, offset in checkpoints.offsets(range(self.settings.partitions)).items()
-            if offset is not None
+            for partition, position in checkpoints.positions(
+                range(self.settings.partitions)
+            ).items()
         }
 
     def behind(self):
@@ -129,12 +154,29 @@ class Run:
     def catch_up(self):
         self.wait(lambda: not self.behind(), "the latest measurements to reach the fleet view")
 
+    def settle(self):
+        """Wait until every reader has all that was sent, and note what the topics hold."""
+        self.catch_up()
+        self.wait(lambda: not any(x.records for x in lags(self.settings).values()), "no lag")
+
+        def delivered():
+            outputs = Outputs(self.settings).lags().values()
+            return len(outputs) == 2 and not any(output.records for output in outputs)
+
+        self.wait(delivered, "the archive and the notifier")
+        self.read_topics()
+
+    def read_topics(self):
+        for topic, held in self.messages.items():
+            with Reader(self.settings, topic) as reader:
+                for message in reader.to_end():
+                    held[message.partition, message.offset, message.timestamp] = message.value
+
     def finish(self):
         """Send the rest, wait until nothing is left to do, and stop the workers."""
         self.send(1)
-        self.catch_up()
         self.wait_for_workers()
-        self.wait(lambda: not any(x.records for x in lags(self.settings).values()), "no lag")
+        self.settle()
         for worker in self.workers[1:]:
             worker.terminate()
         for worker in list(self.workers):

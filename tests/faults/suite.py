@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from spallwatch.agents.chain import AGENTS
-from spallwatch.settings import Settings
-from spallwatch.stack.kafka import Cluster, Kafka
-from spallwatch.stack.redis import Redis
+from spallwatch.store.incidents import Incidents
 from spallwatch.store.setup import remove
 
 from . import injuries
@@ -16,40 +14,7 @@ from .outcome import Outcome
 from .run import Failure, Run
 
 RESUME_S = 30  # the promise: processing resumes this soon after a server's return
-SESSION_TIMEOUT_S = 6  # the least that a broker allows by default
-
-
-class Servers:
-    def __init__(self, folder, brokers=1):
-        self.folder = folder
-        self.redis = Redis(folder / "redis")
-        self.kafka = Kafka(folder / "kafka") if brokers == 1 else Cluster(folder / "kafka", brokers)
-
-    def start(self):
-        self.redis.start()
-        self.kafka.start()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.kafka.kill()
-        self.redis.kill()
-
-    def settings(self, name, **changes):
-        self.start()
-        return Settings(
-            kafka=self.kafka.address,
-            redis=self.redis.url,
-            prefix=name,
-            home=self.folder / name,
-            partitions=3,
-            session_timeout_s=SESSION_TIMEOUT_S,
-            tick_s=2,
-            # Silence goes by the clock, so a slow run must not differ by it.
-            min_silence_s=86_400,
-            **changes,
-        )
+COUNTED = ("rul", "archived measurements", "archived results", "delivered alerts")
 
 
 @dataclass
@@ -58,6 +23,7 @@ class Report:
     faults: list = field(default_factory=list)  # (name, seconds until processing resumed, or None)
     problems: list = field(default_factory=list)
     duplicates: int = 0
+    counts: dict = field(default_factory=dict)
     exits: list = field(default_factory=list)  # why workers ended by themselves
 
     @property
@@ -84,17 +50,20 @@ def undisturbed(servers, workload):
     with Run(settings, workload) as run:
         run.add_worker()
         run.finish()
-    outcome = Outcome(settings)
+    outcome = Outcome(run)
     remove(settings)
     assert not outcome.problems and not run.exits, outcome.problems + run.exits
     assert len(outcome.parts["rul"]) == workload.measurements + sum(workload.commands.values())
-    assert workload.commands and outcome.parts["alerts"] and outcome.parts["dead-letters"]
+    for table in ("measurements", "results", "trends"):
+        assert len(outcome.parts[f"archived {table}"]) == workload.measurements
+    assert len(outcome.parts["archived alerts"]) == len(outcome.parts["alerts"])
+    assert workload.commands and outcome.parts["delivered alerts"] and outcome.parts["dead-letters"]
     return outcome
 
 
 def choose_faults(seed, count):
     """Every kind before any comes twice."""
-    rng, kinds, chosen = random.Random(seed), injuries.OF_WORKERS + injuries.OF_SERVERS, []
+    rng, kinds, chosen = random.Random(seed), injuries.DRAWN, []
     while len(chosen) < count:
         chosen += rng.sample(kinds, len(kinds))
     return chosen[:count]
@@ -109,10 +78,15 @@ def disturbed(servers, workload, expected, seed, faults, reckless=False):
             run.add_worker()
             run.add_worker()
             run.wait_for_workers()
+            restores = set(faults) & set(injuries.OF_COPIES)
             share = 0.95 / len(faults)
             for number, fault in enumerate(faults):
                 run.send(share * (number + 0.55))
                 time.sleep(rng.uniform(0, 0.2))
+                # So a copy may be older than several other faults when it is put back.
+                if restores and (run.copied_at is None or rng.random() < 0.4):
+                    servers.copy()
+                    run.copied_at = run.sent
                 fault(run, servers, rng, partial(run.send, share * (number + 0.95)))
                 # Now and then the next fault strikes before the workers have recovered.
                 overlap = fault in injuries.OF_WORKERS and rng.random() < 0.3
@@ -122,10 +96,14 @@ def disturbed(servers, workload, expected, seed, faults, reckless=False):
         except Failure as failure:
             report.problems.append(f"after {len(report.faults)} faults, {failure}")
     servers.start()
-    outcome = Outcome(settings)
+    outcome = Outcome(run)
     report.problems += outcome.differences(expected)
+    reported = {one.source for one in Incidents(settings).unseen() if one.kind == "restored"}
+    if reported != run.restored:
+        report.problems.append(f"{run.restored} lost data, and {reported} were reported")
     if report.slowest_resume_s > RESUME_S:
         report.problems.append(f"processing took over {RESUME_S} s to resume")
+    report.counts = {name: len(outcome.parts[name]) for name in COUNTED}
     report.duplicates, report.exits = outcome.duplicates, run.exits
     if not report.problems:
         remove(settings)
@@ -134,11 +112,11 @@ def disturbed(servers, workload, expected, seed, faults, reckless=False):
 
 def _resume_s(run):
     """The time until every agent moves on in every partition. Then waits for the backlog."""
-    began, first = time.monotonic(), run.offsets()
+    began, first = time.monotonic(), run.positions()
     run.send(0)  # so that every partition has work
 
     def resumed():
-        now = run.offsets()
+        now = run.positions()
         for place, offset in now.items():
             first.setdefault(place, offset)  # An emptied Redis has none until it is refilled.
         moved = sum(offset > first[place] for place, offset in now.items())
