@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from aiokafka import ConsumerRecord
+from msgspec.structs import replace
 
 from spallwatch.agents import relay
 from spallwatch.agents.denoise import Arrival
@@ -13,15 +14,16 @@ from spallwatch.agents.stage import Agent
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.models.choice import Models
 from spallwatch.schemas import codec, limits
-from spallwatch.schemas.measurement import check_head
+from spallwatch.schemas.measurement import SECOND_US, check_head, iso
 from spallwatch.schemas.records import DeadLetter, Derived, Head, Notice, Record, identity
 from spallwatch.schemas.stages import TOPICS
+from spallwatch.store import repeats
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import Checkpoint, Slot
+from spallwatch.store.positions import Position
 
 log = logging.getLogger(__name__)
 _KEPT_BYTES = limits.MAX_TOPIC_BYTES - 100_000  # leaves a dead letter room for its own fields
-_LARGEST_STEP = 2**32  # A damaged number would make all later records look like duplicates.
 
 
 class Outgoing(NamedTuple):
@@ -42,7 +44,7 @@ class Batch:
         self.outbox: Outbox = defaultdict(list)
         self.refused = 0
         self._models = Models(catalog.serving)
-        self._offset = start.offset
+        self.position = start.position  # after the message in hand
         self._known: relay.Encoded | None = None  # the message in hand, if this process made it
         self._slots: dict[str, Slot] = {}
         self._states: dict[str, Any] = {}
@@ -50,6 +52,7 @@ class Batch:
 
     def take(self, message: ConsumerRecord) -> None:
         """Process a message, or refuse it. Only Unavailable escapes: no record is at fault."""
+        self.position = self.position.after(message)
         try:
             self.route(message)
         except Unavailable:
@@ -59,7 +62,6 @@ class Batch:
         except Exception as error:
             log.exception("stage failed", extra={"agent": self.agent.name})
             self.refuse(message, f"the {self.agent.name} stage failed: {error!r}")
-        self._offset = message.offset + 1
 
     def route(self, message: ConsumerRecord) -> None:
         record = self.decode(message)
@@ -69,12 +71,17 @@ class Batch:
         slot = self.slot(asset)
         if isinstance(source, Head) and not self._known:
             check_head(source)  # The kernels do not check their bounds.
-        if source.number - slot.number > _LARGEST_STEP:
-            raise BadInput(f"corrupt record: number {source.number} follows {slot.number}")
-        # A restarted agent upstream sends again, at new offsets.
-        if message.offset > slot.offset and source.number > slot.number:
-            self.apply(asset, record, message.offset)
-            slot.number = source.number
+            # A damaged time would make the asset's next measurements late.
+            if source.time > message.timestamp * 1000 + 2 * limits.MAX_AHEAD_S * SECOND_US:
+                raise BadInput(f"corrupt record: it is dated {iso(source.time)}")
+        origin = repeats.origin_of(message.headers)
+        verdict = repeats.classify(slot, source, origin)
+        if verdict == "late":
+            taken, latest = iso(source.time), iso(slot.time)
+            raise BadInput(f"late: taken at {taken}, and the asset is already at {latest}")
+        if verdict == "new":
+            self.apply(asset, record, message.offset, origin)
+            repeats.advance(slot, source, origin)
 
     def decode(self, message: ConsumerRecord) -> Record:
         self._known = relay.recall(message.value)
@@ -104,7 +111,9 @@ class Batch:
         """Those loaded and those first seen in this batch."""
         return sorted({*self.start.slots, *self._applied})
 
-    def apply(self, asset: str, record: Record | Arrival, offset: int) -> None:
+    def apply(
+        self, asset: str, record: Record | Arrival, offset: int, origin: Position | None
+    ) -> None:
         try:
             results = self.agent.step(self.state(asset), record, self._models)
             values = [relay.encode(result, self._known) for result in results]
@@ -117,9 +126,9 @@ class Batch:
             raise
         self._applied[asset].append(record)
         self.slot(asset).offset = offset
-        key = asset.encode()
+        key, headers = asset.encode(), [repeats.origin_header(origin)] if origin else []
         for value in values:
-            self.outbox[self.agent.sink, self.partition].append(Outgoing(key, value))
+            self.outbox[self.agent.sink, self.partition].append(Outgoing(key, value, headers))
 
     def refuse(self, message: ConsumerRecord, cause: str) -> None:
         key, value = message.key, message.value
@@ -139,13 +148,13 @@ class Batch:
         partition = self.partition % self.catalog.layout.partitions
         self.outbox["dead-letters", partition].append(Outgoing(None, codec.encode(letter)))
         self.refused += 1
-        self._offset = message.offset + 1
+        self.position = self.position.after(message)
 
     def reached(self) -> Checkpoint:
-        reached = Checkpoint(self._offset, self.start.shared)
+        reached = Checkpoint(self.position, self.start.shared)
         for asset in self._applied:
             slot, state = self._slots[asset], self.state(asset)
-            reached.slots[asset] = Slot(slot.offset, slot.number, self.agent.pack(state))
+            reached.slots[asset] = replace(slot, state=self.agent.pack(state))
             if self.agent.view:
                 reached.rows[asset] = self.agent.row(state)
         return reached

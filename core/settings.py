@@ -14,6 +14,8 @@ from spallwatch.errors import BadInput, Unavailable
 
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 Port = Annotated[int, msgspec.Meta(ge=0, le=65535)]
+# No dot but that of a replay: "a.b" could otherwise claim the topics and groups of prefix "a".
+Prefix = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,100}(\.replay-[0-9a-f]{8})?\Z")]
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -28,8 +30,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     redis: str | None = None
     redis_ca: Path | None = None
     redis_password: str | None = None
-    # No dots: "a.b" could otherwise claim the topics and keys of prefix "a".
-    prefix: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,100}\Z")] = "spallwatch"
+    prefix: Prefix = "spallwatch"
     partitions: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 6
     replication: Annotated[int, msgspec.Meta(ge=1)] | None = None
     samples_retention_days: Positive = 7
@@ -53,6 +54,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     dashboard_port: Port = 8470
     dashboard_token: str | None = None
     notify: tuple[str, ...] = ()
+    notify_hold_s: Positive = 600  # Greylisting usually lasts 5 minutes.
     webhook_secret: str | None = None
     mqtt: str | None = None
     mqtt_password: str | None = None
@@ -65,6 +67,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     @property
     def archive_folder(self) -> Path:
         return self.archive or self.home / "archive" / self.prefix
+
+    @property
+    def webhook_secret_file(self) -> Path:
+        return self.home / "webhook-secret"
 
     def topic(self, name: str) -> str:
         """The full name of a topic or consumer group."""

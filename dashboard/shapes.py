@@ -79,6 +79,11 @@ class Replace(AssetCommand):
     cause: Text | None = None
 
 
+class Seen(BaseModel):
+    id: str
+    last: int = Field(description="As the status gave it.")
+
+
 class Accepted(BaseModel):
     pipeline: Status = Field(description="Unless it is live, the command waits for the agents.")
 
