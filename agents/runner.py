@@ -14,11 +14,11 @@ from aiokafka.errors import KafkaError
 
 from spallwatch.agents import metrics
 from spallwatch.agents.batch import Batch
+from spallwatch.agents.faust_adapter import FaustAgent, Fetch
 from spallwatch.agents.intake import Intake
 from spallwatch.agents.recovery import Recovery
 from spallwatch.agents.sender import Sender
 from spallwatch.agents.stage import Agent
-from spallwatch.agents.transport import Fetch, Partitions
 from spallwatch.errors import Unavailable
 from spallwatch.schemas.stages import FIRST
 from spallwatch.store.catalog import Catalog
@@ -33,7 +33,7 @@ CRASHES_PER_RECORD = 2  # one crash may be a coincidence
 
 
 class Runner:
-    def __init__(self, agent: Agent, catalog: Catalog, source: Partitions, sender: Sender) -> None:
+    def __init__(self, agent: Agent, catalog: Catalog, source: FaustAgent, sender: Sender) -> None:
         self.agent, self.catalog, self.source, self.sender = agent, catalog, source, sender
         self.checkpoints = Checkpoints(catalog.settings, agent.name)
         self.recovery = Recovery(agent, catalog, self.checkpoints)

@@ -10,12 +10,20 @@ from aiokafka.errors import KafkaError
 from spallwatch.agents.batch import Outbox, Outgoing
 from spallwatch.errors import Unavailable
 from spallwatch.settings import Settings
-from spallwatch.store.kafka import REQUEST_TIMEOUT_S
+from spallwatch.store.kafka import REQUEST_TIMEOUT_S, connection
+
+SEND_BYTES = 4 * 2**20
 
 
 class Sender:
-    def __init__(self, settings: Settings, producer: AIOKafkaProducer) -> None:
-        self._settings, self._producer = settings, producer
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._producer = AIOKafkaProducer(
+            **connection(settings), acks="all", max_batch_size=SEND_BYTES, linger_ms=0
+        )
+
+    async def start(self) -> None:
+        await self._producer.start()
 
     async def send(self, outboxes: Iterable[Outbox]) -> None:
         """What the broker takes leaves its outbox, so that another try sends only the rest."""

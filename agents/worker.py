@@ -7,7 +7,6 @@ import logging
 import signal
 import tempfile
 import threading
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,8 +14,11 @@ from pathlib import Path
 import numpy as np
 
 from spallwatch.agents import metrics
-from spallwatch.agents.app import App
 from spallwatch.agents.chain import AGENTS
+from spallwatch.agents.faust_adapter import FaustAgent
+from spallwatch.agents.runner import Runner
+from spallwatch.agents.sender import Sender
+from spallwatch.agents.stage import Agent
 from spallwatch.agents.warm_up import warm_up
 from spallwatch.agents.watchdog import tick_for_ever
 from spallwatch.errors import Unavailable
@@ -67,36 +69,38 @@ async def _serve(catalog: Catalog, names: Sequence[str], scratch: Path) -> int:
         if not task.cancelled() and task.exception():
             end(task.exception())
 
-    def watchdog(app: App) -> None:
+    def watchdog(source: FaustAgent) -> None:
         try:
-            tick_for_ever(catalog, app.source.assigned)
+            tick_for_ever(catalog, source.assigned)
         except Exception as error:
             loop.call_soon_threadsafe(end, error)
 
-    async def start(name: str, app: App) -> None:
-        await app.start()
-        if name == FIRST.name:
-            threading.Thread(target=watchdog, args=[app], daemon=True).start()
+    async def start(agent: Agent) -> None:
+        source, sender = sources[agent.name], Sender(settings)
+        await sender.start()
+        await source.start(Runner(agent, catalog, source, sender).handle, end)
+        if agent.name == FIRST.name:
+            threading.Thread(target=watchdog, args=[source], daemon=True).start()
 
     for stop in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(stop, end)
-    apps = {a.name: App(a, catalog, scratch, end) for a in AGENTS if a.name in names}
-    starts = [asyncio.create_task(start(name, app)) for name, app in apps.items()]
+    settings, agents = catalog.settings, [agent for agent in AGENTS if agent.name in names]
+    sources = {a.name: FaustAgent(settings, a.name, a.source, scratch) for a in agents}
+    starts = [asyncio.create_task(start(agent)) for agent in agents]
     for task in starts:
         task.add_done_callback(guard)
     while not status.done():
         faulthandler.dump_traceback_later(HUNG_S, exit=True)  # for a stage that never returns
         await asyncio.wait([status], timeout=1)
-        for name, app in apps.items():
-            idle_s = time.monotonic() - app.source.cycled
-            if app.crashed or idle_s > HUNG_S:
-                end(app.crash_reason or RuntimeError(f"the {name} agent has stalled"))
-            elif app.source.spare:
+        for name, source in sources.items():
+            if failure := source.failure(HUNG_S):
+                end(failure)
+            elif source.spare:
                 metrics.AgentMetrics(name).alive(0)
-    served = {name: app.source.assigned() for name, app in apps.items()}
-    await asyncio.wait([asyncio.create_task(app.stop()) for app in apps.values()], timeout=STOP_S)
+    served = {name: source.assigned() for name, source in sources.items()}
+    await asyncio.wait([asyncio.create_task(s.stop()) for s in sources.values()], timeout=STOP_S)
     with suppress(Unavailable):
         for name, partitions in served.items():
-            Checkpoints(catalog.settings, name).leave(partitions)
+            Checkpoints(settings, name).leave(partitions)
     log.info("stopped")
     return status.result()

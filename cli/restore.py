@@ -24,7 +24,7 @@ def command(settings: "Settings", file: Path) -> None:
     from spallwatch.store.backup import Backup, restore
 
     backup = Backup.read(file)
-    watches = {asset: AGENT.unpack(slot.state) for asset, slot in backup.slots["alert"].items()}
+    watches = {asset: AGENT.unpack(slot.state) for asset, slot in backup.slots[AGENT.name].items()}
     restore(settings, backup, {asset: AGENT.row(watch) for asset, watch in watches.items()})
     click.echo(f"Prefix {settings.prefix} has {backup.summary}, as of {iso(backup.time)}.")
     if backup.webhook_secret:

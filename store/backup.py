@@ -14,7 +14,7 @@ import msgspec
 
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas.measurement import now_us
-from spallwatch.schemas.stages import SOURCES
+from spallwatch.schemas.stages import LAST, SOURCES
 from spallwatch.settings import Settings
 from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog
@@ -165,7 +165,7 @@ def restore(settings: Settings, backup: Backup, rows: Mapping[str, bytes]) -> No
             checkpoints = Checkpoints(settings, agent)
             for partition, slots in homes.items():
                 old = present[agent][partition]
-                shown = {asset: rows[asset] for asset in slots} if agent == "alert" else {}
+                shown = {asset: rows[asset] for asset in slots} if agent == LAST.name else {}
                 reached = Checkpoint(old.position, old.shared, slots, shown)
                 if not checkpoints.commit(partition, old.position if old.stored else None, reached):
                     raise Unavailable("A worker started during the restore. Stop it and try again.")
