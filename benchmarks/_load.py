@@ -16,7 +16,6 @@ from spallwatch import Client, Facts, readers
 from spallwatch.agents.chain import AGENTS, Chain
 from spallwatch.models.artefact import shipped
 from spallwatch.models.bearings import orders_for
-from spallwatch.schemas.packing import pack
 from spallwatch.schemas.records import Measurement
 from spallwatch.schemas.stages import LAST
 from spallwatch.settings import Settings, load_settings
@@ -41,7 +40,7 @@ class Load:
         chain, self.states = Chain(FACTS, shipped()), {}
         for age, record in enumerate(self.windows[: max(AGES) + 1]):
             if age in AGES:
-                self.states[age] = {name: pack(state) for name, state in chain.states.items()}
+                self.states[age] = {a.name: a.pack(chain.states[a.name]) for a in AGENTS}
             chain.feed(record)
 
     def records(self, assets: int) -> Iterator[Measurement]:

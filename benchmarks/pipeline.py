@@ -125,7 +125,7 @@ def _latency(load: _load.Load, servers: Settings, per_second: float) -> Row:
         while (elapsed := time.monotonic() - began) < LATENCY_S:
             for record in islice(records, int(elapsed * per_second) - sent):
                 # Real alerts are too rare for a percentile: one window in 20 is a dead sensor's.
-                client.send_record(record if sent % 20 else flat | {"asset": f"dead-{sent}"})
+                client.send_record(record if sent % 20 else replace(flat, asset=f"dead-{sent}"))
                 sent += 1
             time.sleep(0.01)
         client.flush()

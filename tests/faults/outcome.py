@@ -6,7 +6,6 @@ import msgspec
 
 from spallwatch.agents.chain import AGENTS
 from spallwatch.schemas import codec
-from spallwatch.schemas.packing import pack, unpack
 from spallwatch.schemas.stages import TOPICS
 from spallwatch.store.checkpoints import Checkpoints
 from spallwatch.store.fleet import Fleet
@@ -70,8 +69,8 @@ def _states(settings, agent):
         for asset, slot in checkpoints.load(partition).slots.items():
             state = slot.state
             if state and agent.name == "denoise":  # Arrival times differ by run.
-                admission = unpack(state, agent.state)
-                state = pack(msgspec.structs.replace(admission, heard=None))
+                admission = agent.unpack(state)
+                state = agent.pack(msgspec.structs.replace(admission, heard=None))
             if state:  # The order of a map's keys means nothing.
                 state = msgspec.msgpack.encode(msgspec.msgpack.decode(state), order="sorted")
             states[asset, partition] = {"number": slot.number, "state": state}
