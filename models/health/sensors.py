@@ -97,7 +97,7 @@ class Sensors(msgspec.Struct):
         if faults:
             if self.sound_for:
                 self.intermittent = self.sound_for < limits.intermittent_count
-            self.sound_for = 0
+            self.sound_for = 0.0
             return "; ".join(f"channel {names[c]} {faults[c]}" for c in faults)
         self.sound_for += 1
         if self.intermittent and self.sound_for < limits.intermittent_count:
