@@ -7,7 +7,6 @@ plants. The sensitivity studies of `evaluate` move each one by a quarter.
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -149,9 +148,9 @@ class RulLimits:
 @dataclass(frozen=True)
 class Limits(HealthLimits, DiagnosisLimits, RulLimits):
     @cached_property
-    def for_kernels(self) -> Any:
-        """The same attributes as a NumPy record, which Numba takes by reference."""
-        return np.array([tuple(asdict(self).values())], _KERNEL_TYPE)[0]
+    def packed(self) -> np.ndarray:
+        """An array of one record with the same attributes. Numba is slow to take a bare record."""
+        return np.array([tuple(asdict(self).values())], _KERNEL_TYPE)
 
 
 DEFAULT = Limits()
@@ -172,7 +171,7 @@ def _checked(changes: tuple[tuple[str, float], ...]) -> Limits:
         low, high = _DEFAULTS[name] / MAX_FACTOR, _DEFAULTS[name] * MAX_FACTOR
         if not low <= value <= high:
             raise BadInput(f"the limit {name} must be from {low:g} to {high:g}, not {value:g}")
-    return Limits(**dict(changes))
+    return Limits(**{name: float(value) for name, value in changes})
 
 
 def choose_profile(facts: Facts, kind_limits: Mapping[str, Mapping[str, float]]) -> Profile:

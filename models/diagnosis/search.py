@@ -37,8 +37,9 @@ class Families(NamedTuple):
 
 
 @njit(cache=True)
-def find_families(spectra: np.ndarray, axis: Axis) -> Families:
-    """`spectra` are squared depths, as (bands, cells)."""
+def find_families(spectra: np.ndarray, known: tuple, packed: np.ndarray) -> Families:
+    """`spectra` are squared depths, as (bands, cells). `known` is their Axis without the limits."""
+    axis = Axis(*known, packed[0])
     rates, limits = axis.rates, axis.limits
     families = np.zeros((len(spectra), len(rates), SUMMARY + 1, 4))
     trial = np.zeros((SUMMARY + 1, 4))

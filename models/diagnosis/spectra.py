@@ -49,7 +49,7 @@ class AveragedSpectra(msgspec.Struct):
         alike = (orders, envelope.bands_hz) == (self.orders, self.bands_hz)
         ratio = limits.alike_resolution
         alike = alike and 1 / ratio < resolution / self.resolution < ratio
-        if not alike or _moved(self.fit, fit, limits.for_kernels):
+        if not alike or _moved(self.fit, fit, limits.clear_fit_db, limits.speed_change):
             self.orders, self.bands_hz = orders, envelope.bands_hz
             self.windows, self.rpm = 0, rpm
             self.weighted = np.zeros(spectra.shape, np.float32)
@@ -97,12 +97,12 @@ def _blend(
 
 
 @njit(cache=True)
-def _moved(old: np.ndarray, new: np.ndarray, limits: Limits) -> bool:
+def _moved(old: np.ndarray, new: np.ndarray, clear_fit_db: float, change: float) -> bool:
     """Whether the shaft has plainly changed speed without the given speed following it."""
     before, now = old.argmax(), new.argmax()
     return (
-        min(old[before], new[now]) >= limits.clear_fit_db
-        and abs(SPEEDS[now] - SPEEDS[before]) > limits.speed_change
+        min(old[before], new[now]) >= clear_fit_db
+        and abs(SPEEDS[now] - SPEEDS[before]) > change
         and new[before] < new[now] / 3
         and old[now] < old[before] / 3
     )

@@ -9,7 +9,7 @@ from spallwatch.dsp.envelope import HARMONICS, WHITENED
 from spallwatch.dsp.shaft import SPEED_SEARCH, SPEEDS
 from spallwatch.models.diagnosis import family as rows
 from spallwatch.models.diagnosis.family import BALL, INNER, PURITY, SIGNATURE, STRENGTH, SUMMARY
-from spallwatch.models.diagnosis.lines import DEPTH, HEIGHT, ORDER, Axis
+from spallwatch.models.diagnosis.lines import DEPTH, HEIGHT, ORDER
 from spallwatch.models.diagnosis.search import Families, find_families
 from spallwatch.models.diagnosis.spectra import AveragedSpectra
 from spallwatch.models.limits import DEFAULT, Limits
@@ -58,7 +58,7 @@ def examine(spectra: AveragedSpectra, rpm: float, limits: Limits) -> tuple[Famil
     # What an average of noise spectra exceeds in 3 cells of 1000, over its median (gamma law).
     noise = 1 + 2.8 / math.sqrt(spectra.averages) + 4.5 / spectra.averages
     known = spectra.per_order, spectra.resolution, noise, rpm / 60, spectra.fit, rates
-    found = find_families(spectra.depths(), Axis(*known, limits.for_kernels))
+    found = find_families(spectra.depths(), known, limits.packed)
     summaries = found.best[:, :, SUMMARY]
     return found, (summaries[..., STRENGTH] * summaries[..., PURITY]).argmax(axis=0).tolist()
 

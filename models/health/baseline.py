@@ -83,11 +83,8 @@ class Baseline(msgspec.Struct):
 
     def track(self, indicators: Iterable[str]) -> None:
         """Put `LEVEL_NAMES` first, as the kernels need. A new indicator starts to learn."""
-        old, new = (
-            self.indicators,
-            list(dict.fromkeys([*LEVEL_NAMES, *self.indicators, *indicators])),
-        )
-        if new == old:
+        old = self.indicators
+        if (new := list(dict.fromkeys([*LEVEL_NAMES, *old, *indicators]))) == old:
             return
 
         def arranged(array: np.ndarray) -> np.ndarray:
@@ -95,11 +92,8 @@ class Baseline(msgspec.Struct):
             result[..., [new.index(name) for name in old]] = array
             return result
 
-        self.indicators, self.recent, self.swings = (
-            new,
-            arranged(self.recent),
-            arranged(self.swings),
-        )
+        self.indicators = new
+        self.recent, self.swings = arranged(self.recent), arranged(self.swings)
         for state in self.states:
             state.levels, state.counts = arranged(state.levels), arranged(state.counts)
 
@@ -127,13 +121,13 @@ class Baseline(msgspec.Struct):
         `harmless` says that the present rise, should it go away again, may be put down to the
         machine's duty.
         """
-        state, given = self._enter(head, limits), limits.for_kernels
+        state = self._enter(head, limits)
         learn_up_to = int(limits.baseline_count) if learns else 0
         stored = state.levels, state.counts, self.recent, self.swings
-        steady, unusual = compare(values, *stored, learn_up_to, harmless, given)
+        steady, unusual = compare(values, *stored, learn_up_to, harmless, limits.packed)
         spectra = np.empty(len(values), _SPECTRUM_RISE)
-        summarise(spectra, values, steady, unusual, self.recent, self.floors, given)
-        rises = [SpectrumRise(*row) for row in spectra.tolist()]
+        summarise(spectra, values, steady, unusual, self.recent, self.floors, limits.packed)
+        rises = list(map(SpectrumRise._make, spectra.tolist()))
         return Comparison(self.indicators, values, unusual, state, rises)
 
     def _enter(self, head: Head, limits: Limits) -> OperatingState:
@@ -144,8 +138,9 @@ class Baseline(msgspec.Struct):
             levels = np.zeros((channels, SEEDS, indicators), np.float32)
             counts = np.zeros((channels, indicators), np.int16)
             found = OperatingState(head.rpm, head.rate_hz, head.samples, levels, counts)
-        others = [other for other in self.states if other is not found]
-        self.states = [found, *others][: min(MAX_STATES, MAX_STATE_CHANNELS // channels)]
+        if not self.states or self.states[0] is not found:
+            others = [other for other in self.states if other is not found]
+            self.states = [found, *others][: min(MAX_STATES, MAX_STATE_CHANNELS // channels)]
         return found
 
     def recover(self, limits: Limits) -> None:

@@ -25,10 +25,11 @@ def compare(
     swings: np.ndarray,
     learn_up_to: int,
     harmless: bool,
-    limits: Limits,
+    packed: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Learn the values. Returns the rises without outliers, and the same less known swings."""
-    steady, unusual, scratch = np.empty(values.shape), np.empty(values.shape), np.empty(BANDS)
+    limits, scratch = packed[0], np.empty(BANDS)
+    steady, unusual = np.empty(values.shape), np.empty(values.shape)
     for c in range(len(values)):
         latest, swing = recent[c], swings[c]
         for k, value in enumerate(values[c]):
@@ -68,10 +69,11 @@ def summarise(
     unusual: np.ndarray,
     recent: np.ndarray,
     floors: np.ndarray,
-    limits: Limits,
+    packed: np.ndarray,
 ) -> None:
     """Fill in each channel's SpectrumRise, and follow its floor through run-in."""
-    scratch, strongest = np.empty(BANDS), BANDS - min(max(round(limits.strongest_bands), 1), BANDS)
+    limits, scratch = packed[0], np.empty(BANDS)
+    strongest = BANDS - min(max(round(limits.strongest_bands), 1), BANDS)
     for c in range(len(out)):
         rise, floor = out[c], floors[c]
         rise.unusual_bands = _mean(_sorted(unusual[c, :BANDS], scratch)[strongest:])
