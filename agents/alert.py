@@ -89,10 +89,8 @@ def _obey(state: Watch, notice: Notice) -> list[Change]:
     if action == "replace":
         state.trend, state.born_faulty = [], False
         if state.latest:  # What was known of the old bearing says nothing of the new one.
-            fresh = Health("learning", REPLACED)
-            state.latest = replace(
-                state.latest, health=fresh, diagnosis=None, rul=None, findings=[]
-            )
+            latest = replace(state.latest, diagnosis=None, rul=None, findings=[])
+            state.latest = replace(latest, health=Health("learning", REPLACED))
         return cases.close("bearing", cause or REPLACED, "resolved")
     if action == "retire":
         why = cause or "The asset was retired."

@@ -28,10 +28,8 @@ def _health_2(state: Fields) -> Fields:
             levels[counts >= 3, 2] = spread[counts >= 3]  # This row held a seed that was used up.
             counts = np.repeat(counts[:, None], levels.shape[2], axis=1).astype(np.int16)
             baseline["states"].append([old["rpm"], old["rate_hz"], old["samples"], levels, counts])
-    judges = {
-        "default": monitor | {"type": "Monitor"},
-        "paper": state["rule"] | {"type": "PaperRule"},
-    }
+    judges = {"default": monitor | {"type": "Monitor"}}
+    judges["paper"] = state["rule"] | {"type": "PaperRule"}
     return {"judges": judges, "running": state["running"]}
 
 

@@ -19,7 +19,7 @@ from spallwatch.dsp.shaft import SPEED_SEARCH, TRIALS, speed_fit
 from spallwatch.errors import BadInput
 from spallwatch.schemas.records import Envelope
 
-# Narrower bands find the faint defect lines that healthy bearings have too (HIT-SM, 1-2 kHz).
+# Narrower bands would show the faint defect lines of healthy bearings (HIT-SM, 1-2 kHz).
 BANDS_HZ = ((1000.0, 4000.0), (2500.0, 10_000.0), (6000.0, 24_000.0), (16_000.0, 64_000.0))
 LOWEST_HZ = 500.0  # below this lie the shaft's own harmonics
 FLOOR_BLOCK_HZ = 100.0  # wider than a tone, narrower than a resonance
@@ -29,7 +29,7 @@ QUIET = 0.1  # of the loud parts' power: the plain band fades out below it, as a
 WHITENING_RANGE = 1e-4  # a band 40 dB under the loud ones is the filter's stop band: leave it down
 TAPER = 0.1  # share of the window at each end; whitening would make an impact of a cut edge
 HARMONICS = 4  # of the highest defect frequency
-MAX_CELLS_PER_ORDER = 48  # parts a 6203's BPFO (3.053) from the third shaft harmonic
+MAX_CELLS_PER_ORDER = 48  # separates a 6203's BPFO (3.053) from the third shaft harmonic
 MAX_CELLS = 1536  # per band, which bounds the record's size
 CLEAR_LINE = 6.0  # times a channel's typical cell; noise passes it in one cell of a hundred
 WHITENED = 1  # the band that is the whole range, whitened

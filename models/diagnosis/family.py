@@ -131,7 +131,8 @@ def _shared(lines: np.ndarray, order: float, part: int, speed: float, axis: Axis
     if part == CAGE:
         return False
     rates, near = axis.rates, 2 * axis.limits.slip
-    for first in lines[:, ORDER]:
+    for line in lines:
+        first = line[ORDER]
         if first > SUBHARMONIC * order or abs(first / (rates[part] * speed) - 1) < near:
             continue
         for other in range(CAGE):

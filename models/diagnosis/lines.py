@@ -24,8 +24,9 @@ class Axis(NamedTuple):
     resolution: float
     noise: float  # the height above the floor that noise reaches
     shaft_hz: float
-    fit: np.ndarray  # of each of SPEEDS, in dB
-    rates: np.ndarray  # at which each part's defect strikes
+    speed: float  # the one of SPEEDS that fits best
+    fit_db: float  # how well it fits
+    rates: tuple[float, ...]  # at which each part's defect strikes
     limits: Limits
 
 
@@ -37,8 +38,7 @@ def find_lines(power: np.ndarray, axis: Axis) -> tuple[np.ndarray, float]:
     """
     per_order, resolution, limits = axis.cells_per_order, axis.resolution, axis.limits
     floor = local_floor(power, int(per_order * max(3.0, 12 * resolution)))
-    speed = SPEEDS[axis.fit.argmax()]
-    has_speed = axis.fit.max() >= _fit_needed(abs(speed - 1), limits)
+    speed, has_speed = axis.speed, axis.fit_db >= _fit_needed(abs(axis.speed - 1), limits)
     lines, count = np.zeros((power.size // 2, 4)), 0
     width = resolution * per_order  # of a sharp line, in cells
     for cell in range(2, power.size - 1):
@@ -46,9 +46,8 @@ def find_lines(power: np.ndarray, axis: Axis) -> tuple[np.ndarray, float]:
         if power[cell] <= max(level, power[cell - 1]) or _overshadowed(power, cell, width):
             continue
         order = (cell + vertex(power[cell - 1], power[cell], power[cell + 1])) / per_order
-        excess = _excess(
-            power, cell, level, round(max(2 * width, limits.line_wander * cell)), width
-        )
+        reach = round(max(2 * width, limits.line_wander * cell))
+        excess = _excess(power, cell, level, reach, width)
         line = lines[count]
         line[ORDER], line[DEPTH], line[HEIGHT] = order, math.sqrt(excess), power[cell] / floor[cell]
         off_shaft = abs(order - max(1, round(order / speed)) * speed)
@@ -67,17 +66,18 @@ def could_be_hum(order: float, resolution: float, shaft_hz: float, limits: Limit
 
 
 @njit(cache=True)
-def could_be_shaft(order: float, defect: float, fit: np.ndarray, limits: Limits) -> bool:
+def could_be_shaft(order: float, defect: float, fit: np.ndarray, axis: Axis) -> bool:
     """Whether a line near the order `defect` is a harmonic of any speed that fits well."""
+    limits = axis.limits
     speed, off_defect = order / max(1, round(order)), abs(order / defect - 1)
     if abs(speed - 1) > SPEED_SEARCH:
         return False
-    if fit.max() < limits.near_fit_db:  # No speed is known better than the given one.
+    if axis.fit_db < limits.near_fit_db:  # No speed is known better than the given one.
         return abs(speed - 1) < limits.exact_speed < off_defect / 3
     # The shaft wins a tie: only a speed further off than the defect implies must fit better.
     needed = _fit_needed(2 * (abs(speed - 1) - off_defect - limits.shaft_advantage), limits)
     trial = round((speed - SPEEDS[0]) / SPEED_STEP)
-    return fit[trial] >= max(needed, limits.rival_fit_share * fit.max())
+    return fit[trial] >= max(needed, limits.rival_fit_share * axis.fit_db)
 
 
 @njit(cache=True)

@@ -37,7 +37,9 @@ class Families(NamedTuple):
 
 
 @njit(cache=True)
-def find_families(spectra: np.ndarray, known: tuple, packed: np.ndarray) -> Families:
+def find_families(
+    spectra: np.ndarray, fit: np.ndarray, known: tuple, packed: np.ndarray
+) -> Families:
     """`spectra` are squared depths, as (bands, cells). `known` is their Axis without the limits."""
     axis = Axis(*known, packed[0])
     rates, limits = axis.rates, axis.limits
@@ -60,7 +62,7 @@ def find_families(spectra: np.ndarray, known: tuple, packed: np.ndarray) -> Fami
                 strength = likely * _strength(trial, part, axis)
                 if (
                     could_be_hum(order, axis.resolution / finer, axis.shaft_hz, limits)
-                    or could_be_shaft(order, rates[part], axis.fit, limits)
+                    or could_be_shaft(order, rates[part], fit, axis)
                     or _mimicked(trial, lines, part, order, axis)
                 ):
                     left = min(strength, _cage_sidebands(trial, part, axis))
@@ -130,13 +132,11 @@ def _mimicked(family: np.ndarray, lines: np.ndarray, part: int, first: float, ax
         return False
     if part == BALL and whole % 2 == 0:
         return True  # An inverter's lines lie just above the even orders.
-    if (
-        part == INNER
-        and family[SUMMARY, rows.SIGNATURE] < limits.least_sidebands * family[0, DEPTH]
-    ):
+    least_signature = limits.least_sidebands * family[0, DEPTH]
+    if part == INNER and family[SUMMARY, rows.SIGNATURE] < least_signature:
         return True
     spacing, error, below = first / whole, limits.line_error * axis.resolution / 2, 0
-    for order in lines[:, ORDER]:
-        harmonic = round(order / spacing)
-        below += 0 < harmonic < whole and abs(order - harmonic * spacing) < error
+    for line in lines:
+        harmonic = round(line[ORDER] / spacing)
+        below += 0 < harmonic < whole and abs(line[ORDER] - harmonic * spacing) < error
     return below >= max(2, whole / 2)  # With that many below it, it is a harmonic of the shaft.

@@ -69,6 +69,11 @@ class AveragedSpectra(msgspec.Struct):
         self.averages = 1 / ((1 - share) ** 2 / self.averages + share**2 / pooled)
         _blend(self.weighted, self.weights, self.fit, spectra, fit, share)
 
+    def best_speed(self) -> tuple[float, float]:
+        """The shaft's most likely speed against the given one, and how well it fits, in dB."""
+        trial = self.fit.argmax()
+        return SPEEDS.item(trial), self.fit.item(trial)
+
     def depths(self) -> np.ndarray:
         """Squared modulation depths, as (bands, cells)."""
         return np.divide(self.weighted, self.weights[:, None], dtype=np.float64)

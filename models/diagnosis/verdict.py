@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spallwatch.dsp.envelope import HARMONICS, WHITENED
-from spallwatch.dsp.shaft import SPEED_SEARCH, SPEEDS
+from spallwatch.dsp.shaft import SPEED_SEARCH
 from spallwatch.models.diagnosis import family as rows
 from spallwatch.models.diagnosis.family import BALL, INNER, PURITY, SIGNATURE, STRENGTH, SUMMARY
 from spallwatch.models.diagnosis.lines import DEPTH, HEIGHT, ORDER
@@ -53,12 +53,12 @@ def unresolvable(
 
 def examine(spectra: AveragedSpectra, rpm: float, limits: Limits) -> tuple[Families, list[int]]:
     """The families of lines, and the band in which each part's is strongest and purest."""
-    rates = np.array(spectra.orders, np.float64)
-    rates[BALL] *= 2  # A ball's defect strikes both raceways in each spin.
+    bpfo, bpfi, bsf, ftf = map(float, spectra.orders)
+    rates = bpfo, bpfi, 2 * bsf, ftf  # A ball's defect strikes both raceways in each spin.
     # What an average of noise spectra exceeds in 3 cells of 1000, over its median (gamma law).
     noise = 1 + 2.8 / math.sqrt(spectra.averages) + 4.5 / spectra.averages
-    known = spectra.per_order, spectra.resolution, noise, rpm / 60, spectra.fit, rates
-    found = find_families(spectra.depths(), known, limits.packed)
+    known = spectra.per_order, spectra.resolution, noise, rpm / 60, *spectra.best_speed(), rates
+    found = find_families(spectra.depths(), spectra.fit, known, limits.packed)
     summaries = found.best[:, :, SUMMARY]
     return found, (summaries[..., STRENGTH] * summaries[..., PURITY]).argmax(axis=0).tolist()
 
@@ -70,9 +70,8 @@ def diagnose(
     found, bands = examine(spectra, rpm, limits)
     best = [found.best[band, part] for part, band in enumerate(bands)]
     depths = limits.outer_depth, limits.inner_depth, limits.ball_depth, limits.cage_depth
-    scale = (1 + limits.lone_window_margin / spectra.averages) * (
-        limits.risen_share if risen else 1
-    )
+    scale = 1 + limits.lone_window_margin / spectra.averages
+    scale *= limits.risen_share if risen else 1.0
     scores = [
         family.item(SUMMARY, STRENGTH) * family.item(SUMMARY, PURITY) / (depth * scale)
         for family, depth in zip(best, depths, strict=True)
@@ -80,8 +79,8 @@ def diagnose(
     deep = (part for part, score in enumerate(scores) if score >= 1)
     named = [part for part in deep if _is_own(part, best, found, spectra, limits)]
     named.sort(key=lambda part: -scores[part] * depths[part])
-    top, trial = max(scores), spectra.fit.argmax()
-    shaft_rpm = rpm * SPEEDS.item(trial) if spectra.fit[trial] >= limits.clear_fit_db else None
+    top, (speed, fit_db) = max(scores), spectra.best_speed()
+    shaft_rpm = rpm * speed if fit_db >= limits.clear_fit_db else None
 
     if named:
         part, *others = named

@@ -32,16 +32,16 @@ def compare(
     steady, unusual = np.empty(values.shape), np.empty(values.shape)
     for c in range(len(values)):
         latest, swing = recent[c], swings[c]
-        for k, value in enumerate(values[c]):
-            if math.isfinite(value):
+        for k in range(values.shape[1]):
+            if math.isfinite(values[c, k]):
                 level, count = levels[c, :, k], counts[c, k]
-                _learn(value, level, latest[:, k], count, learn_up_to, scratch, limits)
+                _learn(values[c, k], level, latest[:, k], count, learn_up_to, scratch, limits)
         # Wear that only sinks with all the other bands, on a slower machine, has not gone away.
         back_db = limits.returned_db + min(_sorted(latest[-1, :BANDS], scratch)[BANDS // 2], 0.0)
         climbing = True
         for i in range(RECENT - 3, RECENT):
             climbing &= latest[i, OVERALL] - latest[i - 1, OVERALL] >= limits.climb_db
-        for k, value in enumerate(values[c]):
+        for k in range(values.shape[1]):
             ordered, last_two = _sorted(latest[:, k], scratch), min(latest[-1, k], latest[-2, k])
             rise, unit = ordered[RECENT // 2], limits.kurtosis_scale if k == IMPULSIVENESS else 1.0
             if harmless:
@@ -56,7 +56,7 @@ def compare(
                 swing[PASSED, k] = max(swing[PASSED, k], passed)
             steady[c, k] = max(rise, last_two) if climbing else rise
             unusual[c, k] = steady[c, k] - max(swing[PASSED, k] - limits.usual_swing_db * unit, 0.0)
-            counts[c, k] += math.isfinite(value) and counts[c, k] < max(learn_up_to, SEEDS)
+            counts[c, k] += math.isfinite(values[c, k]) and counts[c, k] < max(learn_up_to, SEEDS)
         _discount_moved(unusual[c], steady[c], levels[c, USUAL], limits)
     return steady, unusual
 
@@ -137,8 +137,8 @@ def _discount_moved(out: np.ndarray, rise: np.ndarray, usual: np.ndarray, limits
 @njit(cache=True)
 def _mean(values: np.ndarray) -> float:
     total = 0.0
-    for value in values:
-        total += value
+    for i in range(len(values)):
+        total += values[i]
     return total / len(values)
 
 

@@ -17,9 +17,8 @@ class Poll(msgspec.Struct):
 
     def add(self, version: str, decision: Decision, limits: Limits) -> Diagnosis:
         """The class of more than half of the windows, else unknown."""
-        earlier = (
-            self.ballots[1 - round(limits.memory_windows) :] if version == self.version else []
-        )
+        kept = round(limits.memory_windows) - 1
+        earlier = self.ballots[-kept:] if version == self.version else []
         self.version = version
         self.ballots = [*earlier, (decision.fault, decision.severity, decision.confidence)]
         windows = len(self.ballots)
