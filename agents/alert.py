@@ -11,7 +11,7 @@ from spallwatch.schemas.measurement import SECOND_US, digest
 from spallwatch.schemas.records import Alert, FleetRow, Health, Notice, Prognosis, identity
 from spallwatch.schemas.vocabulary import LEVEL_OF, PARTS, Level
 
-TREND_POINTS = 30
+ROW_TREND_POINTS = 30
 TREND_US = 14 * 86_400 * SECOND_US  # long enough to show a bearing that worsens over weeks
 REPLACED, GONE = "The bearing was replaced.", "Its signs have gone."
 
@@ -20,7 +20,7 @@ class Watch(msgspec.Struct):
     cases: Cases = msgspec.field(default_factory=Cases)
     latest: Prognosis | None = None
     trend: list[tuple[int, float]] = []  # time and level in dB
-    silent: bool = False  # even once its case is resolved
+    silent: bool = False  # It stays true after an operator resolves the silence case.
     born_faulty: bool = False  # diagnosed before there was a baseline to compare with
 
 
@@ -76,7 +76,7 @@ def _judge(state: Watch, record: Prognosis) -> list[Change]:
 def _extend(trend: list[tuple[int, float]], time: int, level_db: float) -> None:
     """Keep a few points, spread about evenly, and always the newest three."""
     trend.append((time, level_db))
-    if len(trend) > TREND_POINTS:
+    if len(trend) > ROW_TREND_POINTS:
         gaps = [after[0] - before[0] for before, after in zip(trend, trend[2:-2], strict=False)]
         del trend[0 if trend[0][0] < time - TREND_US else 1 + gaps.index(min(gaps))]
 

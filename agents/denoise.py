@@ -26,8 +26,8 @@ from spallwatch.schemas.records import Command, Denoised, Head, Measurement, Not
 from spallwatch.schemas.units import g_per_unit
 from spallwatch.schemas.vocabulary import NoticeAction
 
-REMEMBERED_IDS = 32  # an older repeat is refused as late, so it is never counted twice either
-PACE_MEMORY = 4  # so a gap that recurs is still at least three quarters remembered
+REMEMBERED_IDS = 32  # An older repeat is refused as late, so it is not counted twice either.
+PACE_MEMORY = 4  # A long gap is forgotten over this many times its own length.
 SILENT_AFTER_INTERVALS = 3  # one or two lost windows are ordinary on a wireless sensor
 UNKNOWN_INTERVAL_S = 86_400  # until a second window shows the pace
 
@@ -54,7 +54,7 @@ class Arrival(NamedTuple):
 class Admission(msgspec.Struct):
     number: int = 0
     time: int = -1  # of the latest measurement
-    recent: str = ""  # the latest ids, end to end
+    recent: str = ""  # the latest ids, joined into one string
     heard: int | None = None  # when it arrived; None once it is reported silent or retired
     interval_s: float | None = None  # learned
 

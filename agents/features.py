@@ -24,7 +24,7 @@ def step(_: NoState, record: Denoised | Notice, __: Models) -> list[Features | N
     statistics = features(raw, signals(record.denoised, head.channels))
     table = levels(raw, spectrum, head.rate_hz, rpm)
     envelope = envelope_evidence(raw, spectrum, head.rate_hz, rpm, head.facts.orders)
-    others = indicators.measure(indicators.Window(head, raw, spectrum))
+    others = indicators.measure(indicators.Signal(head, raw, spectrum))
     return [Features(head, *statistics, table, envelope, others, profile=record.profile)]
 
 

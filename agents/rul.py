@@ -6,19 +6,19 @@ from spallwatch.agents.stage import Agent
 from spallwatch.models.choice import Models
 from spallwatch.models.limits import limits_with
 from spallwatch.models.methods import CHOICES
-from spallwatch.models.rul.trend import Trend
+from spallwatch.models.rul.trend import DamageTrend
 from spallwatch.schemas.records import Diagnoses, Notice, Prognosis
 
 
 class Memory(msgspec.Struct):
-    trend: Trend = msgspec.field(default_factory=Trend)
+    trend: DamageTrend = msgspec.field(default_factory=DamageTrend)
 
 
 def step(state: Memory, record: Diagnoses | Notice, models: Models) -> list[Prognosis | Notice]:
     if isinstance(record, Notice):
         if record.action == "replace":
             record = msgspec.structs.replace(record, life_s=state.trend.age_s)
-            state.trend = Trend()
+            state.trend = DamageTrend()
         return [record]
 
     method, limits = CHOICES[record.head.facts.method], limits_with(record.profile.limits)

@@ -9,7 +9,7 @@ import numpy as np
 from spallwatch.errors import Unavailable
 from spallwatch.schemas.packing import pack, unpack
 
-State = TypeVar("State")
+Kept = TypeVar("Kept")
 Fields = dict[str, Any]  # a state as plain data, in the shape that its version gave it
 
 
@@ -49,7 +49,7 @@ def pack_state(agent: str, state: msgspec.Struct) -> bytes:
     return pack((version(agent), state))
 
 
-def unpack_state(agent: str, packed: bytes, kind: type[State]) -> State:
+def unpack_state(agent: str, packed: bytes, kind: type[Kept]) -> Kept:
     """Raises Unavailable for a newer version: the agent must wait, since no record is at fault."""
     found, fields = 1, msgspec.Raw(packed)
     if packed.startswith(_VERSIONED):

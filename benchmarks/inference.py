@@ -54,7 +54,7 @@ def _bins(values: np.ndarray, count: int) -> list[str]:
 def _their_vote(ours: vote.Vote, x: np.ndarray, kinds: list[str], grades: list[str]) -> Predict:
     """The ANN and the SVM of every gate that is asked. scikit-learn has no ANFIS to pay for."""
 
-    def members(stage: vote.Stage, x: np.ndarray, labels: np.ndarray) -> list[Predict]:
+    def members(stage: vote.Classifier, x: np.ndarray, labels: np.ndarray) -> list[Predict]:
         return [
             model.fit(stage.scaler(x), labels == name).predict
             for name in stage.classes

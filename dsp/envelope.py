@@ -24,9 +24,9 @@ BANDS_HZ = ((1000.0, 4000.0), (2500.0, 10_000.0), (6000.0, 24_000.0), (16_000.0,
 LOWEST_HZ = 500.0  # below this lie the shaft's own harmonics
 FLOOR_BLOCK_HZ = 100.0  # wider than a tone, narrower than a resonance
 WHITENED_TONE = 4.0  # tones are cut to this many times the floor's power in a whitened band,
-PLAIN_TONE = 30.0  # and in the plain one, which keeps the impacts of a bearing that barely slips
+PLAIN_TONE = 30.0  # and to this in the plain band, where regular impacts must survive as tones
 QUIET = 0.1  # of the loud parts' power: the plain band fades out below it, as a Wiener filter would
-WHITENING_RANGE = 1e-4  # a band 40 dB under the loud ones is the filter's stop band: leave it down
+WHITENING_RANGE = 1e-4  # a band 40 dB under the loud ones is a stop band, and is not lifted
 TAPER = 0.1  # share of the window at each end; whitening would make an impact of a cut edge
 HARMONICS = 4  # of the highest defect frequency
 MAX_CELLS_PER_ORDER = 48  # separates a 6203's BPFO (3.053) from the third shaft harmonic
@@ -187,7 +187,7 @@ def _band_spectra(spectrum: np.ndarray, bins: np.ndarray, block: int, length: in
     return out
 
 
-# Inlined, because as a call it rounds differently when fresh and when cached.
+# It is inlined because, as a call, it rounds differently when freshly compiled and when cached.
 @njit(inline="always")
 def _broadband(power: np.ndarray, block: int) -> np.ndarray:
     """The spectrum without its tones: geometric means of blocks, joined by straight lines."""
@@ -264,7 +264,7 @@ def _cells(depth: np.ndarray, bins_per_cell: float, cells: int) -> np.ndarray:
         for channel in range(channels):
             row, noise = each[band, channel], 0.0
             for cell in range(cells):
-                noise += math.sqrt(row[cell]) / cells  # in amplitude, which lines lift less
+                noise += math.sqrt(row[cell]) / cells  # Lines move a mean amplitude little.
             for cell in range(cells):
                 lines[band, cell] = max(lines[band, cell], row[cell] - CLEAR_LINE * noise**2)
                 out[band, cell] += row[cell] / channels

@@ -42,8 +42,8 @@ FIRST_ENVELOPE_BIN = 3
 OVERALL, KNOCKS, IMPULSIVENESS, ENVELOPE = range(BANDS, BANDS + 4)
 _BAND_NAMES = (f"band_{number}" for number in range(1, BANDS + 1))
 LEVEL_NAMES = (*_BAND_NAMES, "overall", "knocks", "impulsiveness", "envelope")
-LEVELS = len(LEVEL_NAMES)
-VELOCITY, RMS, CLIPPED, STUCK, HUM = range(LEVELS, LEVELS + 5)
+LEVEL_COUNT = len(LEVEL_NAMES)
+VELOCITY, RMS, CLIPPED, STUCK, HUM = range(LEVEL_COUNT, LEVEL_COUNT + 5)
 COLUMNS = HUM + 1
 
 

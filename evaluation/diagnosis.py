@@ -41,7 +41,7 @@ class Trial(NamedTuple):
 
 
 AS_RECORDED = Trial("as recorded")
-TRIALS = (
+DISTURBANCES = (
     Trial("speed given 3% high", speed=1.03),
     Trial("speed given 3% low", speed=0.97),
     Trial("white noise at 0 dB", noise=1.0),
@@ -79,7 +79,7 @@ GROUPS: dict[str, Callable[[Example], bool]] = {
 def run(data: Path, options: RunOptions) -> list[Exhibit]:
     examples = labelled(data)
     answers = {}
-    for trial in (AS_RECORDED, *TRIALS):
+    for trial in (AS_RECORDED, *DISTURBANCES):
         options.progress(f"Diagnosing: {trial.name}")
         answers[trial] = [answer(example, trial, options.seed) for example in examples]
     base = answers[AS_RECORDED]
@@ -95,7 +95,7 @@ def run(data: Path, options: RunOptions) -> list[Exhibit]:
         ResultTable(
             "Diagnosis when disturbed",
             ["Trial", "Right faults kept", "Kept, %", "More wrong", "Verdicts changed"],
-            [[trial.name, *_against(base, answers[trial])] for trial in TRIALS],
+            [[trial.name, *_against(base, answers[trial])] for trial in DISTURBANCES],
             note="The targets: 90% of the right answers stay, and at most one more is wrong.",
         ),
         ResultTable(

@@ -13,7 +13,7 @@ from spallwatch.errors import BadInput
 Orders = tuple[float, float, float, float]
 """BPFO, BPFI, BSF and FTF. BSF is the rolling element's spin, not twice that."""
 
-CATALOGUE = Path(__file__).parent / "data" / "bearings.toml"
+SHIPPED_BEARINGS = Path(__file__).parent / "data" / "bearings.toml"
 
 _MAKER = re.compile("^(?:SKF|FAG|INA|NSK|NTN|SNR|KOYO|NACHI|TIMKEN|REXNORD|LDK|ZKL|NKE|FEMTO)+")
 # Seals, shields, cages, snap rings and clearances: none of them changes the raceways.
@@ -23,7 +23,7 @@ _SUFFIX = re.compile(
 _GEOMETRY = re.compile(r"[\d.]+(?:\s*,\s*[\d.]+){2,3}")
 
 
-class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class BearingSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One table of a catalogue file."""
 
     elements: int | None = None
@@ -71,7 +71,7 @@ def orders_for(name: str, path: Path | str | None = None) -> Orders:
         except ValueError:
             raise BadInput(f"the bearing geometry {name!r} is not a list of numbers") from None
         return orders_from_geometry(*numbers)
-    known = catalogue(path)
+    known = known_bearings(path)
     names = {_plain(entry): entry for entry in known}
     plain = _plain(name)
     bare = _MAKER.sub("", plain)
@@ -88,7 +88,7 @@ def orders_for(name: str, path: Path | str | None = None) -> Orders:
     )
 
 
-def catalogue(path: Path | str | None = None) -> dict[str, Orders]:
+def known_bearings(path: Path | str | None = None) -> dict[str, Orders]:
     """Every bearing known by name: the shipped ones, then those of the user's file."""
     return _shipped() | (_read(Path(path)) if path else {})
 
@@ -99,7 +99,7 @@ def _plain(name: str) -> str:
 
 @cache
 def _shipped() -> dict[str, Orders]:
-    return _read(CATALOGUE)
+    return _read(SHIPPED_BEARINGS)
 
 
 def _read(path: Path) -> dict[str, Orders]:
@@ -110,13 +110,13 @@ def _read(path: Path) -> dict[str, Orders]:
     known = {}
     for name, table in tables.items():
         try:
-            known[name] = _orders(msgspec.convert(table, Entry))
+            known[name] = _orders(msgspec.convert(table, BearingSpec))
         except (BadInput, msgspec.ValidationError) as error:
             raise BadInput(f"{path}, bearing {name!r}: {error}") from None
     return known
 
 
-def _orders(entry: Entry) -> Orders:
+def _orders(entry: BearingSpec) -> Orders:
     if entry.orders is not None:
         if not all(0 < order < math.inf for order in entry.orders):
             raise BadInput("orders must be above zero")

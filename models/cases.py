@@ -8,7 +8,7 @@ from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.schemas.records import Case
 from spallwatch.schemas.vocabulary import AlertKind, Event, Level
 
-# Time for a repair to show. A condition that outlasts it was not mended, and is raised anew.
+# Time for a repair to show. A condition that is still there afterwards is raised again.
 RESOLVED_QUIET_US = 86_400 * SECOND_US
 KINDS = get_args(AlertKind)  # Any other subject is the fault of a `machine` case.
 
@@ -34,7 +34,7 @@ class Cases(msgspec.Struct):
             return [_change("raised", case)]
         case.reason = why
         if (case.level, level) == ("warning", "danger"):
-            # Whoever silenced a warning has not seen the danger.
+            # Whoever acknowledged or muted the warning has not seen the danger, so both end.
             case.level, case.acknowledged, case.muted_until, case.user = level, False, None, None
             return [_change("escalated", case)]
         return []

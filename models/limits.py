@@ -83,9 +83,9 @@ class DiagnosisLimits:
     cage_depth: float = 1.0  # high, for want of a real cage fault to test on
     lone_window_margin: float = 0.25  # added for one window, whose lines vary by as much
     risen_share: float = 0.8  # of those depths, once levels have risen and a fault is likely
-    doubt_share: float = 0.7  # of them: healthy bearings rarely pass it, so no longer normal
-    deep_line: float = 0.45  # nor is one with any line this deep; healthy IMS reaches 0.37
-    knock_depth: float = 0.3  # nor with irregular knocks: healthy IMS 0.24, damaged CWRU balls 0.44
+    doubt_share: float = 0.7  # of them: about what healthy ones reach, so above it is not normal
+    deep_line: float = 0.45  # any line this deep rules out normal; healthy IMS reaches 0.37
+    knock_depth: float = 0.3  # so do irregular knocks: healthy IMS has 0.24, CWRU balls 0.44
     least_purity: float = 0.3  # below it, a family is mostly picked from another's lines
     clear_lead: float = 1.5  # times the other's evidence, where two parts claim one line
     sideband_reach: float = 2.5  # orders: two shaft sidebands, and half an order to spare

@@ -10,7 +10,7 @@ from spallwatch.models.diagnosis.verdict import missing_facts
 from spallwatch.models.health.monitor import Monitor
 from spallwatch.models.limits import Limits
 from spallwatch.models.papers.thresholds import PaperRule
-from spallwatch.models.rul.trend import Trend
+from spallwatch.models.rul.trend import DamageTrend
 from spallwatch.schemas.records import Diagnoses, Head, Rul
 from spallwatch.schemas.vocabulary import Method
 
@@ -20,16 +20,16 @@ Judge = Monitor | PaperRule
 class Choices(NamedTuple):
     judge: type[Judge]  # of the asset's health
     no_diagnosis: Callable[[Head], str | None]  # why there is none, where no trained vote serves
-    estimate: Callable[[Trend, Diagnoses, Models, Limits], Rul | None]
+    estimate: Callable[[DamageTrend, Diagnoses, Models, Limits], Rul | None]
     no_rul: str
 
 
-def _by_trend(trend: Trend, record: Diagnoses, models: Models, limits: Limits) -> Rul | None:
+def _by_trend(trend: DamageTrend, record: Diagnoses, models: Models, limits: Limits) -> Rul | None:
     life = models.choose("life", record.head)
     return trend.estimate(life.model if life else None, limits)
 
 
-def _by_elm(_: Trend, record: Diagnoses, models: Models, __: Limits) -> Rul | None:
+def _by_elm(_: DamageTrend, record: Diagnoses, models: Models, __: Limits) -> Rul | None:
     """The ELM's answer, held within the lives that it was trained on. It has no interval."""
     if (elm := models.choose("elm", record.head)) is None:
         return None

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spallwatch.errors import BadInput
-from spallwatch.models.bearings import catalogue, orders_for, orders_from_geometry
+from spallwatch.models.bearings import known_bearings, orders_for, orders_from_geometry
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_a_bad_catalogue_names_the_cause(tmp_path, text, cause):
 
 
 def test_every_entry_has_a_whole_number_of_elements():
-    for bpfo, bpfi, _, ftf in catalogue().values():
+    for bpfo, bpfi, _, ftf in known_bearings().values():
         assert bpfo + bpfi == pytest.approx(round(bpfo + bpfi), abs=0.002)
         assert bpfo / ftf == pytest.approx(bpfo + bpfi, rel=0.002)
 

@@ -11,7 +11,7 @@ from spallwatch.models.artefact import Artefact
 from spallwatch.models.papers import elm
 from spallwatch.models.rul import life
 from spallwatch.models.rul import scores as rul_scores
-from spallwatch.models.rul.trend import Trend
+from spallwatch.models.rul.trend import DamageTrend
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.schemas.records import Health
@@ -50,7 +50,7 @@ def test_in_danger_the_trend_is_within_a_factor_of_two(pump):
 
 
 def test_a_bearing_that_outlives_the_failure_level_is_not_always_about_to_fail():
-    trend = Trend()
+    trend = DamageTrend()
     for index in range(1300):
         damage_db = 0.0 if index < 1000 else 25.0
         condition = "danger" if damage_db else "normal"

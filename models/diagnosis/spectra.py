@@ -28,7 +28,7 @@ class AveragedSpectra(msgspec.Struct):
     rpm: float = 0.0
     per_order: float = 0.0
     resolution: float = 0.0  # in orders
-    weighted: np.ndarray = msgspec.field(default_factory=_nothing)  # each over its own floor
+    weighted: np.ndarray = msgspec.field(default_factory=_nothing)  # each divided by its floor
     weights: np.ndarray = msgspec.field(default_factory=_nothing)
     fit: np.ndarray = msgspec.field(default_factory=_nothing)
 
@@ -56,7 +56,7 @@ class AveragedSpectra(msgspec.Struct):
             self.weights = np.zeros(len(spectra), np.float32)
             self.fit = np.zeros_like(fit)
         elif (per_order, spectra.shape) != (self.per_order, self.weighted.shape):
-            # A speed that hovers where the grid halves must not throw the evidence away.
+            # The grid halves at some speeds. Resample, so that a speed near one loses nothing.
             old = np.arange(self.weighted.shape[1]) / self.per_order
             new = np.arange(spectra.shape[1]) / per_order
             self.weighted = np.array([np.interp(new, old, row) for row in self.weighted], "f4")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from spallwatch.dsp.levels import LEVEL_NAMES, LEVELS
+from spallwatch.dsp.levels import LEVEL_COUNT, LEVEL_NAMES
 from spallwatch.models.health.baseline_kernels import RECENT, SEEDS, compare, summarise
 from spallwatch.models.limits import Limits
 from spallwatch.schemas.records import Head
@@ -100,7 +100,7 @@ class Baseline(msgspec.Struct):
     def values(self, levels: np.ndarray, others: Mapping[str, list[float]]) -> np.ndarray:
         """A measurement's table of levels and its other indicators, in this baseline's order."""
         values = np.full((len(self.channels), len(self.indicators)), np.nan)
-        values[:, :LEVELS] = levels[:, :LEVELS]
+        values[:, :LEVEL_COUNT] = levels[:, :LEVEL_COUNT]
         for name, per_channel in others.items():
             values[:, self.indicators.index(name)] = per_channel
         return values

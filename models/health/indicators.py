@@ -11,15 +11,15 @@ import numpy as np
 from spallwatch.schemas.records import Head
 
 
-class Window(NamedTuple):
+class Signal(NamedTuple):
     head: Head
     samples: np.ndarray  # (channels, n), in g
     spectrum: np.ndarray  # their real FFT
 
 
 # Each gives a value per channel, in dB, with NaN where it cannot be measured.
-INDICATORS: dict[str, Callable[[Window], np.ndarray]] = {}
+INDICATORS: dict[str, Callable[[Signal], np.ndarray]] = {}
 
 
-def measure(window: Window) -> dict[str, list[float]]:
+def measure(window: Signal) -> dict[str, list[float]]:
     return {name: indicator(window).tolist() for name, indicator in INDICATORS.items()}

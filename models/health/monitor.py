@@ -18,8 +18,8 @@ from spallwatch.models.limits import Limits
 from spallwatch.schemas.records import Features, Finding, Head, Health, worst_first
 from spallwatch.schemas.vocabulary import CONDITIONS, LEVELS, Condition, Fault, State
 
-Verdict = tuple[Health, list[Finding]]
-RANKS = {level: rank for rank, level in enumerate(LEVELS, 1)}  # as indices of CONDITIONS
+Judgement = tuple[Health, list[Finding]]
+LEVEL_RANKS = {level: rank for rank, level in enumerate(LEVELS, 1)}  # as indices of CONDITIONS
 
 
 class Latch(msgspec.Struct):
@@ -33,14 +33,14 @@ class Latch(msgspec.Struct):
 
     def update(self, detections: list[Detection], limits: Limits) -> tuple[list[Detection], bool]:
         """Returns the detections that support the level, and whether they fall short of it."""
-        raised = max((RANKS[d.level] for d in detections if not d.below_limit), default=0)
-        kept = max((RANKS[d.level] for d in detections), default=0)
+        raised = max((LEVEL_RANKS[d.level] for d in detections if not d.below_limit), default=0)
+        kept = max((LEVEL_RANKS[d.level] for d in detections), default=0)
         self.flagged += raised > 0
         self.rank = max(self.rank, raised)
         self.calm = self.calm + 1 if kept < self.rank else 0
         if self.calm >= min(max(self.flagged, RECENT), limits.max_calm_to_clear):
             self.rank, self.calm = kept, 0
-        if support := [d for d in detections if d.evidence and RANKS[d.level] <= self.rank]:
+        if support := [d for d in detections if d.evidence and LEVEL_RANKS[d.level] <= self.rank]:
             self.confidence, self.channel = max(d.confidence for d in support), support[0].channel
         return support, raised < self.rank
 
@@ -62,7 +62,7 @@ class Monitor(msgspec.Struct, tag=True):
     def condition(self) -> Condition:
         return CONDITIONS[self.latches["bearing"].rank if "bearing" in self.latches else 0]
 
-    def update(self, record: Features, _: Models, limits: Limits) -> Verdict:
+    def update(self, record: Features, _: Models, limits: Limits) -> Judgement:
         head, levels = record.head, unpack(record.levels)
         if self.baseline is None or self.baseline.channels != head.channels:
             self.baseline = Baseline.of(head.channels, self.baseline)
@@ -124,7 +124,7 @@ class Monitor(msgspec.Struct, tag=True):
     ) -> Health:
         limits, scores, operating = seen.limits, seen.wear, seen.comparison.state
         if findings:
-            health = Health(CONDITIONS[RANKS[findings[0].level]], findings[0].reason)
+            health = Health(CONDITIONS[LEVEL_RANKS[findings[0].level]], findings[0].reason)
         elif sensor:
             health = Health("sensor_fault", wording.unjudged("sensor_fault", sensor, "normal"))
         elif seen.learning:
@@ -144,7 +144,7 @@ class Monitor(msgspec.Struct, tag=True):
                 health.danger_db = max(danger_db, limits.bands_db)
         return health
 
-    def _unjudged(self, state: State, cause: str, sensor: str | None) -> Verdict:
+    def _unjudged(self, state: State, cause: str, sensor: str | None) -> Judgement:
         """A stop or a sensor fault leaves each finding as it was."""
         reason = wording.unjudged(state, cause, self.condition)
         held = [latch.finding(f, wording.HELD) for f, latch in self.latches.items() if latch.rank]

@@ -13,7 +13,7 @@ from spallwatch.models.health.baseline_kernels import AVERAGE, SEEDS, USUAL
 from spallwatch.models.limits import Limits
 from spallwatch.schemas.records import Head
 
-Row = list[float]  # one channel of a Levels table
+LevelRow = list[float]  # one channel of a Levels table
 
 FIRST_STEADY_BAND = 2  # lower ones hold hum and drift
 MIDDLE_BANDS = 8  # from there, below the slope of the anti-aliasing filter
@@ -31,19 +31,19 @@ class _Change(NamedTuple):
 
     middle: float = 0.0  # of the median band
     overall: float = 0.0
-    lately: float = 0.0  # overall, against the lowest of the latest sound windows instead
+    lately: float = 0.0  # of the overall level, against the quietest of the recent windows
     envelope: float = 0.0
     slower: float = 0.0  # the drop that a lower speed may explain
 
 
 class Sensors(msgspec.Struct):
-    last: list[tuple[float, float]] = []  # each channel's RMS and level, to know a repeated window
+    last: list[tuple[float, float]] = []  # each channel's RMS and level, to detect a repeat
     all_quiet: bool = False
     sound_for: float = math.inf  # measurements since the last fault
     intermittent: bool = False
 
     def check(
-        self, rows: list[Row], head: Head, baseline: Baseline, flagged: bool, limits: Limits
+        self, rows: list[LevelRow], head: Head, baseline: Baseline, flagged: bool, limits: Limits
     ) -> Checked:
         """Judge one measurement's rows of levels. `flagged` says that the asset has a finding.
 
@@ -75,7 +75,7 @@ class Sensors(msgspec.Struct):
             if fault := _fault(row, change, still, repeated, flagged, limits):
                 faults[c] = fault
             elif change.middle + change.slower <= -limits.quiet_drop_db:
-                fallen.add(c)  # Its own noise may keep it from being quiet at a stop.
+                fallen.add(c)  # A noisy sensor falls at a stop, but never reads as quiet.
             elif change.middle >= limits.quiet_drop_db and not flagged:
                 step_db = change.middle - max(float(baseline.floors[c, AVERAGE]), 0)
                 if _has_started(row, change, step_db, rpm, limits):
@@ -84,7 +84,7 @@ class Sensors(msgspec.Struct):
         quiet = [c for c in faults if faults[c] is _QUIET]
         if quiet and len(faults) + len(fallen) == len(rows):
             self.all_quiet = True
-            # Against a tachometer, one silent window may be a stop that it has not yet reported.
+            # A tachometer may report a stop late, so the first quiet window counts as a stop.
             if rpm is None or not was_quiet:
                 loudest = max(rows[c][RMS] for c in quiet)
                 return Checked(f"vibration has died away to {loudest:.2g} g", {})
@@ -105,7 +105,7 @@ class Sensors(msgspec.Struct):
         return None
 
 
-def _is_still(row: Row, rows: list[Row], rpm: float | None, limits: Limits) -> bool:
+def _is_still(row: LevelRow, rows: list[LevelRow], rpm: float | None, limits: Limits) -> bool:
     """Whether a channel, and every other that is about as faint, reads only its own noise."""
     if row[RMS] >= limits.still_g or (rpm is not None and rpm <= limits.still_rpm):
         return False
@@ -115,7 +115,7 @@ def _is_still(row: Row, rows: list[Row], rpm: float | None, limits: Limits) -> b
 
 
 def _fault(
-    row: Row, change: _Change, still: bool, repeated: bool, flagged: bool, limits: Limits
+    row: LevelRow, change: _Change, still: bool, repeated: bool, flagged: bool, limits: Limits
 ) -> str | None:
     if row[RMS] == 0:
         return "is flat"
@@ -134,11 +134,11 @@ def _fault(
     return None
 
 
-def _middle(row: Row) -> float:
+def _middle(row: LevelRow) -> float:
     return sorted(row[:BANDS])[BANDS // 2]
 
 
-def _resonates(row: Row, limits: Limits) -> bool:
+def _resonates(row: LevelRow, limits: Limits) -> bool:
     """A sensor's own noise is level or falls gently with frequency, and a machine's is not."""
     density = (row[:BANDS] - 10 * np.log10(np.diff(levels.BAND_EDGES)))[FIRST_STEADY_BAND:]
     hump_db = np.max(density - np.minimum.accumulate(density))
@@ -146,13 +146,13 @@ def _resonates(row: Row, limits: Limits) -> bool:
     return bool(hump_db >= limits.resonance_db or slope_db >= limits.noise_slope_db)
 
 
-def _impacts(row: Row, change: _Change, limits: Limits) -> bool:
+def _impacts(row: LevelRow, change: _Change, limits: Limits) -> bool:
     impulsive = row[levels.IMPULSIVENESS] > limits.impact_kurtosis_db
     return impulsive or change.envelope > limits.impact_line_db
 
 
 def _has_started(
-    row: Row, change: _Change, step_db: float, rpm: float | None, limits: Limits
+    row: LevelRow, change: _Change, step_db: float, rpm: float | None, limits: Limits
 ) -> bool:
     """Whether the baseline was learned before the machine started or the sensor was plugged in.
 

@@ -125,13 +125,13 @@ class Scaler(msgspec.Struct, frozen=True):
         expect("whitening", self.whitening, width, width)
 
 
-class Stage(msgspec.Struct, frozen=True):
+class Classifier(msgspec.Struct, frozen=True):
     classes: list[str]
     scaler: Scaler
     gates: list[Gate]
 
     @classmethod
-    def fit(cls, x: np.ndarray, labels: np.ndarray, seed: int) -> "Stage":
+    def fit(cls, x: np.ndarray, labels: np.ndarray, seed: int) -> "Classifier":
         classes = sorted(set(labels.tolist()))
         scaler = Scaler.fit(x, labels)
         z = scaler(x)
@@ -182,8 +182,8 @@ class Decision(msgspec.Struct):
 
 
 class Vote(msgspec.Struct, frozen=True):
-    faults: Stage
-    severities: dict[str, Stage]
+    faults: Classifier
+    severities: dict[str, Classifier]
 
     @property
     def width(self) -> int:
@@ -219,9 +219,9 @@ def fit(
     severity = np.array([name or "" for name in severities or [None] * len(x)])
     if UNKNOWN in fault or UNKNOWN in severity:
         raise BadInput(f"'{UNKNOWN}' is the answer to a conflict, and cannot be a class")
-    first, second = Stage.fit(x, fault, seed), {}
+    first, second = Classifier.fit(x, fault, seed), {}
     for name in first.classes:
         rows = (fault == name) & (severity != "")
         if len(set(severity[rows])) > 1:
-            second[name] = Stage.fit(x[rows], severity[rows], seed)
+            second[name] = Classifier.fit(x[rows], severity[rows], seed)
     return Vote(first, second)

@@ -10,7 +10,7 @@ import numpy as np
 from spallwatch.errors import BadInput
 from spallwatch.models.limits import DEFAULT
 from spallwatch.models.rul import scores
-from spallwatch.models.rul.trend import QUANTILES, Trend
+from spallwatch.models.rul.trend import QUANTILES, DamageTrend
 from spallwatch.schemas.records import Health
 
 # A few lives say little about the shape, so it has a log-normal prior: 1.5, as is usual for
@@ -114,7 +114,7 @@ def fit_runs(runs: Sequence[Run]) -> tuple[LifeModel, dict[str, float]]:
 
 
 def _score(run: Run, model: LifeModel) -> dict[str, float]:
-    trend, estimates, ages_s = Trend(), [], []
+    trend, estimates, ages_s = DamageTrend(), [], []
     for health in run.healths:
         trend.update(health)
         if trend.age_s < run.life_s:

@@ -22,7 +22,7 @@ QUANTILES = (0.1, 0.5, 0.9)
 Z_90 = 1.2815515655446004  # the 90% quantile of the standard normal distribution
 
 
-class Trend(msgspec.Struct):
+class DamageTrend(msgspec.Struct):
     """Follows one bearing's Health records."""
 
     age_s: float = 0.0
@@ -57,8 +57,8 @@ class Trend(msgspec.Struct):
             return _rul(life.remaining_s(self.age_s), "life") if life else None
         failure_db = life.failure_db if life and life.failure_db else limits.failure_db
         damage_db = max(self.damage_db, 0.0)
-        # The level at which a bearing fails is logistic. This is the median of what is left of it
-        # for one that still runs, so some margin always remains.
+        # The damage at which bearings fail has a logistic distribution. For one that still runs,
+        # this is the median distance to its failure, so some margin always remains.
         excess = (failure_db - damage_db) / limits.failure_spread_db
         margin_db = limits.failure_spread_db * math.log(2 + math.exp(excess))
 
@@ -78,7 +78,7 @@ class Trend(msgspec.Struct):
         own = [median_s / factor, median_s, median_s * factor]
         if life is None:
             return _rul(own, "trend")
-        # Age says less and less as damage grows, and nothing from half the failure level.
+        # The life model's weight falls as damage grows, to zero at half the failure level.
         weight = limits.life_weight * max(1 - 2 * damage_db / failure_db, 0.0)
         pairs = zip(own, life.remaining_s(self.age_s), strict=True)
         return _rul([a ** (1 - weight) * b**weight for a, b in pairs], "trend+life")
