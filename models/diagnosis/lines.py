@@ -20,6 +20,7 @@ FREE, SHAFT, MAINS = range(3)  # the sources
 class Axis(NamedTuple):
     """What is known of the spectra that are searched. Frequencies are in orders of the shaft."""
 
+    limits: Limits
     cells_per_order: float
     resolution: float
     noise: float  # the height above the floor that noise reaches
@@ -27,7 +28,6 @@ class Axis(NamedTuple):
     speed: float  # the one of SPEEDS that fits best
     fit_db: float  # how well it fits
     rates: tuple[float, ...]  # at which each part's defect strikes
-    limits: Limits
 
 
 @njit(cache=True)

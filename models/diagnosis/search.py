@@ -1,7 +1,7 @@
 """Searches envelope spectra for each defect's family, and discounts those of other machinery."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -37,9 +37,9 @@ class Families(NamedTuple):
 
 
 @njit(cache=True)
-def find_families(spectra: np.ndarray, fit: np.ndarray, known: Any, packed: np.ndarray) -> Families:
+def find_families(spectra: np.ndarray, fit: np.ndarray, known: tuple, packed: np.ndarray) -> Families:
     """`spectra` are squared depths, as (bands, cells). `known` is their Axis without the limits."""
-    axis = Axis(*known, packed[0])
+    axis = Axis(packed[0], *known)
     rates, limits = axis.rates, axis.limits
     families = np.zeros((len(spectra), len(rates), SUMMARY + 1, 4))
     trial = np.zeros((SUMMARY + 1, 4))
