@@ -9,7 +9,7 @@ import numpy as np
 from spallwatch.errors import Unavailable
 from spallwatch.schemas.packing import pack, unpack
 
-State = TypeVar("State")
+Kept = TypeVar("Kept")
 Fields = dict[str, Any]  # a state as plain data, in the shape that its version gave it
 
 
@@ -28,10 +28,8 @@ def _health_2(state: Fields) -> Fields:
             levels[counts >= 3, 2] = spread[counts >= 3]  # This row held a seed that was used up.
             counts = np.repeat(counts[:, None], levels.shape[2], axis=1).astype(np.int16)
             baseline["states"].append([old["rpm"], old["rate_hz"], old["samples"], levels, counts])
-    judges = {
-        "default": monitor | {"type": "Monitor"},
-        "paper": state["rule"] | {"type": "PaperRule"},
-    }
+    judges = {"default": monitor | {"type": "Monitor"}}
+    judges["paper"] = state["rule"] | {"type": "PaperRule"}
     return {"judges": judges, "running": state["running"]}
 
 
@@ -51,7 +49,7 @@ def pack_state(agent: str, state: msgspec.Struct) -> bytes:
     return pack((version(agent), state))
 
 
-def unpack_state(agent: str, packed: bytes, kind: type[State]) -> State:
+def unpack_state(agent: str, packed: bytes, kind: type[Kept]) -> Kept:
     """Raises Unavailable for a newer version: the agent must wait, since no record is at fault."""
     found, fields = 1, msgspec.Raw(packed)
     if packed.startswith(_VERSIONED):

@@ -7,7 +7,6 @@ plants. The sensitivity studies of `evaluate` move each one by a quarter.
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -84,9 +83,9 @@ class DiagnosisLimits:
     cage_depth: float = 1.0  # high, for want of a real cage fault to test on
     lone_window_margin: float = 0.25  # added for one window, whose lines vary by as much
     risen_share: float = 0.8  # of those depths, once levels have risen and a fault is likely
-    doubt_share: float = 0.7  # of them: healthy bearings rarely pass it, so no longer normal
-    deep_line: float = 0.45  # nor is one with any line this deep; healthy IMS reaches 0.37
-    knock_depth: float = 0.3  # nor with irregular knocks: healthy IMS 0.24, damaged CWRU balls 0.44
+    doubt_share: float = 0.7  # of them: about what healthy ones reach, so above it is not normal
+    deep_line: float = 0.45  # any line this deep rules out normal; healthy IMS reaches 0.37
+    knock_depth: float = 0.3  # so do irregular knocks: healthy IMS has 0.24, CWRU balls 0.44
     least_purity: float = 0.3  # below it, a family is mostly picked from another's lines
     clear_lead: float = 1.5  # times the other's evidence, where two parts claim one line
     sideband_reach: float = 2.5  # orders: two shaft sidebands, and half an order to spare
@@ -149,9 +148,9 @@ class RulLimits:
 @dataclass(frozen=True)
 class Limits(HealthLimits, DiagnosisLimits, RulLimits):
     @cached_property
-    def for_kernels(self) -> Any:
-        """The same attributes as a NumPy record, which Numba takes by reference."""
-        return np.array([tuple(asdict(self).values())], _KERNEL_TYPE)[0]
+    def packed(self) -> np.ndarray:
+        """An array of one record with the same attributes. Numba is slow to take a bare record."""
+        return np.array([tuple(asdict(self).values())], _KERNEL_TYPE)
 
 
 DEFAULT = Limits()
@@ -172,7 +171,7 @@ def _checked(changes: tuple[tuple[str, float], ...]) -> Limits:
         low, high = _DEFAULTS[name] / MAX_FACTOR, _DEFAULTS[name] * MAX_FACTOR
         if not low <= value <= high:
             raise BadInput(f"the limit {name} must be from {low:g} to {high:g}, not {value:g}")
-    return Limits(**dict(changes))
+    return Limits(**{name: float(value) for name, value in changes})
 
 
 def choose_profile(facts: Facts, kind_limits: Mapping[str, Mapping[str, float]]) -> Profile:

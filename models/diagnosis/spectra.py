@@ -28,7 +28,7 @@ class AveragedSpectra(msgspec.Struct):
     rpm: float = 0.0
     per_order: float = 0.0
     resolution: float = 0.0  # in orders
-    weighted: np.ndarray = msgspec.field(default_factory=_nothing)  # each over its own floor
+    weighted: np.ndarray = msgspec.field(default_factory=_nothing)  # each divided by its floor
     weights: np.ndarray = msgspec.field(default_factory=_nothing)
     fit: np.ndarray = msgspec.field(default_factory=_nothing)
 
@@ -49,14 +49,14 @@ class AveragedSpectra(msgspec.Struct):
         alike = (orders, envelope.bands_hz) == (self.orders, self.bands_hz)
         ratio = limits.alike_resolution
         alike = alike and 1 / ratio < resolution / self.resolution < ratio
-        if not alike or _moved(self.fit, fit, limits.for_kernels):
+        if not alike or _moved(self.fit, fit, limits.clear_fit_db, limits.speed_change):
             self.orders, self.bands_hz = orders, envelope.bands_hz
             self.windows, self.rpm = 0, rpm
             self.weighted = np.zeros(spectra.shape, np.float32)
             self.weights = np.zeros(len(spectra), np.float32)
             self.fit = np.zeros_like(fit)
         elif (per_order, spectra.shape) != (self.per_order, self.weighted.shape):
-            # A speed that hovers where the grid halves must not throw the evidence away.
+            # The grid halves at some speeds. Resample, so that a speed near one loses nothing.
             old = np.arange(self.weighted.shape[1]) / self.per_order
             new = np.arange(spectra.shape[1]) / per_order
             self.weighted = np.array([np.interp(new, old, row) for row in self.weighted], "f4")
@@ -68,6 +68,11 @@ class AveragedSpectra(msgspec.Struct):
         pooled = revolutions * self.resolution  # a long window's bins in one cell
         self.averages = 1 / ((1 - share) ** 2 / self.averages + share**2 / pooled)
         _blend(self.weighted, self.weights, self.fit, spectra, fit, share)
+
+    def best_speed(self) -> tuple[float, float]:
+        """The shaft's most likely speed against the given one, and how well it fits, in dB."""
+        trial = self.fit.argmax()
+        return SPEEDS.item(trial), self.fit.item(trial)
 
     def depths(self) -> np.ndarray:
         """Squared modulation depths, as (bands, cells)."""
@@ -97,12 +102,12 @@ def _blend(
 
 
 @njit(cache=True)
-def _moved(old: np.ndarray, new: np.ndarray, limits: Limits) -> bool:
+def _moved(old: np.ndarray, new: np.ndarray, clear_fit_db: float, change: float) -> bool:
     """Whether the shaft has plainly changed speed without the given speed following it."""
     before, now = old.argmax(), new.argmax()
     return (
-        min(old[before], new[now]) >= limits.clear_fit_db
-        and abs(SPEEDS[now] - SPEEDS[before]) > limits.speed_change
+        min(old[before], new[now]) >= clear_fit_db
+        and abs(SPEEDS[now] - SPEEDS[before]) > change
         and new[before] < new[now] / 3
         and old[now] < old[before] / 3
     )
