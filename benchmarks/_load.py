@@ -23,9 +23,9 @@ from spallwatch.stack.commands import child_environment, command_line, connectio
 from spallwatch.stack.kafka import Kafka
 from spallwatch.stack.redis import Redis
 from spallwatch.store.checkpoints import Checkpoint, Checkpoints, Slot
-from spallwatch.store.kafka import home_partition
+from spallwatch.store.kafka.clients import home_partition
+from spallwatch.store.kafka.positions import Position
 from spallwatch.store.lag import lags
-from spallwatch.store.positions import Position
 from spallwatch.store.setup import remove
 
 FACTS = Facts(site="rig", kind="pronostia", rpm=1800, orders=orders_for("pronostia"))

@@ -21,17 +21,17 @@ from playwright.sync_api import sync_playwright
 from benchmarks.harness import Row, duration
 from spallwatch.agents import alert
 from spallwatch.agents.chain import Chain
+from spallwatch.archive.tables import TRENDS, trend_row
+from spallwatch.archive.writer import ArchiveWriter
 from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.schemas.stages import SOURCES
-from spallwatch.services.archive_tables import TRENDS, trend_row
-from spallwatch.services.archive_writer import ArchiveWriter
 from spallwatch.settings import Settings
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.stack.commands import child_environment, command_line
 from spallwatch.stack.kafka import Kafka
 from spallwatch.stack.redis import Redis
 from spallwatch.store.checkpoints import Checkpoint, Checkpoints
-from spallwatch.store.positions import Position
+from spallwatch.store.kafka.positions import Position
 from spallwatch.store.setup import prepare
 
 ASSETS = 10_000

@@ -23,7 +23,7 @@ from spallwatch import Client
 from spallwatch.schemas.measurement import signals
 from spallwatch.schemas.records import Measurement
 from spallwatch.settings import Settings
-from spallwatch.store.kafka import Reader
+from spallwatch.store.kafka.clients import Reader
 
 ASSETS, MANY_ASSETS = 100, 10_000
 PEER_WINDOWS = 100

@@ -16,8 +16,8 @@ from spallwatch.errors import BadInput
 from spallwatch.schemas.vocabulary import LEVELS, Action, Level
 
 if TYPE_CHECKING:
+    from spallwatch.api.alerts import Selection
     from spallwatch.schemas.records import Case, OpenCase
-    from spallwatch.services.alerts import Selection
     from spallwatch.settings import Settings
 
 _CONFIRM_S = 5
@@ -39,7 +39,7 @@ def _selecting(function: Callable[..., Any]) -> Callable[..., Any]:
     )
     @functools.wraps(function)
     def command(site: tuple[str, ...], asset: tuple[str, ...], level: Level, **options: Any) -> Any:
-        from spallwatch.services.alerts import Selection
+        from spallwatch.api.alerts import Selection
 
         return function(selection=Selection(site, asset, level), **options)
 
@@ -49,13 +49,13 @@ def _selecting(function: Callable[..., Any]) -> Callable[..., Any]:
 def _covers_nothing(settings: "Settings", selection: "Selection") -> str | None:
     """Says so, if a site or asset is asked for that neither the register nor the results know."""
     from spallwatch.store.catalog import Catalog
-    from spallwatch.store.fleet import Fleet
+    from spallwatch.store.fleet import FleetView
 
     catalog = Catalog(settings)
     catalog.head()  # A wrong prefix is an error too.
     if not (selection.sites or selection.assets):
         return None
-    sites = {asset: row.facts.site for asset, row in Fleet(settings).rows().items()}
+    sites = {asset: row.facts.site for asset, row in FleetView(settings).rows().items()}
     sites |= {asset: facts.site for asset, facts in catalog.register().items()}
     if any(selection.covers(asset, site) for asset, site in sites.items()):
         return None
@@ -91,9 +91,9 @@ def watch(
     idle: float | None,
 ) -> None:
     """Print each change to a case as it happens."""
-    from spallwatch.client import Client
-    from spallwatch.services.alerts import alerts_among, line, to_json
-    from spallwatch.services.outages import persist
+    from spallwatch.api.alerts import alerts_among, line, to_json
+    from spallwatch.api.client import Client
+    from spallwatch.outages import retry_while_unavailable
     from spallwatch.stack.signals import interrupt_once
 
     def follow() -> None:
@@ -112,7 +112,7 @@ def watch(
             click.echo(why, err=True)
         # Only a named subscriber can reconnect without missing alerts.
         if name:
-            persist(follow)
+            retry_while_unavailable(follow)
         else:
             follow()
 
@@ -123,11 +123,11 @@ def watch(
 @with_settings
 def list_cases(settings: "Settings", selection: "Selection", as_json: bool) -> None:
     """Show the open cases, worst first."""
+    from spallwatch.api.alerts import SHORT_ID, plain, to_json, when
     from spallwatch.schemas.records import subject
-    from spallwatch.services.alerts import SHORT_ID, plain, to_json, when
-    from spallwatch.store.fleet import Fleet
+    from spallwatch.store.fleet import FleetView
 
-    cases = [case for case in Fleet(settings).cases() if case in selection]
+    cases = [case for case in FleetView(settings).cases() if case in selection]
     if not cases and (why := _covers_nothing(settings, selection)):
         raise BadInput(why)  # After a typo, "no open cases" would read as good news.
     cases.sort(key=lambda case: (case.level != "danger", case.acknowledged, case.opened))
@@ -147,7 +147,7 @@ def list_cases(settings: "Settings", selection: "Selection", as_json: bool) -> N
 
 def _is_stale(settings: "Settings") -> bool:
     from spallwatch.schemas.stages import SOURCES
-    from spallwatch.stack.losses import BEHIND_S
+    from spallwatch.stack.problems import BEHIND_S
     from spallwatch.store.catalog import Catalog
     from spallwatch.store.checkpoints import Checkpoints
 
@@ -203,13 +203,13 @@ def replace(
     settings: "Settings", asset: str, failed: bool | None, cause: str | None, user: str | None
 ) -> None:
     """Record a new bearing. The asset's case closes, and it learns a new baseline."""
-    from spallwatch.client import Client
-    from spallwatch.services.alerts import plain
-    from spallwatch.store.fleet import Fleet
+    from spallwatch.api.alerts import plain
+    from spallwatch.api.client import Client
+    from spallwatch.store.fleet import FleetView
 
     if failed is None:
         raise click.UsageError("Say --failed or --planned: life models are learned from it.")
-    if Fleet(settings).row(asset) is None:
+    if FleetView(settings).row(asset) is None:
         raise BadInput(f"No measurement of an asset named {asset!r} has been judged.")
     with Client(settings) as client:
         client.command(asset, "replace", cause=cause, user=user, failed=failed)
@@ -221,13 +221,13 @@ def replace(
 def notify(settings: "Settings") -> None:
     """Deliver alerts to the receivers in the `notify` setting. `up` runs this."""
     with service(settings):
-        from spallwatch.services import notify, receivers
+        from spallwatch.notify import notifier, receivers
 
         if not settings.notify:
             raise BadInput("Name the receivers in the notify setting, or in SPALLWATCH_NOTIFY.")
         secret = functools.partial(_webhook_secret, settings)
         entries = enumerate(settings.notify, 1)
-        notify.notify(settings, [receivers.receiver(n, entry, secret) for n, entry in entries])
+        notifier.notify(settings, [receivers.receiver(n, entry, secret) for n, entry in entries])
 
 
 def _webhook_secret(settings: "Settings") -> str:
@@ -250,12 +250,12 @@ def _act(
     done: Callable[["Case"], bool],
     **details: Any,
 ) -> None:
-    from spallwatch.client import Client
+    from spallwatch.api.alerts import SHORT_ID, plain
+    from spallwatch.api.client import Client
     from spallwatch.schemas.records import subject
-    from spallwatch.services.alerts import SHORT_ID, plain
-    from spallwatch.store.fleet import Fleet
+    from spallwatch.store.fleet import FleetView
 
-    fleet = Fleet(settings)
+    fleet = FleetView(settings)
     every = fleet.cases()
     cases = {case.id: case for case in (_find(every, name) for name in names)}
     with Client(settings) as client:
@@ -276,8 +276,8 @@ def _act(
 
 
 def _find(cases: list["OpenCase"], name: str) -> "OpenCase":
+    from spallwatch.api.alerts import SHORT_ID
     from spallwatch.schemas.records import subject
-    from spallwatch.services.alerts import SHORT_ID
 
     found = [case for case in cases if case.asset == name] or [
         case for case in cases if len(name) >= _SHORTEST_ID and case.id.startswith(name)

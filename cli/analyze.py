@@ -49,7 +49,8 @@ def command(
     A file is one asset, cut into windows. A folder is one asset whose files are its measurements.
     """
     gc.disable()  # Importing Numba and SciPy makes many objects and no garbage.
-    from spallwatch import analysis, readers
+    from spallwatch import readers
+    from spallwatch.api import analysis
     from spallwatch.cli import verdict
     from spallwatch.readers.tables.export import table_file
 
@@ -113,7 +114,7 @@ def _judge(
     *,
     with_page: bool,
 ) -> "Report | None":
-    from spallwatch import analysis
+    from spallwatch.api import analysis
     from spallwatch.cli import verdict
 
     summary, page = verdict.Verdict(recording), None

@@ -20,12 +20,12 @@ def command(settings: "Settings", once: bool) -> None:
     The folder is the `archive` setting, or archive/PREFIX in the home. `up` runs this.
     """
     with service(settings):
-        from spallwatch.services.archive import archive
-        from spallwatch.services.archive_writer import ArchiveWriter
-        from spallwatch.services.outages import persist
+        from spallwatch.archive.archiver import archive
+        from spallwatch.archive.writer import ArchiveWriter
+        from spallwatch.outages import retry_while_unavailable
 
         with ArchiveWriter(settings.archive_folder) as writer:
             if once:
                 archive(settings, writer, once=True)
             else:
-                persist(lambda: archive(settings, writer))
+                retry_while_unavailable(lambda: archive(settings, writer))

@@ -140,10 +140,10 @@ def set_(settings: "Settings", assets: tuple[str, ...], **flags: str | None) -> 
 @with_settings
 def remove(settings: "Settings", assets: tuple[str, ...]) -> None:
     """Take assets out of the register and the fleet, and close their cases. History is kept."""
-    from spallwatch.client import Client
-    from spallwatch.store.fleet import Fleet
+    from spallwatch.api.client import Client
+    from spallwatch.store.fleet import FleetView
 
-    names, fleet = list(dict.fromkeys(assets)), Fleet(settings)
+    names, fleet = list(dict.fromkeys(assets)), FleetView(settings)
     with Client(settings) as client:
         with client.catalog.change() as draft:
             # One that sends measurements without being registered can be removed too.

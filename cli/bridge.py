@@ -48,7 +48,7 @@ def mqtt(
     A message is acknowledged only once Kafka has it. An unusable one becomes a dead letter.
     """
     with service(settings):
-        from spallwatch.services.mqtt import Bridge
+        from spallwatch.bridges.mqtt import Bridge
 
         Bridge(settings.replace(mqtt=broker or settings.mqtt), topics, client_id, window_s).run()
 
@@ -95,7 +95,7 @@ def folder(
     except re.error as error:
         raise BadInput(f"--match is not a regular expression: {error}") from None
     with service(settings):
-        from spallwatch.services.folder import Folder
+        from spallwatch.bridges.folder import Folder
 
         if unsent := Folder(settings, root, reading, pattern, settle_s).watch(once=once):
             raise BadInput(f"Files not sent: {unsent}. The warnings above say why.")

@@ -42,8 +42,8 @@ def list_letters(
     settings: "Settings", asset: str | None, cause: str | None, last: int, as_json: bool
 ) -> None:
     """Show the latest refused records with their causes, oldest first."""
+    from spallwatch.api.alerts import plain
     from spallwatch.schemas.measurement import iso
-    from spallwatch.services.alerts import plain
     from spallwatch.store.dead_letters import DeadLetters
 
     shown = ("id", "time", "agent", "asset", "cause", "resent", "topic", "partition", "offset")

@@ -4,7 +4,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from spallwatch.dashboard import words
+from spallwatch.api import words
 from spallwatch.schemas.measurement import to_datetime
 from spallwatch.schemas.records import Alert, FleetRow
 from spallwatch.simulator.fleet import Fleet

@@ -83,7 +83,7 @@ def list_(settings: "Settings", as_json: bool) -> None:
 @with_settings
 def show_(settings: "Settings", version: str, as_json: bool) -> None:
     """What a model is for, how it scored, and a tree's rules. VERSION may be a file."""
-    from spallwatch.analysis import load_models
+    from spallwatch.api.analysis import load_models
 
     if Path(version).is_file():
         (model,) = load_models([version])
@@ -213,7 +213,7 @@ def export(settings: "Settings", version: str, file: Path | None) -> None:
 @with_settings
 def import_(settings: "Settings", files: tuple[Path, ...], activating: bool, force: bool) -> None:
     """Store model files: all of them, or none."""
-    from spallwatch.analysis import load_models
+    from spallwatch.api.analysis import load_models
 
     models, catalog = load_models(files), _catalog(settings)
     with catalog.change() as draft:

@@ -100,7 +100,7 @@ def command(
             whose = "history, and takes no PATH" if paths else "recordings, and needs a PATH"
             raise click.UsageError(f"{parameter.opts[0]} is for {whose}.")
     if remove and not paths:
-        from spallwatch.services.replay import discard
+        from spallwatch.replay.run import discard
 
         discard(settings, remove)
         click.echo(f"Removed {remove}.")
@@ -130,8 +130,8 @@ def _play(
     now: bool,
 ) -> None:
     from spallwatch import readers
-    from spallwatch.client import Client
-    from spallwatch.services.playback import play
+    from spallwatch.api.client import Client
+    from spallwatch.replay.playback import play
     from spallwatch.simulator.pacing import FLAT_OUT
 
     if assets and len(assets) != len(paths):
@@ -179,13 +179,13 @@ def _rerun(
     as_json: bool,
     **choices: Any,
 ) -> None:
-    from spallwatch.analysis import load_models
-    from spallwatch.services import replay
-    from spallwatch.services.alerts import Selection
-    from spallwatch.services.archive_files import FOR_EVER
-    from spallwatch.services.history import History
-    from spallwatch.services.replay_plan import Plan, Request
-    from spallwatch.services.replay_report import ReplayReport
+    from spallwatch.api.alerts import Selection
+    from spallwatch.api.analysis import load_models
+    from spallwatch.archive.files import FOR_EVER
+    from spallwatch.archive.history import History
+    from spallwatch.replay import run as replay
+    from spallwatch.replay.plan import Plan, Request
+    from spallwatch.replay.report import ReplayReport
     from spallwatch.stack.signals import interrupt_once
     from spallwatch.store.catalog import Catalog
 

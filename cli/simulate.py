@@ -40,7 +40,7 @@ def command(settings: "Settings", speed: float | None, names: str | None, **opti
 
     The measurements' times end at the present.
     """
-    from spallwatch.client import Client
+    from spallwatch.api.client import Client
     from spallwatch.simulator.fleet import Fleet
     from spallwatch.simulator.pacing import FLAT_OUT, paced
 

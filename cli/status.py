@@ -45,7 +45,7 @@ def command(settings: "Settings", as_json: bool, seen: bool, forget: str | None)
 
 
 def _lines(status: "Status") -> Iterator[str]:
-    from spallwatch.services.alerts import plain
+    from spallwatch.api.alerts import plain
 
     for name, server in (("Kafka", status.kafka), ("Redis", status.redis)):
         condition = f"up, {server.detail}" if server.up else click.style("down", fg="red")

@@ -16,7 +16,7 @@ PIPED_WIDTH = 200
 
 
 def _plain(text: str) -> str:
-    from spallwatch.services.alerts import plain
+    from spallwatch.api.alerts import plain
 
     return "\n".join(map(plain, text.split("\n")))
 

@@ -160,9 +160,9 @@ def _rebuild_shipped(data: Path, output: Path) -> None:
 def _from_archive(
     settings: "Settings", kind: str | None, asset: str | None, tell: Tell
 ) -> list["Track"]:
+    from spallwatch.archive.history import History
+    from spallwatch.archive.lives import lives
     from spallwatch.evaluation.corpus import read_lives
-    from spallwatch.services.history import History
-    from spallwatch.services.lives import lives
 
     if not (found := lives(History(settings.archive_folder), [asset] if asset else None, kind)):
         which = f" of kind '{kind}'" if kind else ""

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from spallwatch.analysis import Result
-from spallwatch.dashboard import words
+from spallwatch.api import words
+from spallwatch.api.analysis import Result
 from spallwatch.dsp.statistics import NAMES
 from spallwatch.readers import Recording
 from spallwatch.schemas.records import Alert, Prognosis

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def command(agents: str | None, settings: "Settings") -> None:
     """Run agents. More workers share the partitions."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # until the agents take it over
-    from spallwatch.agents.worker import run
+    from spallwatch.agents.runtime.worker import run
     from spallwatch.logs import start_logging
     from spallwatch.schemas.stages import SOURCES
 

@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from spallwatch.analysis import analyze
-    from spallwatch.client import Client
+    from spallwatch.api.analysis import analyze
+    from spallwatch.api.client import Client
     from spallwatch.errors import BadInput, SpallwatchError, Unavailable
     from spallwatch.schemas.facts import Facts
 
 __all__ = ["BadInput", "Client", "Facts", "SpallwatchError", "Unavailable", "analyze"]
 
 _HOMES = {
-    "analyze": "analysis",
-    "Client": "client",
+    "analyze": "api.analysis",
+    "Client": "api.client",
     "Facts": "schemas.facts",
     "BadInput": "errors",
     "SpallwatchError": "errors",

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import APIRouter, HTTPException, Query
 
-from spallwatch.dashboard import shapes, words
+from spallwatch.api import words
+from spallwatch.dashboard import shapes
 from spallwatch.dashboard.board import Entry
 from spallwatch.dashboard.events import Event, event_of
 from spallwatch.dashboard.pipeline import Status

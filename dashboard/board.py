@@ -9,12 +9,12 @@ from typing import Literal
 
 import msgspec
 
-from spallwatch.dashboard import words
+from spallwatch.api import words
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.records import CarriedFacts, FleetRow
 from spallwatch.settings import Settings
 from spallwatch.store.catalog import Catalog
-from spallwatch.store.fleet import Fleet
+from spallwatch.store.fleet import FleetView
 
 RELOAD_EVERY_S = 300  # An emptied or restored Redis lists no changes for the rows that it lost.
 # A third of the rise that gives a warning, and more than a steady bearing's medians vary.
@@ -82,7 +82,7 @@ class Board:
     """Safe to share between threads. Each read first takes in what changed in Redis."""
 
     def __init__(self, settings: Settings) -> None:
-        self._fleet, self._catalog = Fleet(settings), Catalog(settings)
+        self._fleet, self._catalog = FleetView(settings), Catalog(settings)
         self._lock = threading.Lock()
         self._register: Mapping[str, Facts] = {}
         self._entries: dict[str, Entry] = {}

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
-from spallwatch.dashboard import words
+from spallwatch.api import words
 from spallwatch.schemas import vocabulary
 from spallwatch.schemas.measurement import to_datetime
 from spallwatch.schemas.records import Alert, Notice

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from spallwatch.dashboard import words
+from spallwatch.api import words
 from spallwatch.schemas.measurement import iso, to_datetime
 
 STATIC = Path(__file__).with_name("static")

@@ -10,6 +10,7 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
+from spallwatch.api.words import ShownState
 from spallwatch.dashboard import shapes
 from spallwatch.dashboard.board import Entry
 from spallwatch.dashboard.page import PLOTLY, TEMPLATES
@@ -24,7 +25,6 @@ from spallwatch.dashboard.queries import (
 )
 from spallwatch.dashboard.signals import waterfall_figure, waterfall_slice, window_figures
 from spallwatch.dashboard.trends import LOCAL, MAX_EVENTS, thinned, trend_figures
-from spallwatch.dashboard.words import ShownState
 from spallwatch.schemas.measurement import now_us
 
 MAX_PLACES = 30  # sites, or machines of a site, beside the list; the worst are shown

@@ -7,10 +7,10 @@ from typing import Literal
 from msgspec.structs import asdict
 from pydantic import BaseModel, Field
 
-from spallwatch.dashboard import words
+from spallwatch.api import words
 from spallwatch.errors import SpallwatchError
 from spallwatch.settings import Settings
-from spallwatch.stack.losses import full_disks, refused_writes, stuck_outputs
+from spallwatch.stack.problems import full_disks, refused_writes, stuck_outputs
 from spallwatch.store.incidents import Incidents
 from spallwatch.store.lag import lags
 from spallwatch.store.outputs import Outputs

@@ -9,7 +9,9 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from fastapi import Depends, HTTPException, Request
 
-from spallwatch.client import Client
+from spallwatch.api.client import Client
+from spallwatch.archive.history import History, times
+from spallwatch.archive.tables import DAY_US, TRENDS, ArchivedWindow
 from spallwatch.dashboard.board import RELOAD_EVERY_S, Board, Entry, doubted, entry
 from spallwatch.dashboard.events import Event, event_of
 from spallwatch.dashboard.pipeline import CHECK_EVERY_S, Pipeline
@@ -20,8 +22,6 @@ from spallwatch.errors import SpallwatchError, Unavailable
 from spallwatch.schemas.measurement import signals
 from spallwatch.schemas.records import Alert, Head, Prognosis
 from spallwatch.schemas.vocabulary import Action
-from spallwatch.services.archive_tables import DAY_US, TRENDS, ArchivedWindow
-from spallwatch.services.history import History, times
 from spallwatch.settings import Settings
 
 RECENT_ALERTS = 2000  # Closed cases are looked for among this many of the latest alerts.

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeVar
 from msgspec.structs import asdict
 from pydantic import BaseModel, ConfigDict, Field
 
-from spallwatch.dashboard import words
+from spallwatch.api import words
 from spallwatch.dashboard.board import Direction, Entry
 from spallwatch.schemas.limits import MAX_NAME_LENGTH
 from spallwatch.schemas.measurement import SECOND_US

@@ -9,7 +9,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from spallwatch.agents.chain import Outcome
-from spallwatch.dashboard import words
+from spallwatch.api import words
+from spallwatch.archive.tables import Row, trend_row
 from spallwatch.dashboard.events import Event, event_of
 from spallwatch.dashboard.figures import axis
 from spallwatch.dashboard.page import write_page
@@ -31,7 +32,6 @@ from spallwatch.dashboard.trends import (
 )
 from spallwatch.schemas.measurement import SECOND_US, iso, signals
 from spallwatch.schemas.vocabulary import AlertKind, State
-from spallwatch.services.archive_tables import Row, trend_row
 
 TREND_POINTS = 3000
 MAX_SLICES = 128

@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
 
+from spallwatch.api.words import ShownState
 from spallwatch.dashboard.board import Direction
 from spallwatch.dashboard.events import Event, Time
 from spallwatch.dashboard.pipeline import Status
 from spallwatch.dashboard.queries import CaseStatus, Name
-from spallwatch.dashboard.words import ShownState
 from spallwatch.schemas.limits import MAX_CHANNELS, MAX_TEXT_LENGTH
 from spallwatch.schemas.measurement import to_us
 from spallwatch.schemas.vocabulary import AlertKind, Fault, Level

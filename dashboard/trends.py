@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spallwatch.dashboard import words
+from spallwatch.api import words
 from spallwatch.dashboard.events import Event
 from spallwatch.dashboard.figures import (
     AMBER,

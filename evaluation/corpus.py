@@ -22,7 +22,7 @@ from spallwatch.schemas.measurement import SECOND_US, iso, signals
 from spallwatch.schemas.records import Features, Health, Measurement
 
 if TYPE_CHECKING:
-    from spallwatch.services.lives import Life
+    from spallwatch.archive.lives import Life
 
 Convert = Callable[[Measurement], Iterable[Measurement]]
 Label = tuple[str | None, str | None]  # fault and severity

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from spallwatch.client import Client
+from spallwatch.api.client import Client
 from spallwatch.errors import Unavailable
 from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import record_id
@@ -24,8 +24,8 @@ from spallwatch.stack.home import Home
 from spallwatch.stack.logs import last_lines
 from spallwatch.stack.ports import free_port
 from spallwatch.stack.system import Stack
-from spallwatch.store.fleet import Fleet as FleetView
-from spallwatch.store.kafka import Reader
+from spallwatch.store.fleet import FleetView
+from spallwatch.store.kafka.clients import Reader
 from spallwatch.store.setup import remove
 
 STALLED_S = 240  # the first run compiles the kernels, which takes a small machine over a minute

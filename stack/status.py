@@ -5,22 +5,23 @@ from contextlib import contextmanager
 
 from msgspec import Struct
 
+from spallwatch.api.alerts import when
 from spallwatch.errors import BadInput, SpallwatchError
 from spallwatch.schemas.stages import ALL_TOPICS
-from spallwatch.services.alerts import when
 from spallwatch.settings import Settings
 from spallwatch.stack.home import Home
-from spallwatch.stack.losses import BEHIND_S, Problem, full_disks, refused_writes, stuck_outputs
-from spallwatch.store import kafka, redis
+from spallwatch.stack.problems import BEHIND_S, Problem, full_disks, refused_writes, stuck_outputs
+from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import Checkpoints
 from spallwatch.store.dead_letters import DeadLetters
-from spallwatch.store.fleet import Fleet
+from spallwatch.store.fleet import FleetView
 from spallwatch.store.incidents import Incident, Incidents
+from spallwatch.store.kafka import clients
+from spallwatch.store.kafka.topics import count_brokers
 from spallwatch.store.lag import lags
 from spallwatch.store.outputs import Outputs
 from spallwatch.store.topic_checks import topic_problems
-from spallwatch.store.topics import count_brokers
 
 
 class ServerStatus(Struct):
@@ -99,7 +100,7 @@ def _examine_kafka(settings: Settings, status: Status) -> dict[str, int]:
     """Returns the number of partitions of each of the prefix's topics that exists."""
     status.kafka.address = settings.server("kafka")
     ours = {settings.topic(name): name for name in ALL_TOPICS}
-    with kafka.admin(settings) as admin:
+    with clients.admin(settings) as admin:
         brokers = count_brokers(admin)
         topics = {ours[t["name"]]: t for t in admin.describe_topics() if t["name"] in ours}
     status.kafka.up, status.kafka.detail = True, f"{brokers} broker{'s' * (brokers != 1)}"
@@ -144,7 +145,7 @@ def _examine_pipeline(settings: Settings, status: Status, topics: dict[str, int]
     _examine_agents(settings, status)
     _examine_outputs(settings, status)
     _examine_models(catalog, status)
-    rows = Fleet(settings).rows()
+    rows = FleetView(settings).rows()
     status.registered, status.reporting = len(catalog.register()), len(rows)
     status.open_cases = sum(len(row.cases) for row in rows.values())
     status.dead_letters = DeadLetters(settings).count()

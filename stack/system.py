@@ -16,8 +16,8 @@ from spallwatch.stack.logs import last_lines, start_afresh, wait_for_line
 from spallwatch.stack.redis import Redis
 from spallwatch.stack.server import Server
 from spallwatch.stack.supervisor import Program, Supervisor
+from spallwatch.store.kafka.topics import set_retention
 from spallwatch.store.setup import prepare
-from spallwatch.store.topics import set_retention
 
 USUAL_KAFKA_PORT = 9092
 USUAL_REDIS_PORT = 6379

@@ -19,8 +19,8 @@ from spallwatch.settings import Settings
 from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import BEAT_LIFE_S, Checkpoint, Checkpoints, Slot
-from spallwatch.store.kafka import Reader, Writer, home_partition
-from spallwatch.store.positions import Position, committed
+from spallwatch.store.kafka.clients import Reader, Writer, home_partition
+from spallwatch.store.kafka.positions import Position, committed
 from spallwatch.store.second_copy import SecondCopy
 from spallwatch.store.setup import prepare
 

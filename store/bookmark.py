@@ -12,8 +12,8 @@ from kafka import TopicPartition
 
 from spallwatch.settings import Settings
 from spallwatch.store.documents import Documents
-from spallwatch.store.kafka import Reader
-from spallwatch.store.positions import Position, committed
+from spallwatch.store.kafka.clients import Reader
+from spallwatch.store.kafka.positions import Position, committed
 
 # A change to the catalog is slow, so the copy is made in a pause, or at the latest after a minute.
 _COPY_WHEN_IDLE_S, _COPY_WHEN_BUSY_S = 2, 60

@@ -19,7 +19,7 @@ from spallwatch.schemas.measurement import now_us
 from spallwatch.schemas.records import Record, Tick
 from spallwatch.settings import Settings
 from spallwatch.store.documents import FORMAT, Documents, Layout
-from spallwatch.store.kafka import Writer
+from spallwatch.store.kafka.clients import Writer
 
 MAX_ASSETS = 250_000  # per prefix, so that a register version fits one Kafka record
 
@@ -37,7 +37,7 @@ class Configuration(msgspec.Struct, frozen=True, omit_defaults=True):
         return tuple(versions[-1] for versions in self.history.values() if versions)
 
 
-class Head(msgspec.Struct, frozen=True):
+class Revision(msgspec.Struct, frozen=True):
     revision: int = 0
     configuration: str = ""
 
@@ -92,9 +92,9 @@ class Catalog:
             )
         return layout
 
-    def head(self) -> Head:
+    def head(self) -> Revision:
         document = self.documents.get("head")
-        return msgspec.json.decode(document, type=Head) if document else Head()
+        return msgspec.json.decode(document, type=Revision) if document else Revision()
 
     def configuration(self, version: str | None = None) -> Configuration:
         """That version, or the live one."""
@@ -130,11 +130,11 @@ class Catalog:
     def has_revision(self, revision: int, configuration: str) -> bool:
         return self.documents.get(f"revision:{revision}") == configuration.encode()
 
-    def head_at(self, time_ms: int) -> Head:
+    def head_at(self, time_ms: int) -> Revision:
         """The revision that was the live one then."""
         revisions = map(int, self.documents.names("revision"))
         revision = max((found for found in revisions if found <= time_ms), default=0)
-        return Head(revision, (self.documents.cached(f"revision:{revision}") or b"").decode())
+        return Revision(revision, (self.documents.cached(f"revision:{revision}") or b"").decode())
 
     def versions(self) -> list[str]:
         """Of every stored model."""
@@ -190,7 +190,7 @@ class Catalog:
                 # The time in ms, so that a restored catalog never gives out a revision again.
                 revision = max(head.revision + 1, now_us() // 1000)
                 documents[f"revision:{revision}"] = version.encode()
-                documents["head"] = msgspec.json.encode(Head(revision, version))
+                documents["head"] = msgspec.json.encode(Revision(revision, version))
             if documents:
                 self.documents.put(documents)
                 with Writer(self.settings) as writer:

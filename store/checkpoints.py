@@ -11,7 +11,7 @@ import msgspec
 
 from spallwatch.settings import Settings
 from spallwatch.store import redis
-from spallwatch.store.positions import Position
+from spallwatch.store.kafka.positions import Position
 
 BEAT_LIFE_S = 20  # ten missed beats
 

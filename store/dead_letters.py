@@ -11,7 +11,7 @@ from spallwatch.schemas.stages import TOPICS
 from spallwatch.settings import Settings
 from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog
-from spallwatch.store.kafka import Reader, Writer
+from spallwatch.store.kafka.clients import Reader, Writer
 
 TOPIC = "dead-letters"
 

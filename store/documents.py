@@ -10,8 +10,8 @@ from redis.exceptions import LockError
 from spallwatch.errors import Unavailable
 from spallwatch.settings import Settings
 from spallwatch.store import redis
-from spallwatch.store.kafka import Reader, Writer
-from spallwatch.store.positions import Position, locate
+from spallwatch.store.kafka.clients import Reader, Writer
+from spallwatch.store.kafka.positions import Position, locate
 
 FORMAT = 1
 _LOCK_S = 20

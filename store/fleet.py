@@ -11,7 +11,7 @@ from spallwatch.store import redis
 log = logging.getLogger(__name__)
 
 
-class Fleet:
+class FleetView:
     """docs/records.md describes a row."""
 
     def __init__(self, settings: Settings) -> None:

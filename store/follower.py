@@ -11,8 +11,8 @@ from kafka.consumer.fetcher import ConsumerRecord
 from spallwatch.errors import Unavailable
 from spallwatch.settings import Settings
 from spallwatch.store.incidents import Incidents
-from spallwatch.store.kafka import Reader
-from spallwatch.store.positions import CHECK_EVERY_S, Position, locate
+from spallwatch.store.kafka.clients import Reader
+from spallwatch.store.kafka.positions import CHECK_EVERY_S, Position, locate
 
 log = logging.getLogger(__name__)
 

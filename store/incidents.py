@@ -14,7 +14,7 @@ from spallwatch.schemas.limits import MAX_TEXT_LENGTH
 from spallwatch.schemas.measurement import digest, now_us
 from spallwatch.settings import Settings
 from spallwatch.store.documents import Documents
-from spallwatch.store.positions import Located
+from spallwatch.store.kafka.positions import Located
 
 log = logging.getLogger(__name__)
 

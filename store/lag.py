@@ -5,8 +5,8 @@ from typing import NamedTuple
 from spallwatch.schemas.stages import SOURCES
 from spallwatch.settings import Settings
 from spallwatch.store.checkpoints import Checkpoints
-from spallwatch.store.kafka import Reader
-from spallwatch.store.positions import Position
+from spallwatch.store.kafka.clients import Reader
+from spallwatch.store.kafka.positions import Position
 
 
 class Lag(NamedTuple):

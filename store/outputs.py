@@ -9,8 +9,8 @@ from kafka import TopicPartition
 from spallwatch.settings import Settings
 from spallwatch.store import redis
 from spallwatch.store.checkpoints import BEAT_LIFE_S
-from spallwatch.store.kafka import Reader
-from spallwatch.store.positions import Position, locate
+from spallwatch.store.kafka.clients import Reader
+from spallwatch.store.kafka.positions import Position, locate
 
 
 class _Beat(msgspec.Struct):

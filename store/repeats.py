@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Literal, Protocol
 
 from spallwatch.schemas.records import Head, Notice
-from spallwatch.store.positions import Position
+from spallwatch.store.kafka.positions import Position
 
 _HEADER = "origin"
 _LAYOUT = struct.Struct(">qq")

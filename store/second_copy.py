@@ -7,8 +7,8 @@ is at least as far as its position.
 from collections.abc import Iterable
 
 from spallwatch.store.checkpoints import Checkpoint, Checkpoints, Slot, decode_slot, encode_slot
-from spallwatch.store.kafka import Reader, Writer
-from spallwatch.store.positions import Position
+from spallwatch.store.kafka.clients import Reader, Writer
+from spallwatch.store.kafka.positions import Position
 
 
 class SecondCopy:

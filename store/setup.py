@@ -11,8 +11,8 @@ from spallwatch.settings import Settings
 from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog, slot
 from spallwatch.store.documents import FORMAT, Layout
+from spallwatch.store.kafka.topics import create_topics, delete_topics
 from spallwatch.store.topic_checks import refuse_unfit_topics
-from spallwatch.store.topics import create_topics, delete_topics
 
 
 def prepare(settings: Settings) -> Catalog:

@@ -13,8 +13,8 @@ from spallwatch.store.bookmark import Bookmark
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.dead_letters import letter_key
 from spallwatch.store.follower import Follower
-from spallwatch.store.kafka import Reader
-from spallwatch.store.positions import Position, at_the_end
+from spallwatch.store.kafka.clients import Reader
+from spallwatch.store.kafka.positions import Position, at_the_end
 
 log = logging.getLogger(__name__)
 

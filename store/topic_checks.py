@@ -14,8 +14,8 @@ from spallwatch.schemas.limits import MAX_TOPIC_BYTES
 from spallwatch.schemas.stages import ALL_TOPICS, COMPACTED, FIRST
 from spallwatch.settings import Settings
 from spallwatch.store.documents import Documents, Layout
-from spallwatch.store.kafka import admin
-from spallwatch.store.kafka_errors import lacking
+from spallwatch.store.kafka.clients import admin
+from spallwatch.store.kafka.errors import lacking
 
 log = logging.getLogger(__name__)
 

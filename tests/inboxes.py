@@ -11,7 +11,7 @@ from aiosmtpd.controller import Controller
 from spallwatch.schemas import codec
 from spallwatch.schemas.facts import Facts
 from spallwatch.stack.ports import LOOPBACK, free_port
-from spallwatch.store.kafka import Writer
+from spallwatch.store.kafka.clients import Writer
 
 NAME = '=cmd|"<b>@everyone</b>/..'
 

@@ -3,13 +3,13 @@
 from servers import wait_for
 
 from spallwatch.agents.chain import Chain
-from spallwatch.client import Client
+from spallwatch.api.client import Client
 from spallwatch.models.artefact import shipped
 from spallwatch.schemas.codec import as_builtins
 from spallwatch.schemas.stages import SINKS, SOURCES
 from spallwatch.store.checkpoints import Checkpoints
-from spallwatch.store.kafka import Reader
-from spallwatch.store.positions import at_the_end
+from spallwatch.store.kafka.clients import Reader
+from spallwatch.store.kafka.positions import at_the_end
 
 RESULT_TOPICS = tuple(SINKS.values())
 

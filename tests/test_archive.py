@@ -11,16 +11,19 @@ import pytest
 from msgspec.structs import replace
 
 from spallwatch.agents.chain import Chain
+from spallwatch.archive import files as archive_files
+from spallwatch.archive import history
+from spallwatch.archive import upkeep as archive_upkeep
+from spallwatch.archive import writer as archive_writer
+from spallwatch.archive.history import History
+from spallwatch.archive.lives import lives
+from spallwatch.archive.tables import DAY_US, MEASUREMENTS, TRENDS
+from spallwatch.archive.upkeep import compact, sweep
+from spallwatch.archive.writer import ArchiveWriter
 from spallwatch.errors import BadInput
 from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import measurement_id
 from spallwatch.schemas.records import Command
-from spallwatch.services import archive_files, archive_upkeep, archive_writer, history
-from spallwatch.services.archive_tables import DAY_US, MEASUREMENTS, TRENDS
-from spallwatch.services.archive_upkeep import compact, sweep
-from spallwatch.services.archive_writer import ArchiveWriter
-from spallwatch.services.history import History
-from spallwatch.services.lives import lives
 from spallwatch.settings import Settings
 from spallwatch.simulator.asset import Asset
 from spallwatch.simulator.machine import Machine

@@ -14,9 +14,9 @@ from paho.mqtt import publish
 from servers import wait_for
 
 from spallwatch import Client, Facts
+from spallwatch.bridges import folder
 from spallwatch.readers import ReadOptions
 from spallwatch.schemas.measurement import now_us, signals, to_datetime
-from spallwatch.services import folder
 from spallwatch.simulator.asset import Asset
 from spallwatch.simulator.machine import Machine
 from spallwatch.stack import install

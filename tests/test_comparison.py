@@ -2,7 +2,7 @@
 
 from examples import an_alert
 
-from spallwatch.services.comparison import compare
+from spallwatch.replay.comparison import compare
 
 
 def case(name, *events, kind="bearing"):

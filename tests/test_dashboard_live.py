@@ -21,7 +21,7 @@ from dashboards import (
 from playwright.sync_api import expect
 from servers import Commands, wait_for
 
-from spallwatch.client import Client
+from spallwatch.api.client import Client
 from spallwatch.dsp.vmd import denoise
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import iso

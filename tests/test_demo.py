@@ -8,7 +8,8 @@ from spallwatch.cli.demo_view import fleet_table
 from spallwatch.schemas.stages import TOPICS
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.stack.demo import wrong_counts
-from spallwatch.store import kafka, redis
+from spallwatch.store import redis
+from spallwatch.store.kafka import clients
 
 
 def test_the_headless_demo_alerts_on_the_failing_assets_and_leaves_nothing(commands, settings):
@@ -20,7 +21,7 @@ def test_the_headless_demo_alerts_on_the_failing_assets_and_leaves_nothing(comma
     }
     prefix, count = re.search(r"^(\S+)\.rul +(\d+)$", output, re.MULTILINE).groups()
     assert int(count) == 1200 and prefix != settings.prefix
-    with kafka.admin(settings) as admin:
+    with clients.admin(settings) as admin:
         assert not [topic for topic in admin.list_topics() if topic.startswith(prefix)]
     assert not redis.connect(settings).keys(f"{prefix}:*")
 

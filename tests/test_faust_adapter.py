@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 import psutil
 import pytest
 
-from spallwatch.agents.faust_adapter import PRIVATE, FaustAgent
-from spallwatch.store.kafka import Reader, Writer
-from spallwatch.store.positions import Position, committed
-from spallwatch.store.topics import create_topics
+from spallwatch.agents.runtime.faust_adapter import PRIVATE, FaustAgent
+from spallwatch.store.kafka.clients import Reader, Writer
+from spallwatch.store.kafka.positions import Position, committed
+from spallwatch.store.kafka.topics import create_topics
 
 
 def test_the_private_methods_that_are_used_still_exist():

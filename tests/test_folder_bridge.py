@@ -18,15 +18,15 @@ from servers import wait_for
 from streams import read
 
 from spallwatch import BadInput
+from spallwatch.bridges import folder
+from spallwatch.bridges.unfinished import sign_in_content
 from spallwatch.readers import Options
 from spallwatch.schemas.measurement import digest, now_us, signals, to_datetime
-from spallwatch.services import folder
-from spallwatch.services.unfinished import sign_in_content
 from spallwatch.store import redis
 from spallwatch.store.incidents import Incidents
-from spallwatch.store.kafka import Reader, Writer, admin
+from spallwatch.store.kafka.clients import Reader, Writer, admin
+from spallwatch.store.kafka.topics import create_topics
 from spallwatch.store.setup import open_catalog
-from spallwatch.store.topics import create_topics
 
 X = np.random.default_rng(0).normal(0, 0.1, 3000).round(4)
 TEN = 1_704_103_200_000_000  # 2024-01-01 10:00
@@ -276,7 +276,7 @@ def test_a_share_that_is_not_mounted_is_reported(site, monkeypatch):
         time.sleep(0.3)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("spallwatch.services.losses.OUTAGE_S", 0.1)
+    monkeypatch.setattr("spallwatch.bridges.losses.OUTAGE_S", 0.1)
     monkeypatch.setattr(folder, "time", SimpleNamespace(monotonic=time.monotonic, sleep=interrupt))
     with pytest.raises(KeyboardInterrupt):
         site.bridge().watch()

@@ -10,15 +10,15 @@ from playwright.sync_api import expect
 from servers import call, wait_for
 from streams import drain, offline, read, send
 
-from spallwatch.client import Client
+from spallwatch.api.client import Client
 from spallwatch.schemas import codec
 from spallwatch.schemas.limits import MAX_TOPIC_BYTES
 from spallwatch.simulator.fleet import Fleet
-from spallwatch.stack import losses
+from spallwatch.stack import problems as losses
 from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.incidents import Incidents
-from spallwatch.store.kafka import Reader, Writer, admin
+from spallwatch.store.kafka.clients import Reader, Writer, admin
 from spallwatch.store.setup import prepare
 
 FLEET = Fleet(size=4, length=100, failing=1, rate_hz=5120, samples=1024)

@@ -13,12 +13,12 @@ from servers import wait_for
 from streams import read
 from test_bridges import START_S, Mosquitto
 
+from spallwatch.bridges import losses, mqtt_client, mqtt_session, mqtt_subscription
 from spallwatch.schemas.measurement import signals
-from spallwatch.services import losses, mqtt_client, mqtt_session, mqtt_subscription
 from spallwatch.stack.ports import LOOPBACK
 from spallwatch.store import redis
 from spallwatch.store.incidents import Incidents
-from spallwatch.store.kafka import Reader, admin
+from spallwatch.store.kafka.clients import Reader, admin
 from spallwatch.store.setup import open_catalog
 
 MB = 2**20

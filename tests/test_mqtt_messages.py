@@ -9,16 +9,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spallwatch.bridges.mqtt_messages import parse
+from spallwatch.bridges.mqtt_session import asset_name
+from spallwatch.bridges.streams import Streams
 from spallwatch.errors import BadInput
 from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import measurement, signals
 from spallwatch.schemas.records import Tick
-from spallwatch.services.mqtt_messages import parse
-from spallwatch.services.mqtt_session import asset_name
-from spallwatch.services.streams import Streams
 from spallwatch.store import redis
-from spallwatch.store.kafka import Reader, Writer
-from spallwatch.store.topics import create_topics
+from spallwatch.store.kafka.clients import Reader, Writer
+from spallwatch.store.kafka.topics import create_topics
 
 SAMPLES = np.arange(200).reshape(2, 100) - 50
 HEAD = {"time": "2024-01-01T01:00:00+01:00", "rate_hz": 1000, "unit": "g", "channels": ["x", "y"]}

@@ -13,13 +13,13 @@ from servers import wait_for
 from streams import drain, read
 
 from spallwatch.agents.chain import AGENTS, Chain
-from spallwatch.client import Client
+from spallwatch.api.client import Client
 from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.schemas.records import Command
 from spallwatch.simulator.fleet import Fleet
-from spallwatch.store.fleet import Fleet as FleetView
-from spallwatch.store.kafka import Writer, home_partition
+from spallwatch.store.fleet import FleetView
+from spallwatch.store.kafka.clients import Writer, home_partition
 
 RAW, LATER = 7500, 2500  # mutants for `raw`, and for the topics between the agents
 START = 1_700_000_000 * SECOND_US

@@ -9,7 +9,7 @@ from inboxes import NAME, Inbox, publish
 from servers import wait_for
 
 from spallwatch.errors import BadInput
-from spallwatch.services.receivers import receiver
+from spallwatch.notify.receivers import receiver
 from spallwatch.stack.ports import LOOPBACK, free_port
 from spallwatch.store.setup import prepare
 

@@ -12,7 +12,7 @@ from aiosmtpd.smtp import AuthResult
 from inboxes import Inbox, MailServer, delivery_id, publish
 from servers import wait_for
 
-from spallwatch.services.delivery import http_failure
+from spallwatch.notify.delivery import http_failure
 from spallwatch.stack.ports import LOOPBACK
 from spallwatch.store.incidents import Incidents
 from spallwatch.store.setup import prepare

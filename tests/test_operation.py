@@ -9,7 +9,7 @@ import pytest
 from servers import Commands, call, wait_for
 from streams import by_id, drain, offline, read, send
 
-from spallwatch.client import Client
+from spallwatch.api.client import Client
 from spallwatch.errors import BadInput
 from spallwatch.schemas.facts import Facts
 from spallwatch.settings import Settings
@@ -20,10 +20,10 @@ from spallwatch.store import redis
 from spallwatch.store.backup import Backup
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import Checkpoints
-from spallwatch.store.fleet import Fleet as FleetView
-from spallwatch.store.kafka import Writer
+from spallwatch.store.fleet import FleetView
+from spallwatch.store.kafka.clients import Writer
+from spallwatch.store.kafka.topics import delete_topics
 from spallwatch.store.setup import prepare
-from spallwatch.store.topics import delete_topics
 
 FLEET = Fleet(size=3, length=120, failing=0.3)
 RECORDS = list(FLEET.measurements())

@@ -4,8 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from kafka import KafkaProducer
-from kafka.admin import (
+from clients.admin import (
     ACL,
     ACLOperation,
     ACLPermissionType,
@@ -13,19 +12,21 @@ from kafka.admin import (
     ResourcePattern,
     ResourceType,
 )
-from kafka.admin import ACLResourcePatternType as PatternType
+from clients.admin import ACLResourcePatternType as PatternType
+from kafka import KafkaProducer
 from servers import Commands, wait_for
 from streams import drain, read
 
-from spallwatch.client import Client
+from spallwatch.api.client import Client
 from spallwatch.errors import SpallwatchError
+from spallwatch.replay import run as replay
 from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import measurement, now_us
-from spallwatch.services import replay
 from spallwatch.stack.kafka import Kafka
-from spallwatch.store import kafka, redis
+from spallwatch.store import redis
+from spallwatch.store.kafka import clients
+from spallwatch.store.kafka.topics import COMPACTED, TOPICS
 from spallwatch.store.setup import prepare
-from spallwatch.store.topics import COMPACTED, TOPICS
 
 RELEASED_RIGHTS = ("CREATE", "DESCRIBE", "READ", "WRITE")  # on topics, in the docs of version 0.1
 
@@ -50,13 +51,13 @@ def make_topics(settings, changes, partitions=None):
         }
         for name in TOPICS
     }
-    with kafka.admin(settings) as admin:
+    with clients.admin(settings) as admin:
         admin.create_topics(wanted, wait_for_metadata=True)
 
 
 def change(settings, name, key, value):
     resource = ConfigResource("TOPIC", settings.topic(name), {key: value})
-    with kafka.admin(settings) as admin:
+    with clients.admin(settings) as admin:
         admin.alter_configs([resource])
 
         def shown():
@@ -88,7 +89,7 @@ def test_a_worker_names_every_wrong_setting_in_one_message_and_stores_nothing(co
 def test_added_partitions_are_accepted_and_a_topic_made_again_with_fewer_is_not(settings):
     make_topics(settings, {}, {"catalog": 1})
     prepare(settings)
-    with kafka.admin(settings) as admin:
+    with clients.admin(settings) as admin:
         admin.create_partitions({settings.topic("raw"): 4})
         assert prepare(settings).layout.partitions == 2
         admin.delete_topics([topic := settings.topic("states")])
@@ -104,7 +105,7 @@ def test_records_of_every_codec_reach_the_worker_and_the_readers(commands, setti
     catalog = prepare(settings)
     change(settings, "raw", "compression.type", "producer")
     for name in codecs.values():
-        options = kafka.connection(settings) | {"compression_type": name}
+        options = clients.connection(settings) | {"compression_type": name}
         # Samples that shrink, or the producer would send them as they are.
         record = window(name) | {"samples": window()["samples"][:256] * 32}
         producer = KafkaProducer(**options)
@@ -150,7 +151,7 @@ def grant(broker, settings, on_topics, on_groups=("READ",)):
         for kind, rights in ((ResourceType.TOPIC, on_topics), (ResourceType.GROUP, on_groups))
         for right in rights
     ]
-    with kafka.admin(settings.replace(kafka=broker.address)) as admin:
+    with clients.admin(settings.replace(kafka=broker.address)) as admin:
         admin.create_acls(acls)
         wait_for(lambda: all(admin.describe_acls(acl)[0] for acl in acls))
     return settings.replace(

@@ -22,8 +22,8 @@ from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import SECOND_US, measurement, now_us
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.stack.commands import child_environment
-from spallwatch.store.fleet import Fleet as FleetView
-from spallwatch.store.kafka import Writer, home_partition
+from spallwatch.store.fleet import FleetView
+from spallwatch.store.kafka.clients import Writer, home_partition
 
 
 def test_the_stream_equals_the_chain_though_the_worker_is_killed(new_settings):

@@ -7,7 +7,7 @@ from servers import Commands
 from streams import RESULT_TOPICS, by_id, drain, read
 
 from spallwatch.agents.chain import Outcome
-from spallwatch.analysis import result
+from spallwatch.api.analysis import result
 from spallwatch.store.catalog import Catalog
 
 

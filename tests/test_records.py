@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spallwatch import BadInput
-from spallwatch.agents import relay
 from spallwatch.agents.chain import Chain
+from spallwatch.agents.runtime import relay
 from spallwatch.schemas import codec
 from spallwatch.schemas.evolution import readable
 from spallwatch.schemas.measurement import check_measurement, measurement

@@ -14,12 +14,12 @@ from spallwatch.schemas.stages import SOURCES
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.store import redis
 from spallwatch.store.checkpoints import Checkpoint, Checkpoints
-from spallwatch.store.fleet import Fleet as FleetView
-from spallwatch.store.kafka import Reader, Writer, admin
+from spallwatch.store.fleet import FleetView
+from spallwatch.store.kafka.clients import Reader, Writer, admin
+from spallwatch.store.kafka.positions import Position
+from spallwatch.store.kafka.topics import delete_topics, set_retention
 from spallwatch.store.lag import lags
-from spallwatch.store.positions import Position
 from spallwatch.store.setup import prepare
-from spallwatch.store.topics import delete_topics, set_retention
 
 # A worker whose health stage fails half way through one window and dies on another.
 BROKEN_WORKER = """

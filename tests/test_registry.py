@@ -8,8 +8,8 @@ from click.testing import CliRunner
 from servers import wait_for
 from streams import by_id, drain, read
 
+from spallwatch.api.client import Client
 from spallwatch.cli.main import main
-from spallwatch.client import Client
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.papers import c45
 from spallwatch.schemas.facts import Facts

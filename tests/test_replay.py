@@ -12,19 +12,19 @@ import pytest
 from servers import Commands, wait_for
 
 from spallwatch import Client, Facts
+from spallwatch.api.alerts import Selection
+from spallwatch.archive.history import History
+from spallwatch.archive.tables import MEASUREMENTS
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.rul.life import fit_lives
+from spallwatch.replay.plan import Plan, Request
 from spallwatch.schemas.measurement import iso
 from spallwatch.schemas.stages import ALL_TOPICS
-from spallwatch.services.alerts import Selection
-from spallwatch.services.archive_tables import MEASUREMENTS
-from spallwatch.services.history import History
-from spallwatch.services.replay_plan import Plan, Request
 from spallwatch.simulator.asset import Asset
 from spallwatch.simulator.machine import Machine
 from spallwatch.store import redis
-from spallwatch.store.fleet import Fleet
-from spallwatch.store.kafka import Reader, admin
+from spallwatch.store.fleet import FleetView
+from spallwatch.store.kafka.clients import Reader, admin
 
 NAME = '=1+"<b>/../pump'
 MACHINE = Machine(samples=4096)
@@ -40,7 +40,7 @@ def live(new_settings, tmp_path_factory):
     folder.mkdir()
     for index in range(20):
         np.save(folder / f"{index}.npy", PUMP.window(index * 6)[0][0])
-    fleet, history = Fleet(settings), History(settings.archive_folder)
+    fleet, history = FleetView(settings), History(settings.archive_folder)
 
     def send(indices):
         for index in indices:

@@ -22,8 +22,8 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from spallwatch.agents.chain import Chain
+from spallwatch.api import words
 from spallwatch.dashboard import report as reports
-from spallwatch.dashboard import words
 from spallwatch.dashboard.figures import peaks
 from spallwatch.dashboard.report import Report, write_report
 from spallwatch.dashboard.results import write_results

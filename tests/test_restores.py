@@ -14,7 +14,7 @@ from spallwatch.schemas import codec
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog
-from spallwatch.store.kafka import Reader, Writer, admin, home_partition
+from spallwatch.store.kafka.clients import Reader, Writer, admin, home_partition
 from spallwatch.store.setup import prepare
 
 ASSETS = 6

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.signal import hilbert
 
-from spallwatch.client import Client
+from spallwatch.api.client import Client
 from spallwatch.errors import BadInput
 from spallwatch.schemas.measurement import check_measurement, now_us
 from spallwatch.simulator.asset import SENSOR_FAULTS, Asset, Episode

@@ -9,9 +9,15 @@ import msgspec
 import pytest
 
 from spallwatch.agents.chain import AGENTS, Chain
-from spallwatch.agents.intake import Shared
+from spallwatch.agents.runtime.intake import Shared
+from spallwatch.api.words import next_steps
+from spallwatch.archive.files import partitions
+from spallwatch.archive.history import History
+from spallwatch.archive.lives import lives
+from spallwatch.archive.tables import TABLES
+from spallwatch.archive.upkeep import compact
+from spallwatch.archive.writer import ArchiveWriter
 from spallwatch.dashboard.board import entry
-from spallwatch.dashboard.words import next_steps
 from spallwatch.errors import Unavailable
 from spallwatch.models.artefact import Artefact
 from spallwatch.schemas import codec
@@ -19,12 +25,6 @@ from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.packing import unpack
 from spallwatch.schemas.records import FleetRow
 from spallwatch.schemas.stages import TOPICS
-from spallwatch.services.archive_files import partitions
-from spallwatch.services.archive_tables import TABLES
-from spallwatch.services.archive_upkeep import compact
-from spallwatch.services.archive_writer import ArchiveWriter
-from spallwatch.services.history import History
-from spallwatch.services.lives import lives
 from spallwatch.simulator.asset import Asset
 from spallwatch.simulator.machine import Machine
 from spallwatch.store.checkpoints import decode_slot

@@ -6,12 +6,12 @@ import trustme
 from cryptography.hazmat.primitives import serialization as pem
 from servers import wait_for
 
-from spallwatch.client import Client
+from spallwatch.api.client import Client
 from spallwatch.stack.kafka import Kafka
 from spallwatch.stack.ports import LOOPBACK
 from spallwatch.stack.redis import Redis
 from spallwatch.stack.server import Certificate
-from spallwatch.store.fleet import Fleet
+from spallwatch.store.fleet import FleetView
 
 PASSWORD = "kafka-secret-4711"
 LOGINS = [
@@ -63,7 +63,7 @@ def test_the_client_and_the_worker_connect(secured, commands, protocol, mechanis
     with Client(settings) as client:
         client.send("pump", np.random.default_rng(0).normal(size=2048), rate_hz=12e3, unit="g")
     worker = commands.start("worker", settings=settings)
-    wait_for(lambda: Fleet(settings).row("pump") or worker.poll() is not None, 200, "a result")
+    wait_for(lambda: FleetView(settings).row("pump") or worker.poll() is not None, 200, "a result")
     assert next(client.subscribe("rul", start="beginning", idle_s=5))["head"]["asset"] == "pump"
     assert worker.stop() == 0
     assert PASSWORD not in worker.output and settings.redis_password not in worker.output

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from sklearn import metrics
 
 from spallwatch.agents.chain import Chain
+from spallwatch.archive.writer import ArchiveWriter
 from spallwatch.cli.main import main
 from spallwatch.evaluation import scores, training
 from spallwatch.evaluation.corpus import read_examples
@@ -15,7 +16,6 @@ from spallwatch.readers import ReadOptions
 from spallwatch.readers.tables.manifest import read_manifest
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import measurement, to_us
-from spallwatch.services.archive_writer import ArchiveWriter
 from spallwatch.simulator.machine import Machine
 
 RATE, SAMPLES = 8000, 800

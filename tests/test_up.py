@@ -11,12 +11,12 @@ import pytest
 import redis
 from servers import Commands, wait_for
 
-from spallwatch.client import Client
+from spallwatch.api.client import Client
 from spallwatch.schemas.facts import Facts
 from spallwatch.settings import Settings, load_settings
 from spallwatch.stack.home import Home
 from spallwatch.stack.ports import LOOPBACK, free_port
-from spallwatch.store.fleet import Fleet
+from spallwatch.store.fleet import FleetView
 
 
 class Up:
@@ -43,7 +43,7 @@ class Up:
         """Sends a window, and waits until it is that asset's `number`th result."""
         with Client(self.settings) as client:
             client.send(asset, np.random.default_rng(0).normal(size=2048), rate_hz=12e3, unit="g")
-        fleet = Fleet(self.settings)
+        fleet = FleetView(self.settings)
         wait_for(lambda: getattr(fleet.row(asset), "number", None) == number, 100, "its result")
 
 

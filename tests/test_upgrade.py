@@ -12,13 +12,13 @@ import pytest
 from servers import Commands, call, wait_for
 from streams import by_id, drain, read, send
 
-from spallwatch.client import Client
-from spallwatch.services.history import History
+from spallwatch.api.client import Client
+from spallwatch.archive.history import History
 from spallwatch.settings import Settings, load_settings
 from spallwatch.stack.commands import child_environment
 from spallwatch.stack.install import install_once
 from spallwatch.store.catalog import Catalog
-from spallwatch.store.fleet import Fleet
+from spallwatch.store.fleet import FleetView
 
 RELEASE = "c9e3fa1"
 TESTS = Path(__file__).parent
@@ -74,7 +74,7 @@ def carry_on(settings, catalog, later, skip):
         a for a in read(catalog, "alerts") if a["time"] >= since and a["event"] != "acknowledged"
     ).values()
     assert (alert["case"], alert["event"]) == (case["id"], "escalated")
-    assert {row["number"] for row in Fleet(settings).rows().values()} == {120, 121}
+    assert {row["number"] for row in FleetView(settings).rows().values()} == {120, 121}
     return alert
 
 

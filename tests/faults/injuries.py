@@ -10,7 +10,7 @@ from kafka.admin import ConfigResource
 from spallwatch.agents.chain import AGENTS
 from spallwatch.schemas.limits import MAX_TOPIC_BYTES
 from spallwatch.store import redis
-from spallwatch.store.kafka import Reader, admin
+from spallwatch.store.kafka.clients import Reader, admin
 
 MOST_WORKERS = 3
 LONG_OUTAGE_S = 70

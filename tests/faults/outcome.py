@@ -7,10 +7,10 @@ import pyarrow.parquet as pq
 
 from spallwatch.agents.chain import AGENTS
 from spallwatch.agents.stage import identity
+from spallwatch.archive.tables import TABLES
 from spallwatch.schemas import codec
-from spallwatch.services.archive_tables import TABLES
 from spallwatch.store.checkpoints import Checkpoints
-from spallwatch.store.fleet import Fleet
+from spallwatch.store.fleet import FleetView
 
 # What the first agent counts and remembers. It cannot include samples that have expired.
 ADMISSION = ("number", "recent", "interval_s")
@@ -26,7 +26,7 @@ class Outcome:
         for agent in AGENTS:
             self.parts[agent.sink] = self._topic(agent.sink)
             self.parts[f"{agent.name} state"] = _states(settings, agent)
-        self.parts["fleet view"] = Fleet(settings).rows()
+        self.parts["fleet view"] = FleetView(settings).rows()
         for table in TABLES:
             self.parts[f"archived {table.name}"] = self._table(settings.archive_folder, table)
         self.parts["delivered alerts"] = {alert["id"]: alert for alert in run.webhook.alerts}

@@ -3,7 +3,7 @@
 The fault suite must fail with it, or it proves nothing.
 """
 
-from spallwatch.agents.sender import Sender
+from spallwatch.agents.runtime.sender import Sender
 from spallwatch.cli.main import main
 
 

@@ -7,12 +7,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from spallwatch.agents.chain import AGENTS
-from spallwatch.client import Client
+from spallwatch.api.client import Client
 from spallwatch.errors import Unavailable
 from spallwatch.stack.commands import child_environment, command_line
 from spallwatch.store.checkpoints import Checkpoints
-from spallwatch.store.fleet import Fleet
-from spallwatch.store.kafka import Reader, Writer
+from spallwatch.store.fleet import FleetView
+from spallwatch.store.kafka.clients import Reader, Writer
 from spallwatch.store.lag import lags
 from spallwatch.store.outputs import Outputs
 from spallwatch.store.setup import prepare
@@ -47,7 +47,7 @@ class Run:
         self.restored = set()  # the servers whose loss of data must be reported
         self.renumbered = self.resent = False
         self.messages = {topic: {} for topic in RESULT_TOPICS}  # all that each has ever held
-        self.fleet = Fleet(settings)
+        self.fleet = FleetView(settings)
         self.checkpoints = [Checkpoints(settings, agent.name) for agent in AGENTS]
 
     def __enter__(self):

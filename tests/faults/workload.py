@@ -14,7 +14,7 @@ from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.schemas.records import Command
 from spallwatch.simulator.fleet import KIND, Fleet
-from spallwatch.store.kafka import home_partition
+from spallwatch.store.kafka.clients import home_partition
 
 START = 1_700_000_000 * SECOND_US  # fixed, so that ids are the same in every run
 HOUR_US = 3600 * SECOND_US

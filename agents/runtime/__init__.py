@@ -1,0 +1,1 @@
+"""What runs the stages on Kafka: the runner, and Faust behind one adapter."""

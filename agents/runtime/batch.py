@@ -1,0 +1,160 @@
+"""Apply a stage to the fetched messages of one partition. Nothing here sends or stores."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from aiokafka import ConsumerRecord
+from msgspec.structs import replace
+
+from spallwatch.agents.denoise import Arrival
+from spallwatch.agents.runtime import relay
+from spallwatch.agents.stage import Agent
+from spallwatch.errors import BadInput, Unavailable
+from spallwatch.models.choice import Models
+from spallwatch.schemas import codec, limits
+from spallwatch.schemas.measurement import SECOND_US, check_head, iso
+from spallwatch.schemas.records import DeadLetter, Derived, Head, Notice, Record, identity
+from spallwatch.schemas.stages import TOPICS
+from spallwatch.store import repeats
+from spallwatch.store.catalog import Catalog
+from spallwatch.store.checkpoints import Checkpoint, Slot
+from spallwatch.store.kafka.positions import Position
+
+log = logging.getLogger(__name__)
+_KEPT_BYTES = limits.MAX_TOPIC_BYTES - 100_000  # leaves a dead letter room for its own fields
+
+
+class Outgoing(NamedTuple):
+    key: bytes | None
+    value: bytes
+    headers: Sequence[tuple[str, bytes]] = ()
+
+
+Outbox = dict[tuple[str, int], list[Outgoing]]
+"""What to send, in order, per topic and partition."""
+
+
+class Batch:
+    """From a checkpoint to an outbox, and the checkpoint to store once that is sent."""
+
+    def __init__(self, agent: Agent, catalog: Catalog, partition: int, start: Checkpoint) -> None:
+        self.agent, self.catalog, self.partition, self.start = agent, catalog, partition, start
+        self.outbox: Outbox = defaultdict(list)
+        self.refused = 0
+        self._models = Models(catalog.serving)
+        self.position = start.position  # after the message in hand
+        self._known: relay.Encoded | None = None  # the message in hand, if this process made it
+        self._slots: dict[str, Slot] = {}
+        self._states: dict[str, Any] = {}
+        self._applied: dict[str, list[Record | Arrival]] = defaultdict(list)
+
+    def take(self, message: ConsumerRecord) -> None:
+        """Process a message, or refuse it. Only Unavailable escapes: no record is at fault."""
+        self.position = self.position.after(message)
+        try:
+            self.route(message)
+        except Unavailable:
+            raise
+        except BadInput as error:
+            self.refuse(message, str(error))
+        except Exception as error:
+            log.exception("stage failed", extra={"agent": self.agent.name})
+            self.refuse(message, f"the {self.agent.name} stage failed: {error!r}")
+
+    def route(self, message: ConsumerRecord) -> None:
+        record = self.decode(message)
+        assert isinstance(record, Derived | Notice)
+        source = identity(record)
+        asset = self.keyed(source.asset, message)
+        slot = self.slot(asset)
+        if isinstance(source, Head) and not self._known:
+            check_head(source)  # The kernels do not check their bounds.
+            # A damaged time would make the asset's next measurements late.
+            if source.time > message.timestamp * 1000 + 2 * limits.MAX_AHEAD_S * SECOND_US:
+                raise BadInput(f"corrupt record: it is dated {iso(source.time)}")
+        origin = repeats.origin_of(message.headers)
+        verdict = repeats.classify(slot, source, origin)
+        if verdict == "late":
+            taken, latest = iso(source.time), iso(slot.time)
+            raise BadInput(f"late: taken at {taken}, and the asset is already at {latest}")
+        if verdict == "new":
+            self.apply(asset, record, message.offset, origin)
+            repeats.advance(slot, source, origin)
+
+    def decode(self, message: ConsumerRecord) -> Record:
+        self._known = relay.recall(message.value)
+        record = self._known.record if self._known else self.catalog.decode(message.value)
+        if type(record) not in TOPICS[self.agent.source].types:
+            raise BadInput(f"a {type(record).__name__} record does not belong on {message.topic}")
+        return record
+
+    def keyed(self, asset: str, message: ConsumerRecord) -> str:
+        limits.check_name(asset)
+        if message.key != asset.encode():
+            found = "none" if message.key is None else repr(message.key[: limits.MAX_NAME_LENGTH])
+            raise BadInput(f"wrong key: it must be the asset's name, {asset!r}, and is {found}")
+        return asset
+
+    def slot(self, asset: str) -> Slot:
+        if (slot := self._slots.get(asset)) is None:
+            slot = self._slots[asset] = self.start.slots.get(asset) or Slot()
+        return slot
+
+    def state(self, asset: str) -> Any:
+        if (state := self._states.get(asset)) is None:
+            state = self._states[asset] = self.agent.unpack(self.slot(asset).state)
+        return state
+
+    def assets(self) -> list[str]:
+        """Those loaded and those first seen in this batch."""
+        return sorted({*self.start.slots, *self._applied})
+
+    def apply(
+        self, asset: str, record: Record | Arrival, offset: int, origin: Position | None
+    ) -> None:
+        try:
+            results = self.agent.step(self.state(asset), record, self._models)
+            values = [relay.encode(result, self._known) for result in results]
+        except (BadInput, Unavailable):
+            raise  # A step refuses before it changes anything; an outage discards the batch.
+        except Exception:
+            self._states.pop(asset, None)  # It may be half changed.
+            for earlier in self._applied.get(asset, ()):
+                self.agent.step(self.state(asset), earlier, self._models)
+            raise
+        self._applied[asset].append(record)
+        self.slot(asset).offset = offset
+        key, headers = asset.encode(), [repeats.origin_header(origin)] if origin else []
+        for value in values:
+            self.outbox[self.agent.sink, self.partition].append(Outgoing(key, value, headers))
+
+    def refuse(self, message: ConsumerRecord, cause: str) -> None:
+        key, value = message.key, message.value
+        if len(key or b"") + len(value or b"") > _KEPT_BYTES:
+            key, value, cause = None, None, f"{cause} (too large to copy here)"
+        letter = DeadLetter(
+            id=f"{message.topic}/{message.partition}/{message.offset}",
+            agent=self.agent.name,
+            topic=message.topic,
+            partition=message.partition,
+            offset=message.offset,
+            time=message.timestamp * 1000,
+            cause=cause[: limits.MAX_TEXT_LENGTH],
+            key=key,
+            value=value,
+        )
+        partition = self.partition % self.catalog.layout.partitions
+        self.outbox["dead-letters", partition].append(Outgoing(None, codec.encode(letter)))
+        self.refused += 1
+        self.position = self.position.after(message)
+
+    def reached(self) -> Checkpoint:
+        reached = Checkpoint(self.position, self.start.shared)
+        for asset in self._applied:
+            slot, state = self._slots[asset], self.state(asset)
+            reached.slots[asset] = replace(slot, state=self.agent.pack(state))
+            if self.agent.view:
+                reached.rows[asset] = self.agent.row(state)
+        return reached

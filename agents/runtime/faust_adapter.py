@@ -1,0 +1,225 @@
+"""Faust, behind the one class that the rest of Spallwatch sees.
+
+Faust owns the consumer group, the rebalances and the agent's life. It hands the agent one whole
+fetch as one event: it spends some 250 microseconds on an event, several times what most stages
+cost, and this way what is buffered is bounded in bytes. It commits no offset and sends nothing,
+since its own acknowledgements lose records when a send is refused or an agent raises.
+
+It has no public way to do that, so the methods in `PRIVATE` are replaced or called.
+"""
+
+import asyncio
+import logging
+import time
+import uuid
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import faust
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from aiokafka.errors import CommitFailedError, IllegalStateError
+from faust.app.base import BootStrategy
+from faust.exceptions import ConsumerNotStarted
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP, ConsumerMessage
+
+from spallwatch.errors import Unavailable
+from spallwatch.settings import Settings
+from spallwatch.store.kafka.clients import REQUEST_TIMEOUT_S, connection
+from spallwatch.store.kafka.positions import Position
+
+logging.getLogger(__name__).setLevel(logging.WARNING)  # Faust narrates through it.
+
+PRIVATE = {
+    driver.AIOKafkaConsumerThread: ["_create_consumer"],
+    driver.Consumer: ["_new_consumer_thread", "_drain_messages", "_wait_next_records"],
+}
+FETCH_BYTES = 4 * 2**20  # A larger record still comes, alone.
+PARTITION_FETCH_BYTES = 2**20
+_WORKER = f"spallwatch-{uuid.uuid4().hex[:8]}"
+_IDLE_S = 1.0
+_ANSWER_S = 5.0
+
+
+@dataclass
+class Fetch:
+    messages: dict[int, list[ConsumerRecord]]
+    # Where a partition's messages are the first since a seek: any gap before them is in the log.
+    sought: dict[int, int]
+    handled: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class FaustAgent:
+    """A member of the consumer group `name`, on the topic `source`.
+
+    `handle` gets each fetch, and an empty one every second while nothing arrives. A rebalance may
+    drop a fetch, so it must check the offsets. An error that it raises goes to `fail`.
+    """
+
+    def __init__(self, settings: Settings, name: str, source: str, scratch: Path) -> None:
+        self._name, self._topic = name, settings.topic(source)
+        self._app = _App(
+            settings.topic(name),
+            broker="kafka://127.0.0.1",  # The consumer connects from the settings.
+            datadir=scratch / name,
+            loop=asyncio.get_running_loop(),
+            web_enabled=False,
+            web_bind="127.0.0.1",
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            stream_wait_empty=False,
+            stream_recovery_delay=0,
+            broker_session_timeout=60,  # only how long Faust lets its rebalance callbacks take
+        )
+        self._app.settings = settings
+        self._app.transport = _Transport(self._app.conf.broker, self._app)
+        self._consumer: _Consumer = self._app.consumer  # type: ignore[assignment]
+
+    async def start(
+        self, handle: Callable[[Fetch], Awaitable[None]], fail: Callable[[Exception], None]
+    ) -> None:
+        async def run(fetches: Any) -> None:
+            async for fetch in fetches:
+                try:
+                    await handle(fetch)
+                except Exception as error:  # Faust would restart the agent and carry on.
+                    fail(error)
+                fetch.handled.set()
+
+        source = self._app.topic(self._topic, schema=_AsFetched(), acks=False, maxsize=1)
+        self._app.agent(source, name=self._name, concurrency=1)(run)
+        await self._app.start()
+
+    async def stop(self) -> None:
+        await self._app.stop()
+
+    def failure(self, hung_s: float) -> BaseException | None:
+        """Why it will never fetch again, if it has crashed or has not done so for that long."""
+        if self._app.crashed or time.monotonic() - self._consumer.cycled > hung_s:
+            return self._app.crash_reason or RuntimeError(f"the {self._name} agent has stalled")
+        return None
+
+    @property
+    def spare(self) -> bool:
+        """The group has more workers than partitions, and gave this one none."""
+        return bool(self._app.unassigned)
+
+    def assigned(self) -> list[int]:
+        try:
+            return sorted(tp.partition for tp in self._consumer.assignment())
+        except ConsumerNotStarted:
+            return []
+
+    async def seek(self, partition: int, offset: int) -> None:
+        await self._in_thread(self._seek, partition, offset)
+
+    async def align(self, positions: Mapping[int, Position]) -> None:
+        """Stand at these positions, and publish them as the group's."""
+        await self._in_thread(self._align, positions)
+
+    async def _in_thread(self, method: Callable[..., Awaitable[None]], *arguments: Any) -> None:
+        thread = self._consumer.thread
+
+        async def bounded() -> None:
+            # The thread runs one call at a time, so one that hung would hold up all others.
+            try:
+                async with asyncio.timeout(_ANSWER_S):
+                    await method(thread.kafka, *arguments)
+            except (IllegalStateError, AssertionError):
+                raise Unavailable("the partitions are being reassigned") from None
+
+        await thread.call_thread(bounded)
+
+    async def _seek(self, kafka: AIOKafkaConsumer, partition: int, offset: int) -> None:
+        kafka.seek(TopicPartition(self._topic, partition), offset)
+        self._consumer.sought[partition] = offset
+
+    async def _align(self, kafka: AIOKafkaConsumer, positions: Mapping[int, Position]) -> None:
+        wanted = {TopicPartition(self._topic, p): at for p, at in positions.items()}
+        for tp, at in wanted.items():
+            if await kafka.position(tp) != at.offset:
+                await self._seek(kafka, tp.partition, at.offset)
+        if wanted:
+            with suppress(CommitFailedError):  # The group's offsets may trail.
+                await kafka.commit({tp: (at.offset, str(at.stamp)) for tp, at in wanted.items()})
+
+
+class _WithoutProducer(BootStrategy):
+    enable_kafka_producer = False
+
+
+class _App(faust.App):
+    BootStrategy = _WithoutProducer
+    settings: Settings
+
+
+class _AsFetched(faust.Schema):
+    def loads_value(self, app: Any, message: Any, **_: Any) -> Any:
+        return message.value
+
+
+class _Thread(driver.AIOKafkaConsumerThread):
+    def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> AIOKafkaConsumer:
+        assert isinstance(self.app, _App)
+        session_ms = int(self.app.settings.session_timeout_s * 1000)
+        self.kafka = AIOKafkaConsumer(
+            # Members are sorted by this id, so a worker gets the same partitions in every group.
+            **connection(self.app.settings) | {"client_id": _WORKER},
+            group_id=self.app.conf.id,
+            partition_assignment_strategy=[RoundRobinPartitionAssignor],
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
+            fetch_max_bytes=FETCH_BYTES,
+            max_partition_fetch_bytes=PARTITION_FETCH_BYTES,
+            fetch_max_wait_ms=500,
+            metadata_max_age_ms=30_000,  # how soon added partitions are noticed
+            session_timeout_ms=session_ms,
+            rebalance_timeout_ms=min(session_ms, REQUEST_TIMEOUT_S * 750),
+            heartbeat_interval_ms=session_ms // 6,
+            retry_backoff_ms=250,
+        )
+        return self.kafka
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust's check counts its own commits, so here it would always report a stall."""
+
+
+class _Consumer(driver.Consumer):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.sought: dict[int, int] = {}
+        self.cycled = time.monotonic()  # when it last came round to fetch
+
+    def _new_consumer_thread(self) -> _Thread:
+        self.thread = _Thread(self, loop=self.loop, beacon=self.beacon)
+        return self.thread
+
+    async def perform_seek(self) -> None:
+        """Faust calls this after a rebalance. The runner seeks by itself, to its checkpoint."""
+        self.sought = {}
+
+    async def _drain_messages(self, fetcher: Any) -> None:
+        while not (self.should_stop or fetcher.should_stop):
+            fetched, assigned = await self._wait_next_records(_IDLE_S)
+            self.cycled = time.monotonic()
+            if not (assigned and self.flow_active):
+                self.sought = {}
+                continue
+            messages = {tp.partition: records for tp, records in (fetched or {}).items()}
+            fetch = Fetch(messages, {p: self.sought.pop(p) for p in messages if p in self.sought})
+            tp = next(iter(assigned))
+            event = ConsumerMessage(
+                *tp, 0, time.time(), 0, [], None, fetch, None, 0, 0, tp,  # type: ignore[arg-type]
+                generation_id=self.app.consumer_generation_id,
+            )  # fmt: skip
+            await self.callback(event)
+            await self.wait_first(fetch.handled.wait(), self.suspend_flow.wait())
+
+
+class _Transport(driver.Transport):
+    Consumer = _Consumer

@@ -1,0 +1,1 @@
+"""What programs and people see: `analyze`, the client, and results in words."""

@@ -1,0 +1,186 @@
+"""Send measurements and commands to a running pipeline, and follow its topics."""
+
+import atexit
+import functools
+import uuid
+import weakref
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing, suppress
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from msgspec.structs import replace
+from numpy.typing import ArrayLike
+
+from spallwatch.errors import BadInput, Unavailable
+from spallwatch.models.bearings import orders_for
+from spallwatch.schemas import codec
+from spallwatch.schemas.command import check_command
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.limits import check_name
+from spallwatch.schemas.measurement import (
+    check_measurement,
+    measurement,
+    measurement_id,
+    now_us,
+    to_us,
+)
+from spallwatch.schemas.records import Command, Measurement, Record
+from spallwatch.schemas.stages import TOPICS
+from spallwatch.schemas.units import unit_name
+from spallwatch.schemas.vocabulary import Action
+from spallwatch.settings import Settings, load_settings
+from spallwatch.store.catalog import Catalog
+from spallwatch.store.kafka.clients import Writer, home_partition
+from spallwatch.store.setup import open_catalog
+from spallwatch.store.subscription import Subscription
+
+_subscriptions: weakref.WeakSet[Generator[dict[str, Any], None, None]] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_subscriptions() -> None:
+    """Any later, closing one would wait for ever on the Kafka client's thread, which is gone."""
+    for records in list(_subscriptions):
+        with suppress(ValueError, Unavailable):  # Another thread is in it, or Kafka is down.
+            records.close()
+
+
+class Client:
+    """A connection to the pipeline. Settings not given here come from the usual places.
+
+    Sends are buffered: they are safe once `flush` or `close` has returned, or `with` has ended.
+    """
+
+    def __init__(self, settings: Settings | None = None, **flags: Any) -> None:
+        self.settings = settings.replace(**flags) if settings else load_settings(**flags)
+
+    @functools.cached_property
+    def catalog(self) -> Catalog:
+        return open_catalog(self.settings)
+
+    @functools.cached_property
+    def _writer(self) -> Writer:
+        writer = Writer(self.settings)
+        atexit.register(self.close)  # A script that forgets to close must lose nothing.
+        return writer
+
+    def register(self, assets: Mapping[str, Facts]) -> None:
+        """Add or replace entries. They hold for every measurement sent from now on.
+
+        A bearing that comes without orders is looked up in the catalogue.
+        """
+        look_up = functools.cache(lambda name: orders_for(name, self.settings.bearings))
+        entries = {
+            asset: replace(facts, orders=look_up(facts.bearing))
+            if facts.bearing and not facts.orders
+            else facts
+            for asset, facts in assets.items()
+        }
+        self.flush()
+        self.catalog.update_register(entries)
+
+    def send(
+        self,
+        asset: str,
+        samples: ArrayLike,
+        *,
+        rate_hz: float | None,
+        unit: str | None,
+        time: datetime | None = None,
+        rpm: float | None = None,
+        channels: Sequence[str] | None = None,
+    ) -> str:
+        """Send a window of shape (n,) or (channels, n), taken at `time` or now. Returns its id.
+
+        A rate or unit of None takes the register's.
+        """
+        record = measurement(
+            asset, time or now_us(), samples, rate_hz=rate_hz, unit=unit, rpm=rpm, channels=channels
+        )
+        self.send_record(record)
+        return measurement_id(record)
+
+    def send_record(self, record: Measurement | Command) -> None:
+        """Send a Measurement or Command record. Raises BadInput if it is outside the limits."""
+        if isinstance(record, Command):
+            check_command(record)
+        else:
+            check_measurement(record)
+            if record.unit is not None:
+                unit_name(record.unit)
+        key = record.asset.encode()
+        partition = home_partition(key, self.catalog.layout.partitions)
+        self._writer.send("raw", partition, key, codec.encode(record))
+
+    def command(
+        self,
+        asset: str,
+        action: Action,
+        *,
+        case: str | None = None,
+        until: datetime | None = None,
+        cause: str | None = None,
+        user: str | None = None,
+        failed: bool = False,
+    ) -> None:
+        """Acknowledge, mute or resolve a case; or record a replacement; or retire the asset."""
+        self.send_record(
+            Command(
+                id=uuid.uuid4().hex,
+                asset=asset,
+                time=now_us(),
+                action=action,
+                case=case,
+                until=to_us(until) if until else None,
+                cause=cause,
+                user=user,
+                failed=failed,
+            )
+        )
+        self.flush()
+
+    def subscribe(
+        self,
+        topic: str = "alerts",
+        *,
+        name: str | None = None,
+        start: Literal["now", "beginning"] = "now",
+        idle_s: float | None = None,
+    ) -> Generator[dict[str, Any], None, None]:
+        """The records of a topic, without duplicates, from this call or from its beginning.
+
+        A subscriber with a `name` resumes where it stopped: a record counts as handled when the
+        next is asked for. It ends after `idle_s` without a record, or never.
+        """
+        if topic not in TOPICS:
+            raise BadInput(f"{topic!r} is none of the topics: {', '.join(TOPICS)}")
+        if start not in ("now", "beginning"):
+            raise BadInput(f"start is 'now' or 'beginning', not {start!r}")
+        if name is not None:
+            check_name(name, "subscriber's name")
+        subscription = Subscription(self.catalog, topic, name, from_beginning=start == "beginning")
+        records = _as_dicts(subscription.records(idle_s))
+        _subscriptions.add(records)
+        return records
+
+    def flush(self) -> None:
+        """Wait until Kafka has everything sent so far, or raise Unavailable."""
+        if "_writer" in vars(self):
+            self._writer.flush()
+
+    def close(self) -> None:
+        self.__exit__(None, None, None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *outcome: Any) -> None:
+        if writer := vars(self).pop("_writer", None):
+            atexit.unregister(self.close)
+            writer.__exit__(*outcome)
+
+
+def _as_dicts(records: Generator[Record, None, None]) -> Generator[dict[str, Any], None, None]:
+    with closing(records):
+        yield from map(codec.as_builtins, records)

@@ -1,0 +1,1 @@
+"""The Parquet archive: writing it, and queries on it."""

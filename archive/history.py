@@ -1,0 +1,223 @@
+"""Queries on the archive. They need no server, and may run while the archiver does."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import convert
+from msgspec.structs import asdict
+from numpy.typing import NDArray
+
+from spallwatch.archive import files
+from spallwatch.archive.files import FOR_EVER
+from spallwatch.archive.tables import (
+    ALERTS,
+    DAY_US,
+    MEASUREMENTS,
+    NOTICES,
+    RESULTS,
+    TRENDS,
+    ArchivedNotice,
+    ArchivedWindow,
+    R,
+    Table,
+)
+from spallwatch.errors import Unavailable
+from spallwatch.schemas.records import Alert, Measurement, Prognosis
+
+_ATTEMPTS = 20  # A read is repeated only when a merge replaces a file of its partition.
+_PAGE_BYTES = 32 * 2**20
+_RECORD_BYTES = 500  # in Arrow, without samples
+_RECORDS_AT_ONCE = 256
+_LATEST_TRIES = 8
+
+
+class _Query(NamedTuple):
+    table: Table
+    assets: list[str] | None
+    start: int
+    end: int
+    columns: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        assets: Iterable[str] | None = None,
+        start: int | None = None,
+        end: int | None = None,
+        columns: Sequence[str] = (),
+    ) -> "_Query":
+        names = dict.fromkeys([*table.order, "time", *columns]) if columns else table.schema.names
+        chosen = None if assets is None else sorted(assets)
+        return cls(table, chosen, start or 0, FOR_EVER if end is None else end, list(names))
+
+
+class History:
+    """Times are microseconds, and a range holds `start` but not `end`."""
+
+    def __init__(self, folder: Path) -> None:
+        files.check_format(folder)
+        self.folder = folder
+
+    def trend(
+        self, asset: str, *, start: int | None = None, end: int | None = None
+    ) -> dict[str, NDArray]:
+        """A column per number or word of the asset's results, with NaN or None for a null."""
+        rows = self.rows(TRENDS, [asset], start, end)
+        columns = {name: rows[name].to_numpy() for name in TRENDS.schema.names[2:]}
+        return {"time": times(rows), **columns}
+
+    def alerts(
+        self, asset: str, *, start: int | None = None, end: int | None = None
+    ) -> list[Alert]:
+        """In the order in which they happened."""
+        return ALERTS.records(self.rows(ALERTS, [asset], start, end))
+
+    def recent_alerts(self, limit: int = 200) -> list[Alert]:
+        """The whole fleet's, newest first."""
+        newest_first = [("time", "descending"), ("sequence", "descending")]
+        found: list[Alert] = []
+        for partition in reversed(files.partitions(self.folder, ALERTS)):
+            keys = self._read(_Query.of(ALERTS, columns=["time"]), partition)
+            if len(keys := keys.sort_by(newest_first)[: limit - len(found)]):
+                rows = self._read(_Query.of(ALERTS, start=int(times(keys)[-1])), partition)
+                found += ALERTS.records(rows.sort_by(newest_first)[: len(keys)])
+            if len(found) >= limit:
+                break
+        return found
+
+    def notices(self, asset: str) -> list[ArchivedNotice]:
+        """Commands and silences."""
+        return NOTICES.records(self.rows(NOTICES, [asset]))
+
+    def results(
+        self, asset: str, *, start: int | None = None, end: int | None = None
+    ) -> Iterator[Prognosis]:
+        return self.scan(RESULTS, [asset], start, end)
+
+    def assets(self) -> list[str]:
+        names: set[str] = set()
+        for partition in files.partitions(self.folder, TRENDS):
+            for _attempt in range(_ATTEMPTS):
+                with suppress(FileNotFoundError):  # A file at a time: a fleet's month is large.
+                    for part in files.parts(partition):
+                        rows = files.read(part, columns=["asset"])
+                        names.update(pc.unique(rows["asset"]).to_pylist())
+                    break
+        return sorted(names)
+
+    def windows(
+        self, asset: str, count: int = 1, *, start: int | None = None, end: int | None = None
+    ) -> list[ArchivedWindow]:
+        """Up to `count` raw windows, evenly spread, that end with the latest."""
+        known = self._times_with_samples(asset, start or 0, FOR_EVER if end is None else end, count)
+        # A result can reach the archive a moment before its samples do.
+        for latest in range(len(known) - 1, -1, -1)[:_LATEST_TRIES]:
+            if last := self._window(asset, known[latest]):
+                chosen = np.unique(np.linspace(latest, 0, count).round().astype(int))[:-1]
+                return [w for index in chosen for w in self._window(asset, known[index])] + last
+        return []
+
+    def days(self, table: Table, start: int = 0, end: int = FOR_EVER) -> list[tuple[int, int]]:
+        """The parts of a range for which a table that is kept by date has files."""
+        names = (day.name[-10:] for day in files.partitions(self.folder, table, start, end))
+        midnights = (int(np.datetime64(name, "us").astype(np.int64)) for name in names)
+        return [(max(midnight, start), min(midnight + DAY_US, end)) for midnight in midnights]
+
+    def _times_with_samples(self, asset: str, start: int, end: int, count: int) -> NDArray:
+        kept = [first for first, _ in self.days(MEASUREMENTS, start, end)]
+        query, found = _Query.of(TRENDS, [asset], start, end, ["time"]), np.empty(0, np.int64)
+        for month in sorted(set(map(TRENDS.partition, kept)), reverse=True):
+            own = times(self._read(query, self.folder / TRENDS.name / month))
+            found = np.concatenate([own[np.isin(own // DAY_US, np.array(kept) // DAY_US)], found])
+            if count == 1 and len(found) >= _LATEST_TRIES:
+                break
+        return found
+
+    def _window(self, asset: str, time: np.int64) -> list[ArchivedWindow]:
+        return MEASUREMENTS.records(self.rows(MEASUREMENTS, [asset], int(time), int(time) + 1))
+
+    def rows(
+        self,
+        table: Table,
+        assets: Iterable[str] | None = None,
+        start: int | None = None,
+        end: int | None = None,
+        columns: Sequence[str] = (),
+    ) -> pa.Table:
+        """All at once, in the table's order. `columns` come beside those that give that order."""
+        query = _Query.of(table, assets, start, end, columns)
+        return self._read(query, *files.partitions(self.folder, table, query.start, query.end))
+
+    def periods(
+        self,
+        table: Table,
+        assets: Iterable[str] | None = None,
+        start: int | None = None,
+        end: int | None = None,
+        columns: Sequence[str] = (),
+    ) -> Iterator[pa.Table]:
+        """Like `rows`, a date or month at a time."""
+        query = _Query.of(table, assets, start, end, columns)
+        for partition in files.partitions(self.folder, table, query.start, query.end):
+            if len(rows := self._read(query, partition)):
+                yield rows
+
+    def scan(
+        self,
+        table: Table[R],
+        assets: Iterable[str] | None = None,
+        start: int | None = None,
+        end: int | None = None,
+    ) -> Iterator[R]:
+        """MEASUREMENTS or RESULTS in time order, a page at a time."""
+        names = None if assets is None else sorted(assets)
+        for index in self.periods(table, names, start, end, ["samples", "channels"]):
+            index = index.sort_by("time")
+            sizes = np.full(len(index), _RECORD_BYTES)
+            if table is MEASUREMENTS:
+                channels = pc.list_value_length(index["channels"]).to_numpy()
+                sizes += 4 * index["samples"].to_numpy() * channels
+            pages = np.cumsum(sizes) // _PAGE_BYTES
+            for first, stop in pairwise([0, *np.flatnonzero(np.diff(pages)) + 1, len(index)]):
+                yield from self._page(table, index[first:stop])
+
+    def _page(self, table: Table[R], keys: pa.Table) -> Iterator[R]:
+        # A fleet that measures on the same tick has more rows at one time than a page holds.
+        own, assets = times(keys), pc.unique(keys["asset"]).to_pylist()
+        rows = self.rows(table, assets, int(own[0]), int(own[-1]) + 1)
+        rows = rows.sort_by([("time", "ascending"), ("asset", "ascending")])
+        before = pc.less(rows["asset"], keys["asset"][0]).to_numpy() & (times(rows) == own[0])
+        after = pc.greater(rows["asset"], keys["asset"][-1]).to_numpy() & (times(rows) == own[-1])
+        for batch in rows.filter(~(before | after)).to_batches(_RECORDS_AT_ONCE):
+            yield from table.records(pa.Table.from_batches([batch]))
+
+    def _read(self, query: _Query, *partitions: Path) -> pa.Table:
+        empty = query.table.schema.empty_table().select(query.columns)
+        return query.table.tidy([empty, *(p for one in partitions for p in _pieces(query, one))])
+
+
+def _pieces(query: _Query, partition: Path) -> list[pa.Table]:
+    _, assets, start, end, columns = query
+    for _attempt in range(_ATTEMPTS):
+        with suppress(FileNotFoundError):  # It went into a file that the next listing has.
+            parts = (p for p in files.parts(partition, assets) if p.first < end and p.last >= start)
+            in_order = sorted(parts, key=lambda part: part.serial)
+            return [files.read(part, assets, start, end, columns) for part in in_order]
+    raise Unavailable(f"The files in {partition} keep changing. Try again.")
+
+
+def times(rows: pa.Table) -> NDArray[np.int64]:
+    found: NDArray[np.int64] = rows["time"].cast(pa.int64()).to_numpy()
+    return found
+
+
+def as_measurement(window: ArchivedWindow) -> Measurement:
+    fields = asdict(window.head) | {"unit": "g", "samples": window.raw}
+    return convert(fields, Measurement)

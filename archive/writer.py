@@ -1,0 +1,243 @@
+"""Changes to the archive, each of which happens wholly or not at all.
+
+New files are staged. Then one atomic write of the state names them, with the files that they
+replace and the offsets that they reach. Then they are moved into place, and if the process is
+killed first, the next writer does that. So no record is lost, and none is written twice.
+"""
+
+import json
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+from filelock import FileLock, Timeout
+
+from spallwatch.archive import files
+from spallwatch.archive.files import Part
+from spallwatch.archive.history import History
+from spallwatch.archive.tables import (
+    ALERTS,
+    DAY_US,
+    MEASUREMENTS,
+    NOTICES,
+    RESULTS,
+    TRENDS,
+    Row,
+    Table,
+    record_row,
+    trend_row,
+)
+from spallwatch.errors import BadInput
+from spallwatch.schemas.records import Alert, Denoised, Derived, Notice, Prognosis, identity
+from spallwatch.store import repeats
+from spallwatch.store.kafka.positions import Position
+
+FULL_BYTES = 16 * 2**20  # of rows in memory: a file this large is not merged again
+_ROW_BYTES = 2000  # a row without samples, as Python objects
+_REMEMBERED_IDS = 10_000  # more than a restarted agent sends again
+
+
+class Reached(msgspec.Struct, array_like=True):
+    """How far one table has come with one asset."""
+
+    number: int = 0  # of the last record
+    after: int | None = None  # the time of the last measurement, which the next notice follows
+    time: int = -1  # the latest of those times
+    origin: Position = Position()
+
+    def __post_init__(self) -> None:
+        self.time = max(self.time, self.after or -1)
+
+
+class State(msgspec.Struct):
+    log: str = ""  # the Kafka log that the offsets count
+    offsets: dict[str, int] = {}  # "topic/partition" -> the next to read
+    stamps: dict[str, int] = {}  # the rest of each of those positions
+    reached: dict[str, dict[str, Reached]] = {}  # per table and asset
+    alerts: dict[str, int] = {}  # the latest ids of alerts and notices, with sequence numbers
+    serial: int = 0  # numbers files and alerts
+    placing: dict[str, str] = {}  # staged file -> its place
+    deleting: list[str] = []
+
+
+class ArchiveWriter:
+    """The one writer of a folder. After an error, leave it and open a new one."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.buffered_bytes = 0
+        self.touched: set[tuple[Table, Path]] = set()  # partitions with new files
+        self._staging, self._state_file = root / ".staging", root / "state.json"
+        self._lock = FileLock(root / ".lock")
+        self._rows: dict[Table, list[Row]] = defaultdict(list)
+
+    def __enter__(self) -> Self:
+        files.check_format(self.root)
+        self._staging.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            raise BadInput(f"Another archiver is writing to {self.root}.") from None
+        try:
+            self._recover()
+        except BaseException:
+            self._lock.release()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def _recover(self) -> None:
+        if not (self.root / files.FORMAT_FILE).exists():
+            self._store(
+                self.root / files.FORMAT_FILE, json.dumps({"format": files.FORMAT}).encode()
+            )
+        try:
+            self.state = msgspec.json.decode(self._state_file.read_bytes(), type=State)
+        except FileNotFoundError:
+            self.state = State()
+        except msgspec.DecodeError as error:
+            raise BadInput(f"{self._state_file} is damaged: {error}") from None
+        self._settle()
+        for abandoned in self._staging.iterdir():
+            abandoned.unlink()
+
+    def follow(self, log: str) -> None:
+        """Name the Kafka log. In a new one, offsets and numbers begin again."""
+        if log != self.state.log:
+            self.state.log, self.state.offsets, self.state.stamps = log, {}, {}
+            for table in self.state.reached.values():
+                for reached in table.values():
+                    reached.number = 0
+
+    def add(self, record: Derived | Notice | Alert, origin: Position | None = None) -> None:
+        """Buffer a Denoised, Prognosis, Notice or Alert record, unless it is a repeat."""
+        if isinstance(record, Alert):
+            if sequence := self._first_sight(record.id):
+                self._buffer(ALERTS, record_row(record) | {"sequence": sequence})
+            return
+        table, source = MEASUREMENTS if isinstance(record, Denoised) else RESULTS, identity(record)
+        reached = self.state.reached.setdefault(table.name, {}).setdefault(source.asset, Reached())
+        if (verdict := repeats.classify(reached, source, origin)) == "repeat":
+            return
+        repeats.advance(reached, source, origin)
+        row = record_row(record)
+        if isinstance(record, Notice):
+            if self._first_sight(record.id):
+                # Its own time is the operator's clock, which says nothing of its place in the log.
+                self._buffer(NOTICES, row | {"after": reached.after})
+            return
+        reached.after = source.time
+        if verdict == "new" or not self._holds(table, source.asset, source.time):
+            row.pop("denoised", None)
+            self._buffer(table, row)
+            if isinstance(record, Prognosis):
+                self._buffer(TRENDS, trend_row(record))
+
+    def _holds(self, table: Table, asset: str, time: int) -> bool:
+        """After a restore of the servers, a gateway may send again what the archive has kept."""
+        if any((row["asset"], row["time"]) == (asset, time) for row in self._rows.get(table, ())):
+            return True
+        return len(History(self.root).rows(table, [asset], time, time + 1, ["time"])) > 0
+
+    def _first_sight(self, id_: str) -> int | None:
+        """A sequence number, unless the id is known."""
+        seen = self.state.alerts
+        if id_ in seen:
+            return None
+        seen[id_] = sequence = self._next_serial()
+        if len(seen) > _REMEMBERED_IDS:
+            del seen[next(iter(seen))]
+        return sequence
+
+    def _buffer(self, table: Table, row: Row) -> None:
+        self._rows[table].append(row)
+        self.buffered_bytes += _ROW_BYTES + (len(row["raw"]) if table is MEASUREMENTS else 0)
+
+    def _next_serial(self) -> int:
+        self.state.serial += 1
+        return self.state.serial
+
+    def put(self, table: Table, rows: pa.Table) -> None:
+        """Stage rows of any dates."""
+        days = rows["time"].cast(pa.int64()).to_numpy() // DAY_US
+        periods: dict[str, list[int]] = defaultdict(list)
+        for day in pc.unique(days).to_pylist():
+            periods[table.partition(day * DAY_US)].append(day)
+        for name, own in periods.items():
+            piece = table.tidy([rows.filter((min(own) <= days) & (days <= max(own)))])
+            self.stage(table, self.root / table.name / name, "", piece, int(time.time()))
+
+    def stage(
+        self, table: Table, partition: Path, bucket: str, rows: pa.Table, arrived: int
+    ) -> None:
+        """Stage sorted rows: as one file, or shared among 16 buckets if they would fill one."""
+        # Samples stay together: they are large, and are looked up by time.
+        if rows.nbytes >= FULL_BYTES and table is not MEASUREMENTS:
+            assets = pc.unique(rows["asset"]).to_pylist()
+            if len(assets) > 1 and len(bucket) < files.BUCKET_DIGITS:
+                shares = defaultdict(list)
+                for asset in assets:
+                    shares[files.bucket_of(asset)[: len(bucket) + 1]].append(asset)
+                for child, own in shares.items():
+                    share = rows.filter(pc.is_in(rows["asset"], pa.array(own)))
+                    self.stage(table, partition, child, share, arrived)
+                return
+        times = pc.min_max(rows["time"])
+        first, last, serial = times["min"].value, times["max"].value, self._next_serial()
+        files.write(self._staging / str(serial), rows)
+        part = Part(partition, bucket, first, last, arrived, rows.nbytes, serial)
+        self.state.placing[str(serial)] = str(part.path.relative_to(self.root))
+        self.touched.add((table, partition))
+
+    def commit(self, deleting: Iterable[Part] = ()) -> None:
+        """Make all that was added or staged, the offsets and these deletions last."""
+        while self._rows:
+            table, rows = self._rows.popitem()
+            self.put(table, pa.Table.from_pylist(rows, table.schema))
+        self.buffered_bytes = 0
+        self.state.deleting = [str(part.path.relative_to(self.root)) for part in deleting]
+        _sync(self._staging)
+        self._store(self._state_file, msgspec.json.encode(self.state))
+        self._settle()
+
+    def _store(self, path: Path, content: bytes) -> None:
+        draft = self._staging / path.name
+        draft.write_bytes(content)
+        _sync(draft)
+        draft.replace(path)
+        _sync(self.root)
+
+    def _settle(self) -> None:
+        """Do what the stored state says. Safe to repeat."""
+        changed = set()
+        for staged, place in self.state.placing.items():
+            if (self._staging / staged).exists():
+                (self.root / place).parent.mkdir(parents=True, exist_ok=True)
+                (self._staging / staged).replace(self.root / place)
+                changed.add((self.root / place).parent)
+        for name in self.state.deleting:
+            (self.root / name).unlink(missing_ok=True)
+            changed.add((self.root / name).parent)
+        for folder in changed:
+            with suppress(FileNotFoundError):
+                _sync(folder)
+                if not any(folder.iterdir()):
+                    folder.rmdir()
+        self.state.placing, self.state.deleting = {}, []
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

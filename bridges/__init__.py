@@ -1,0 +1,1 @@
+"""Ways in from MQTT and from a collector's folder."""

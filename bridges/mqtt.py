@@ -1,0 +1,92 @@
+"""Forward measurements from an MQTT broker. A message is acknowledged only once Kafka has it."""
+
+import functools
+
+from spallwatch.bridges.losses import Losses
+from spallwatch.bridges.mqtt_client import BrokerClient, Message
+from spallwatch.bridges.mqtt_messages import check_size, parse
+from spallwatch.bridges.mqtt_session import Session, check_filter
+from spallwatch.bridges.mqtt_subscription import Subscription
+from spallwatch.bridges.outlet import Item, Outlet
+from spallwatch.bridges.streams import Streams
+from spallwatch.errors import BadInput
+from spallwatch.outages import retry_while_unavailable
+from spallwatch.schemas import codec
+from spallwatch.schemas.measurement import digest
+from spallwatch.settings import Settings
+
+_IDLE_S = 3  # shorter than any restart of Kafka
+_BROKEN = "a gap or a change in the stream left these samples short of a window"
+
+
+class Bridge:
+    def __init__(
+        self, settings: Settings, topics: tuple[str, ...], client_id: str | None, window_s: float
+    ) -> None:
+        filters = list(topics or [f"{settings.prefix}/#"])
+        for topic_filter in filters:
+            check_filter(topic_filter)
+        # Two bridges with one id would throw each other out. Every broker takes 23 characters.
+        name = client_id or f"spallwatch{digest(settings.prefix, *sorted(filters))[:13]}"
+        self._client = BrokerClient(settings, name)
+        broker = f"{self._client.host}:{self._client.port}"
+        self._outlet = Outlet(settings, "mqtt")
+        key = settings.key("mqtt", "losses", digest(broker, name))
+        self._losses = Losses(settings, key, f"mqtt {broker} {' '.join(filters)}")
+        self._session = retry_while_unavailable(
+            lambda: Session(settings, broker, name, filters, self._losses)
+        )
+        self._streams = Streams(settings, digest(name), window_s)
+
+    def run(self) -> None:
+        """Run until interrupted."""
+        with self._losses, Subscription(self._client, self._session, self._losses) as subscription:
+            while True:
+                self._forward(subscription.take(_IDLE_S))
+                subscription.acknowledge()
+
+    def _forward(self, messages: list[Message]) -> None:
+        if not messages:
+            self._outlet.disconnect()
+            self._streams.disconnect()
+            return
+        items = []
+        for message in messages:
+            items += retry_while_unavailable(functools.partial(self._items, message))
+        retry_while_unavailable(lambda: self._outlet.deliver(items))
+        while self._streams.lost:
+            self._losses.add(
+                "mqtt-window-lost",
+                "Unfinished windows that were not judged, since Kafka had lost part of them: "
+                f"{{count}}. The latest is of {self._streams.lost.pop()!r}.",
+                "Nothing: each stream goes on with its next window.",
+            )
+        retry_while_unavailable(self._streams.save)
+
+    def _items(self, message: Message) -> list[Item]:
+        topic, payload = message.topic, message.payload
+        asset = self._session.asset(topic) or ""
+        try:
+            check_size(message.size)
+            record, is_piece = parse(payload, asset, self._outlet.catalog.schema)
+            if not (asset or record.asset):
+                raise self._unknown_filter(topic)
+            asset = record.asset
+            if not is_piece:
+                return [Item(topic, asset, record, payload)]
+            if record.rate_hz is None:
+                record.rate_hz = self._outlet.facts(asset).rate_hz
+            windows, left_over = self._streams.add(record, message.resent)
+        except BadInput as error:
+            return [Item(topic, asset or topic, str(error), payload)]
+        items = [Item(topic, asset, _BROKEN, codec.encode(left_over))] if left_over else []
+        return items + [Item(topic, asset, window, codec.encode(window)) for window in windows]
+
+    def _unknown_filter(self, topic: str) -> BadInput:
+        self._losses.add(
+            "mqtt-unknown-filter",
+            "Messages that are dead letters, since they name no asset and came under an old "
+            f"subscription that the bridge has no note of: {{count}}. One was on {topic:.200}.",
+            "Add that subscription's --topic. Once you take it away again, the bridge ends it.",
+        )
+        return BadInput("the message names no asset, and its topic matches no --topic")

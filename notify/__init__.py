@@ -1,0 +1,1 @@
+"""Alerts to webhooks, mail and chat."""

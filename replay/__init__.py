@@ -1,0 +1,1 @@
+"""Recordings and past measurements, sent through the pipeline again."""

@@ -1,0 +1,185 @@
+"""What a replay of history will run: which assets, how far, with which facts and models."""
+
+import functools
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+import pyarrow as pa
+
+from spallwatch.api.alerts import Selection, when
+from spallwatch.archive.files import FOR_EVER
+from spallwatch.archive.history import History
+from spallwatch.archive.tables import (
+    ALERTS,
+    MEASUREMENTS,
+    NOTICES,
+    TRENDS,
+    ArchivedNotice,
+    records_of,
+)
+from spallwatch.errors import BadInput, Unavailable
+from spallwatch.models.artefact import Artefact
+from spallwatch.models.choice import choose_models
+from spallwatch.models.limits import choose_profile
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.records import Alert, CarriedFacts, Profile
+from spallwatch.store.catalog import Catalog
+
+_ROWS_AT_ONCE = 1000
+
+
+class _Window(msgspec.Struct):
+    """What planning needs of an archived measurement."""
+
+    asset: str
+    time: int
+    number: int
+    register: str  # This field and those after it decide the facts to replay with.
+    facts: CarriedFacts
+    models: dict[str, str]
+    rate_hz: float
+    samples: int
+    profile: Profile = Profile()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    selection: Selection
+    start: int = 0
+    end: int = FOR_EVER
+    models: tuple[Artefact, ...] = ()  # serve before any other
+    others: Literal["active", "then"] = "active"  # the models of the remaining roles
+    register: Literal["then", "now"] = "then"
+
+
+@dataclass
+class Course:
+    """One asset's part in a replay. It runs from the earliest measurement that is held."""
+
+    first: int
+    last: int = 0
+    number: int = 0  # of the last record
+    # Each set of facts, with the time of the last measurement that it holds for.
+    facts: deque[tuple[Facts, int]] = field(default_factory=deque)
+    commands: deque[ArchivedNotice] = field(default_factory=deque)
+    lacks_history: bool = False
+
+
+class Plan:
+    def __init__(self, history: History, catalog: Catalog, request: Request) -> None:
+        self.history, self.catalog, self.request = history, catalog, request
+        self.active = catalog.configuration().active if request.others == "active" else ()
+        self.courses: dict[str, Course] = {}
+        self.in_range = self.warm_up = 0  # measurements
+        self.swaps: set[tuple[str, str | None, str | None]] = set()  # role, live, replayed
+        self.passed_over: dict[str, str] = {}  # asset -> why a requested model does not serve it
+        self._requested = {model.version: model for model in request.models}
+        self._kind_limits = catalog.configuration().kind_limits
+        self._served: set[str] = set()
+        self._entries = functools.cache(self._read_entries)
+        self._survey()
+
+    def model(self, version: str) -> Artefact:
+        return self._requested.get(version) or self.catalog.model(version)
+
+    def live_alerts(self) -> list[Alert]:
+        return ALERTS.records(self.history.rows(ALERTS, self.courses))
+
+    def _rows(self, assets: set[str]) -> Iterator[_Window]:
+        columns = _Window.__struct_fields__
+        for rows in self.history.periods(MEASUREMENTS, assets, 0, self.request.end, columns):
+            for first in range(0, len(rows), _ROWS_AT_ONCE):
+                yield from records_of(rows[first : first + _ROWS_AT_ONCE], _Window)
+
+    def _judged(self) -> dict[str, int]:
+        """The chosen assets, each with the time of its last measurement that live has judged."""
+        request, chosen = self.request, set()
+        judged: dict[str, int] = {}
+        for rows in self.history.periods(MEASUREMENTS, None, request.start, request.end, ["facts"]):
+            for row in rows.flatten().group_by(["asset", "facts.site"]).aggregate([]).to_pylist():
+                if request.selection.covers(row["asset"], row["facts.site"]):
+                    chosen.add(row["asset"])
+        for start, end in self.history.days(MEASUREMENTS, request.start, request.end):
+            rows = self.history.rows(TRENDS, chosen, start, end, ["time"])
+            latest = rows.group_by("asset").aggregate([("time", "max")])
+            times = latest["time_max"].cast(pa.int64()).to_pylist()
+            judged.update(zip(latest["asset"].to_pylist(), times, strict=True))
+        return judged
+
+    def _survey(self) -> None:
+        if not (judged := self._judged()):
+            raise BadInput(f"No measurement of those assets is held for that time. {self._held()}")
+        notices: dict[str, deque[ArchivedNotice]] = {asset: deque() for asset in judged}
+        for notice in NOTICES.records(self.history.rows(NOTICES, judged)):
+            notices[notice.asset].append(notice)
+        contexts: dict[str, tuple[object, ...]] = {}
+        for row in self._rows(set(judged)):
+            asset, time = row.asset, row.time
+            if time > judged[asset]:
+                continue
+            course = self.courses.get(asset) or self.courses.setdefault(asset, Course(time))
+            while notices[asset] and (notices[asset][0].after or 0) < time:
+                self._follow(course, notices[asset].popleft(), time)
+            course.lacks_history |= row.number != course.number + 1
+            course.number, course.last = row.number, time
+            if contexts.get(asset) != (context := msgspec.structs.astuple(row)[3:]):
+                contexts[asset], facts = context, self._facts(row)
+                if not course.facts or course.facts[-1][0] != facts:
+                    course.facts.append((facts, time))
+            course.facts[-1] = course.facts[-1][0], time
+            self.in_range += time >= self.request.start
+            self.warm_up += time < self.request.start
+        for asset, course in self.courses.items():
+            while notices[asset] and (notices[asset][0].after or 0) <= course.last:
+                self._follow(course, notices[asset].popleft(), course.last)
+        for version, model in self._requested.items():
+            if version not in self._served:
+                why = next(iter(self.passed_over.values()), "a later --model takes its role")
+                raise BadInput(f"The {model.role} model {version} serves none of them: {why}.")
+
+    def _follow(self, course: Course, notice: ArchivedNotice, next_time: int) -> None:
+        course.lacks_history |= notice.number != course.number + 1
+        course.number = notice.number
+        if notice.action != "silence" and course.facts:  # Else no window came before it.
+            course.commands.append(notice)
+        if notice.action == "replace" and course.last < max(self.request.start, 1):
+            course.lacks_history = False  # A new bearing does not depend on the earlier history.
+            course.first = next_time
+
+    def _facts(self, row: _Window) -> Facts:
+        request, asset = self.request, row.asset
+        if request.register == "now":
+            facts = self.catalog.register().get(asset, Facts())
+            limits = choose_profile(facts, self._kind_limits).limits
+        else:
+            then = self._entries(row.register).get(asset, Facts())
+            own = {"pins": then.pins, "limits": then.limits}
+            facts = msgspec.convert(msgspec.structs.asdict(row.facts) | own, Facts)
+            limits = row.profile.limits
+        pins = tuple(row.models.values()) if request.others == "then" else facts.pins
+        facts = msgspec.structs.replace(facts, pins=(*pins, *self._requested), limits=limits)
+        chosen = choose_models(facts, self.active, row.rate_hz, row.samples, self.model)
+        self._served.update(chosen.values())
+        for model in request.models:
+            if why := model.unsuitable(facts.kind, row.rate_hz, row.samples):
+                self.passed_over[asset] = why
+        for role in chosen | row.models:
+            if chosen.get(role) != row.models.get(role):
+                self.swaps.add((role, row.models.get(role), chosen.get(role)))
+        return facts
+
+    def _read_entries(self, version: str) -> dict[str, Facts]:
+        """Those that hold more than the archive keeps of them."""
+        try:
+            register = self.catalog.register(version)
+        except Unavailable:  # The archive has outlived its catalog.
+            register = self.catalog.register()
+        return {asset: facts for asset, facts in register.items() if facts.pins or facts.limits}
+
+    def _held(self) -> str:
+        if not (days := self.history.days(MEASUREMENTS)):
+            return "None is held at all."
+        return f"Samples are held from {when(days[0][0])[:10]} to {when(days[-1][0])[:10]}."

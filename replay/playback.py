@@ -1,0 +1,96 @@
+"""Stream recordings into the pipeline, as one asset each or as many copies."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from spallwatch.api.client import Client
+from spallwatch.errors import BadInput
+from spallwatch.readers import Recording
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import SECOND_US, now_us
+from spallwatch.schemas.records import Measurement
+from spallwatch.simulator.pacing import FLAT_OUT, paced, start_time
+from spallwatch.store.fleet import FleetView
+
+
+class _Cue(NamedTuple):
+    time: int  # since its recording began
+    recording: Recording
+    record: Measurement
+
+
+@dataclass
+class Played:
+    sent: int = 0
+    held_back: int = 0  # Their asset already has a measurement at that time or later.
+
+
+def play(
+    client: Client,
+    recordings: Sequence[Recording],
+    facts: Facts,
+    *,
+    copies: int = 1,
+    speed: float = FLAT_OUT,
+    now: bool = False,
+    advance: Callable[[int], object],
+) -> Played:
+    """Register the facts, and send. With `now`, times move so that each ends at the present."""
+    names = {recording: _copies(recording.asset, copies) for recording in recordings}
+    _check(names)
+    known, given = client.catalog.register(), msgspec.to_builtins(facts)
+    every = list(chain.from_iterable(names.values()))
+    client.register({n: replace(known.get(n, Facts()), **given) for n in every})
+    fleet = FleetView(client.settings)
+    reached = {name: row.time if (row := fleet.row(name)) else -1 for name in every}
+    tracks = [_track(recording, _start(recording, speed) if now else None) for recording in names]
+    # Paced, they begin together whatever their dates. Flat out, one file is open at a time.
+    cues = chain(*tracks) if speed == FLAT_OUT else heapq.merge(*tracks, key=lambda c: c.time)
+    played = Played()
+    for cue in paced(cues, speed, client.flush):
+        for name in names[cue.recording]:
+            if cue.record.time > reached[name]:
+                client.send_record(replace(cue.record, asset=name))
+                played.sent += 1
+            else:
+                played.held_back += 1
+        advance(1)
+    client.flush()
+    return played
+
+
+def _copies(asset: str, count: int) -> list[str]:
+    return [asset] if count == 1 else [f"{asset}-{number}" for number in range(1, count + 1)]
+
+
+def _check(names: dict[Recording, list[str]]) -> None:
+    name, count = Counter(chain.from_iterable(names.values())).most_common(1)[0]
+    if count > 1:
+        raise BadInput(f"Several paths would be asset {name!r}: give an --asset for each.")
+    for recording in names:
+        if not recording.timed:
+            # Every trend and remaining life would rest on a made-up pace.
+            raise BadInput(f"{recording.path}: its files have no times. Give --interval.")
+
+
+def _start(recording: Recording, speed: float) -> int:
+    if speed <= 1:
+        return now_us()
+    times = [record.time for record in recording]
+    return start_time((times[-1] - times[0]) / SECOND_US, speed)
+
+
+def _track(recording: Recording, start: int | None) -> Iterator[_Cue]:
+    first = None
+    for record in recording:
+        first = record.time if first is None else first
+        elapsed = record.time - first
+        moved = record if start is None else replace(record, time=start + elapsed)
+        yield _Cue(elapsed, recording, moved)

@@ -1,0 +1,196 @@
+"""Run past measurements and commands again, under a prefix and a worker of their own.
+
+The live prefix is only read. No notifier follows the replay's topics.
+"""
+
+import logging
+import re
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from msgspec import convert
+from msgspec.structs import asdict
+
+from spallwatch.api.client import Client
+from spallwatch.archive.archiver import TOPICS, wanted
+from spallwatch.archive.history import History, as_measurement
+from spallwatch.archive.tables import MEASUREMENTS
+from spallwatch.archive.writer import FULL_BYTES, ArchiveWriter
+from spallwatch.errors import BadInput, SpallwatchError
+from spallwatch.replay.plan import Plan, Request
+from spallwatch.schemas.records import Alert, Command, Derived, Notice, subject
+from spallwatch.schemas.stages import SOURCES
+from spallwatch.settings import Settings
+from spallwatch.stack.commands import child_environment
+from spallwatch.stack.logs import last_lines
+from spallwatch.store.catalog import Catalog
+from spallwatch.store.dead_letters import DeadLetters
+from spallwatch.store.kafka.clients import Reader, admin
+from spallwatch.store.lag import lags
+from spallwatch.store.repeats import origin_of
+from spallwatch.store.setup import prepare, remove
+
+log = logging.getLogger(__name__)
+
+_NEVER_S = 1e10  # Silence is judged by arrival, which a replay does not repeat.
+# The sender waits for the worker after so much, so that retention cannot overtake the worker.
+_STRETCH_BYTES = 256 * 2**20
+_RECORD_BYTES = 8192  # what a measurement adds to a topic of results, at most
+_TOPIC_GB = 2
+
+
+def _stem(live: Settings) -> str:
+    """It lies under the live prefix, so that an account's rights in Kafka cover it."""
+    return f"{live.prefix.partition('.')[0]}.replay-"
+
+
+def own_settings(live: Settings) -> Settings:
+    return live.replace(
+        prefix=f"{_stem(live)}{secrets.token_hex(4)}",
+        partitions=1,
+        notify=(),
+        archive=None,
+        metrics_port=None,
+        min_silence_s=_NEVER_S,
+        samples_retention_gb=_TOPIC_GB,
+        results_retention_gb=_TOPIC_GB,
+    )
+
+
+def discard(live: Settings, prefix: str) -> None:
+    """Remove a replay that was kept, or killed."""
+    stems = re.escape(_stem(live)), f"{live.prefix[:80]}-replay-"  # The second is version 0.1's.
+    if not re.fullmatch(f"({'|'.join(stems)})[0-9a-f]{{8}}", prefix):
+        raise BadInput(f"{prefix!r} is not a replay of prefix {live.prefix}.")
+    own = live.replace(prefix=prefix)
+    with admin(live) as kafka:
+        if own.topic("raw") not in kafka.list_topics():
+            raise BadInput(f"There is no replay {prefix}.")
+    remove(own)
+
+
+@contextmanager
+def from_kafka(live: Settings, request: Request) -> Iterator[History]:
+    """What the topics still hold of the request, as an archive that lasts for the replay."""
+    live.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    catalog = Catalog(live)
+    with tempfile.TemporaryDirectory(prefix="replay-", dir=live.home) as folder:
+        with ArchiveWriter(Path(folder)) as writer:
+            # Results before alerts, so that every alert of a result that is read is read too.
+            for topic in TOPICS:
+                with Reader(live, topic) as reader:
+                    for message in reader.to_end():
+                        if (record := wanted(catalog, message)) and _needed(record, request):
+                            writer.add(record, origin_of(message.headers))
+                        if writer.buffered_bytes >= FULL_BYTES:
+                            writer.commit()
+            writer.commit()
+        yield History(Path(folder))
+
+
+def _needed(record: Derived | Notice | Alert, request: Request) -> bool:
+    head = record.head if isinstance(record, Derived) else record
+    # Not by site: the asset may have had none yet during the warm-up.
+    return request.selection.names(head.asset) and (record is head or head.time < request.end)
+
+
+def run(plan: Plan, own: Settings, *, keep: bool, advance: Callable[[int], object]) -> list[Alert]:
+    """The alerts of the replay."""
+    with ExitStack() as leaving:
+        if not keep:
+            leaving.callback(_clear_away, own)
+        catalog = prepare(own)
+        with catalog.change() as draft:
+            draft.history = dict.fromkeys(draft.history, ())  # so that no shipped model comes back
+            draft.kind_limits = plan.catalog.configuration().kind_limits
+            for version in plan.active:
+                draft.activate(plan.model(version))
+            pins = {
+                pin for c in plan.courses.values() for facts, _ in c.facts for pin in facts.pins
+            }
+            draft.models += map(plan.model, pins)
+        drain = leaving.enter_context(_worker(own))
+        with Client(own) as client:
+            _send(plan, client, drain, advance)
+        drain()
+        if letter := next(iter(DeadLetters(own)), None):
+            raise SpallwatchError(f"The replay refused {letter.asset!r}: {letter.cause}")
+        with Reader(own, "alerts") as reader:
+            alerts = [catalog.decode(message.value) for message in reader.to_end()]
+    return list({alert.id: alert for alert in alerts if isinstance(alert, Alert)}.values())
+
+
+def _clear_away(own: Settings) -> None:
+    """A failure here must cost neither the replay's result nor the error that ended it."""
+    try:
+        remove(own)
+    except SpallwatchError as error:
+        log.warning(
+            "The replay is left in place. %s Then run `spallwatch replay --remove %s`.",
+            error,
+            own.prefix,
+        )
+
+
+def _send(
+    plan: Plan, client: Client, drain: Callable[[], None], advance: Callable[[int], object]
+) -> None:
+    # A case that begins at another time has another id, so commands name it by its kind or fault.
+    kinds = {alert.source: subject(alert) for alert in plan.live_alerts()}
+    due = {asset: course.facts[0][0] for asset, course in plan.courses.items()}
+    stretch = 0
+    for window in plan.history.scan(MEASUREMENTS, plan.courses, 0, plan.request.end):
+        record = as_measurement(window)
+        course = plan.courses[asset := record.asset]
+        if record.time > course.last:
+            continue
+        if asset in due:  # With those of all other assets: an imported sheet is one change.
+            client.register(due)
+            due = {}
+        client.send_record(record)
+        while course.commands and (course.commands[0].after or 0) <= record.time:
+            notice = course.commands.popleft()
+            if notice.case is None or notice.id in kinds:  # Otherwise it did nothing.
+                case = notice.case and kinds[notice.id]
+                client.send_record(convert(asdict(notice) | {"case": case}, Command))
+        advance(1)
+        if len(course.facts) > 1 and record.time >= course.facts[0][1]:
+            course.facts.popleft()
+            due[asset] = course.facts[0][0]
+        if (stretch := stretch + len(record.samples) + _RECORD_BYTES) > _STRETCH_BYTES:
+            client.flush()
+            drain()
+            stretch = 0
+
+
+@contextmanager
+def _worker(own: Settings) -> Iterator[Callable[[], None]]:
+    """Runs a worker, and gives a function that waits until it has judged all that was sent."""
+    with tempfile.NamedTemporaryFile(prefix="replay-", suffix=".log") as output:
+        worker = subprocess.Popen(
+            [sys.executable, "-P", "-m", "spallwatch.replay.worker"],
+            env=child_environment(own),
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+        )
+
+        def drain() -> None:
+            for agent in SOURCES:  # In order: an agent's topic ends only once the last is done.
+                while lags(own)[agent].records:
+                    if worker.poll() is not None:
+                        ending = last_lines(Path(output.name))
+                        raise SpallwatchError(f"The replay's worker ended:\n{ending}")
+                    time.sleep(0.25)
+
+        try:
+            yield drain
+        finally:
+            worker.kill()  # Its checkpoints are whole at every instant.
+            worker.communicate()

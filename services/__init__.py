@@ -1,1 +1,0 @@
-"""What runs around the pipeline: bridges, notifications, the archive and its replay."""
