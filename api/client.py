@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from datetime import datetime
 from typing import Any, Literal, Self
 
+import msgspec
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
@@ -101,8 +102,10 @@ class Client:
         self.send_record(record)
         return measurement_id(record)
 
-    def send_record(self, record: Measurement | Command) -> None:
-        """Send a Measurement or Command record. Raises BadInput if it is outside the limits."""
+    def send_record(self, record: Measurement | Command | Mapping[str, Any]) -> None:
+        """Send a record of `raw`, typed or as a dict. BadInput if it is outside the limits."""
+        if isinstance(record, Mapping):
+            record = _typed(record)
         if isinstance(record, Command):
             check_command(record)
         else:
@@ -179,6 +182,14 @@ class Client:
         if writer := vars(self).pop("_writer", None):
             atexit.unregister(self.close)
             writer.__exit__(*outcome)
+
+
+def _typed(record: Mapping[str, Any]) -> Measurement | Command:
+    try:
+        typed: Measurement | Command = msgspec.convert(record, Measurement | Command)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"not a Measurement or Command: {error}") from None
+    return typed
 
 
 def _as_dicts(records: Generator[Record, None, None]) -> Generator[dict[str, Any], None, None]:

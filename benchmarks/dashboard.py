@@ -92,7 +92,7 @@ def _fill(settings: Settings) -> None:
     """Real results of a small fleet, copied under many names and stretched over a year."""
     fleet = Fleet(size=10, failing=0.2)
     chains = {name: Chain(facts) for name, facts in fleet.facts.items()}
-    outcomes = [chains[m.asset].feed(m) for m in fleet.measurements()]
+    outcomes = [chains[m.asset].feed(m) for m in fleet.records()]
     views = [alert.view(chain.states["alert"]) for chain in chains.values()]
     worn = [o for o in outcomes if o and o.rul.head.asset == "pump-1"]
     names = ["pump-1", *(f"asset-{number}" for number in range(1, ASSETS))]

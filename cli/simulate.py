@@ -52,6 +52,6 @@ def command(settings: "Settings", speed: float | None, names: str | None, **opti
         for asset in fleet.assets:
             if asset.fault:
                 click.echo(f"{asset.name}: {asset.fault} fault from measurement {asset.onset + 1}")
-        for record in paced(fleet.measurements(fleet.start(speed)), speed, client.flush):
+        for record in paced(fleet.records(fleet.start(speed)), speed, client.flush):
             client.send_record(record)
     click.echo(f"Sent {fleet.size * fleet.length:,} measurements of {fleet.size:,} assets.")

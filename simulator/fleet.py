@@ -5,13 +5,14 @@ import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from spallwatch.errors import BadInput
 from spallwatch.models.bearings import orders_for
 from spallwatch.schemas import limits
+from spallwatch.schemas.codec import as_builtins
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.schemas.records import Measurement
@@ -97,7 +98,11 @@ class Fleet:
         """The first time of a run that is sent from now at `speed`, and ends at the present."""
         return start_time((self.length - 1 / self.size) * self.interval_s, speed)
 
-    def measurements(self, start: int | None = None) -> Iterator[Measurement]:
+    def measurements(self, start: int | None = None) -> Iterator[dict[str, Any]]:
+        """The records as dicts, as a subscriber to `raw` gets them."""
+        return map(as_builtins, self.records(start))
+
+    def records(self, start: int | None = None) -> Iterator[Measurement]:
         """All raw records, the assets taking turns. By default the last one's time is now."""
         start = self.start() if start is None else start
         for index in range(self.length):

@@ -87,7 +87,7 @@ def _frames(stack: Stack, fleet: Fleet, reader: Reader, sending: Future[None]) -
 def _send(settings: Settings, fleet: Fleet, speed: float, stop: threading.Event) -> None:
     with Client(settings) as client:
         client.register(fleet.facts)
-        for record in paced(fleet.measurements(fleet.start(speed)), speed):
+        for record in paced(fleet.records(fleet.start(speed)), speed):
             if stop.is_set():
                 return
             client.send_record(record)

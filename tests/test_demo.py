@@ -37,7 +37,7 @@ def test_a_missing_result_a_dead_letter_or_no_alert_fails_the_demo():
 def test_the_live_view_shows_a_worn_bearing_in_80_columns():
     fleet = Fleet(size=1, failing=1)
     chain = Chain(fleet.facts["pump-1"])
-    for record in fleet.measurements():
+    for record in fleet.records():
         chain.feed(record)
     console = Console(width=80, record=True)
     console.print(fleet_table(fleet, [alert.view(chain.states["alert"])]))

@@ -13,7 +13,7 @@ from spallwatch.simulator.fleet import Fleet
 
 for samples in (200, 2560, 10_001):
     fleet = Fleet(size=3, length=10, failing=1, samples=samples, channels=2)
-    for record in fleet.measurements(0):
+    for record in fleet.records(0):
         arrival = denoise.Arrival(record, denoise.Context(fleet.facts[record.asset]))
         [denoised] = denoise.step(denoise.Admission(), arrival, denoise.Models(None))
         [described] = features.step(None, denoised, None)

@@ -22,7 +22,7 @@ from spallwatch.store.kafka.clients import Reader, Writer, admin
 from spallwatch.store.setup import prepare
 
 FLEET = Fleet(size=4, length=100, failing=1, rate_hz=5120, samples=1024)
-RECORDS = list(FLEET.measurements())
+RECORDS = list(FLEET.records())
 
 
 @pytest.fixture(scope="module")

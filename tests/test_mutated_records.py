@@ -86,7 +86,7 @@ def mutant(rng, record):
 
 
 def raw_mutants(rng, fleet):
-    for number, record in enumerate(fleet.measurements(START)):
+    for number, record in enumerate(fleet.records(START)):
         if number % 10 == 0:
             record = Command(
                 id=f"command-{number}",
@@ -104,7 +104,7 @@ def raw_mutants(rng, fleet):
 
 def later_mutants(rng, fleet):
     chains = {name: Chain(facts) for name, facts in fleet.facts.items()}
-    for record in fleet.measurements(START):
+    for record in fleet.records(START):
         outcome = chains[record.asset].feed(record)
         for agent, output in zip(AGENTS[:-1], outcome, strict=False):
             yield agent.sink, record.asset.encode(), mutant(rng, output)
@@ -115,7 +115,7 @@ def test_mutated_records_crash_and_stall_nothing(settings, commands):
     damaged = Fleet(size=25, length=RAW // 25, prefix="raw-", **WINDOW)
     forged = Fleet(size=5, length=LATER // 25, prefix="later-", **WINDOW)
     sound = Fleet(size=8, length=2, prefix="sound-", **WINDOW)
-    before, after = np.split(np.array(list(sound.measurements(START))), 2)
+    before, after = np.split(np.array(list(sound.records(START))), 2)
     worker = commands.start("worker")
 
     def send_and_wait(mutants, witnesses):

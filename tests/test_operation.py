@@ -26,7 +26,7 @@ from spallwatch.store.kafka.topics import delete_topics
 from spallwatch.store.setup import prepare
 
 FLEET = Fleet(size=3, length=120, failing=0.3)
-RECORDS = list(FLEET.measurements())
+RECORDS = list(FLEET.records())
 BEFORE = 3 * 100  # the failing asset's case is open by then
 
 

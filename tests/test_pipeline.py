@@ -29,7 +29,7 @@ from spallwatch.store.kafka.clients import Writer, home_partition
 def test_the_stream_equals_the_chain_though_the_worker_is_killed(new_settings):
     settings = new_settings(session_timeout_s=6)
     fleet = Fleet(size=4, length=150, failing=0.5, samples=4096)
-    records = list(fleet.measurements())
+    records = list(fleet.records())
     with Commands(settings) as commands, Client(settings) as client:
         client.register(fleet.facts)
         worker = commands.start("worker")

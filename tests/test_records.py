@@ -26,7 +26,7 @@ def outcome():
     """One that raises an alert, so that its optional parts are there."""
     fleet = Fleet(size=1, length=120, failing=1)
     chain = Chain(*fleet.facts.values())
-    outcomes = (chain.feed(record) for record in fleet.measurements())
+    outcomes = (chain.feed(record) for record in fleet.records())
     return next(each for each in outcomes if each.alerts and each.rul.rul)
 
 

@@ -49,7 +49,7 @@ def send(client, records):
 def test_an_emptied_redis_is_refilled_though_the_log_has_expired(new_settings, commands):
     settings = new_settings(snapshot_s=0.5)
     fleet = Fleet(size=2, length=120, failing=1, samples=4096)
-    records = list(fleet.measurements())
+    records = list(fleet.records())
     with Client(settings) as client:
         client.register(fleet.facts)
         worker = commands.start("worker", settings=settings)
@@ -74,7 +74,7 @@ def test_an_emptied_redis_is_refilled_though_the_log_has_expired(new_settings, c
 def test_a_record_that_breaks_a_stage_or_ends_the_process_is_set_aside(
     settings, commands, monkeypatch
 ):
-    records = list(Fleet(size=1, length=8, failing=0).measurements())
+    records = list(Fleet(size=1, length=8, failing=0).records())
     code = BROKEN_WORKER.format(fails=records[2].time, dies=records[4].time)
     with Client(settings) as client:
         send(client, records)
@@ -103,7 +103,7 @@ def test_a_record_that_breaks_a_stage_or_ends_the_process_is_set_aside(
 
 def test_records_on_an_added_partition_reach_their_asset(new_settings, commands):
     settings = new_settings(tick_s=0.2, session_timeout_s=6)
-    records = list(Fleet(size=1, length=4, failing=0).measurements())
+    records = list(Fleet(size=1, length=4, failing=0).records())
     with Client(settings) as client:
         send(client, records[:2])
     with admin(settings) as kafka:

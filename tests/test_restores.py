@@ -19,7 +19,7 @@ from spallwatch.store.setup import prepare
 
 ASSETS = 6
 FLEET = Fleet(size=ASSETS, length=145, failing=0.34, rate_hz=5120, samples=1024)
-RECORDS = list(FLEET.measurements())
+RECORDS = list(FLEET.records())
 FIRST, SINCE_COPY, NEW = (
     RECORDS[a * ASSETS : b * ASSETS] for a, b in [(0, 25), (25, 75), (75, 145)]
 )

@@ -89,7 +89,7 @@ def test_episodes_change_what_they_should_and_no_more():
 
 def test_a_fleet_is_seeded_valid_in_time_order_and_never_ahead_of_the_clock():
     fleet = Fleet(size=7, length=60, disturbances=True, samples=256, tachometers=0.5)
-    records = list(fleet.measurements())
+    records = list(fleet.records())
     times = [record.time for record in records]
     assert len(records) == 420 and times == sorted(set(times))
     assert 0 <= now_us() - times[-1] < 60e6
@@ -97,14 +97,14 @@ def test_a_fleet_is_seeded_valid_in_time_order_and_never_ahead_of_the_clock():
     assert {record.asset for record in records} == set(fleet.facts) and len(fleet.facts) == 7
     assert {record.rpm is None for record in records} == {True, False}
     assert [asset.fault for asset in fleet.assets] == ["outer", "inner", *[None] * 5]
-    assert list(replace(fleet).measurements(times[0])) == records
-    assert next(replace(fleet, seed=1).measurements(times[0])) != records[0]
+    assert list(replace(fleet).records(times[0])) == records
+    assert next(replace(fleet, seed=1).records(times[0])) != records[0]
 
 
 def test_a_paced_fleet_is_spread_out_and_sends_nothing_before_its_time():
     fleet, speed = Fleet(size=2, length=4, interval_s=600, samples=64), 6000
     began, flushes = time.monotonic(), []
-    for record in paced(fleet.measurements(fleet.start(speed)), speed, lambda: flushes.append(1)):
+    for record in paced(fleet.records(fleet.start(speed)), speed, lambda: flushes.append(1)):
         assert record.time <= now_us()
     assert time.monotonic() - began >= 3.5 * 600 / speed and flushes
 

@@ -6,9 +6,9 @@ import msgspec
 import pyarrow.parquet as pq
 
 from spallwatch.agents.chain import AGENTS
-from spallwatch.agents.stage import identity
 from spallwatch.archive.tables import TABLES
 from spallwatch.schemas import codec
+from spallwatch.schemas.packing import pack
 from spallwatch.store.checkpoints import Checkpoints
 from spallwatch.store.fleet import FleetView
 
@@ -26,15 +26,15 @@ class Outcome:
         for agent in AGENTS:
             self.parts[agent.sink] = self._topic(agent.sink)
             self.parts[f"{agent.name} state"] = _states(settings, agent)
-        self.parts["fleet view"] = FleetView(settings).rows()
+        self.parts["fleet view"] = codec.as_builtins(FleetView(settings).rows())
         for table in TABLES:
             self.parts[f"archived {table.name}"] = self._table(settings.archive_folder, table)
         self.parts["delivered alerts"] = {alert["id"]: alert for alert in run.webhook.alerts}
         # Ticks move the offsets that make a dead letter's id, so compare what each one holds.
         letters = map(codec.decode, set(run.messages["dead-letters"].values()))
-        self.parts["dead-letters"] = Counter((x["key"], x["value"], x["cause"]) for x in letters)
+        self.parts["dead-letters"] = Counter((x.key, x.value, x.cause) for x in letters)
         alerts = map(codec.decode, self.parts["alerts"].values())
-        raised = Counter(alert["case"] for alert in alerts if alert["event"] == "raised")
+        raised = Counter(alert.case for alert in alerts if alert.event == "raised")
         self.problems += [
             f"case {case} was raised {n} times" for case, n in raised.items() if n > 1
         ]
@@ -42,8 +42,8 @@ class Outcome:
     def _topic(self, topic):
         values, times = {}, Counter()
         for value in self.run.messages[topic].values():
-            record = codec.decode(value)
-            head = identity(record)
+            record = codec.as_builtins(codec.decode(value))
+            head = record.get("head", record)
             if (id_ := head["id"]) in values:
                 self.duplicates += 1
                 if change := self._change(values[id_], value):
@@ -71,7 +71,7 @@ class Outcome:
         if expected == actual:
             return None
         if isinstance(expected, bytes) and expected.startswith(b"\xc3\x01"):
-            expected, actual = codec.decode(expected), codec.decode(actual)
+            expected, actual = codec.as_builtins([codec.decode(expected), codec.decode(actual)])
         if not (isinstance(expected, dict) and isinstance(actual, dict)):
             return f"{expected!r:.80} became {actual!r:.80}"
         for key in expected | actual:
@@ -101,8 +101,8 @@ def _states(settings, agent):
     checkpoints, states = Checkpoints(settings, agent.name), {}
     for partition in range(settings.partitions):
         for asset, slot in checkpoints.load(partition).slots.items():
-            state = msgspec.msgpack.decode(slot.state) if slot.state else None
-            if state and agent is AGENTS[0]:
+            state = msgspec.msgpack.decode(pack(agent.unpack(slot.state)))
+            if agent is AGENTS[0]:
                 state["heard"] = None  # Arrival times differ by run.
             states[asset, partition] = {"number": slot.number, "state": state}
     return states

@@ -43,7 +43,7 @@ class Workload:
         settled = self._change_catalog(fleet)
         watched = {a.name: Chain(a.facts, shipped()) for a in fleet.assets if a.fault}
         answers = defaultdict(list)
-        for place, record in enumerate(fleet.measurements(START)):
+        for place, record in enumerate(fleet.records(START)):
             index, asset = place // assets, record.asset
             # A forwarded record could pass a change of catalog, so this gateway comes after them.
             if asset != astray or index > settled:
