@@ -20,13 +20,12 @@ from spallwatch.schemas.records import Measurement
 from spallwatch.schemas.stages import LAST
 from spallwatch.settings import Settings, load_settings
 from spallwatch.stack.commands import child_environment, command_line, connection_only
-from spallwatch.stack.kafka import Kafka
-from spallwatch.stack.redis import Redis
 from spallwatch.store.checkpoints import Checkpoint, Checkpoints, Slot
 from spallwatch.store.kafka.clients import home_partition
 from spallwatch.store.kafka.positions import Position
 from spallwatch.store.lag import lags
 from spallwatch.store.setup import remove
+from tests.harness.processes import Kafka, Redis
 
 FACTS = Facts(site="rig", kind="pronostia", rpm=1800, orders=orders_for("pronostia"))
 # Assets start at these windows of Bearing1_1: three in four are healthy, one has a trend.

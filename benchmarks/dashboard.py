@@ -28,11 +28,10 @@ from spallwatch.schemas.stages import SOURCES
 from spallwatch.settings import Settings
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.stack.commands import child_environment, command_line
-from spallwatch.stack.kafka import Kafka
-from spallwatch.stack.redis import Redis
 from spallwatch.store.checkpoints import Checkpoint, Checkpoints
 from spallwatch.store.kafka.positions import Position
 from spallwatch.store.setup import prepare
+from tests.harness.processes import Kafka, Redis
 
 ASSETS = 10_000
 YEAR = 365 * 144  # measurements

@@ -21,12 +21,7 @@ from spallwatch.errors import Unavailable
 
 POM = Path(__file__).parent / "data" / "pom.xml"
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-CONDA_PINS = {
-    "openjdk": "25.0.2",
-    "maven": "3.9.16",
-    "redis-server": "8.8.0",
-    "mosquitto": "2.0.20",
-}
+CONDA_PINS = {"openjdk": "25.0.2", "maven": "3.9.16", "redis-server": "8.8.0"}
 OLDEST_JAVA = 17  # what a Kafka 4 broker needs
 OLDEST_REDIS = 7  # the first with a crash-safe rewrite of the append-only file
 
@@ -65,12 +60,6 @@ def java(cache: Path) -> Path:
 def redis_server(cache: Path) -> Path:
     found = _on_path("redis-server", "--version", r"v=(\d+)", OLDEST_REDIS)
     return found or conda_package(cache, "redis-server") / "bin" / "redis-server"
-
-
-@functools.cache
-def mosquitto(cache: Path) -> Path:
-    found = _on_path("mosquitto", "-h", r"version (\d+)", 2)
-    return found or conda_package(cache, "mosquitto") / "sbin" / "mosquitto"
 
 
 def kafka_jars(cache: Path, pom: Path = POM) -> Path:

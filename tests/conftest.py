@@ -1,19 +1,28 @@
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
-pytest_plugins = ["servers"]
+from spallwatch.stack import ports
+
+pytest.register_assert_rewrite("tests.harness")
+pytest_plugins = ["tests.harness.servers"]
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 hypothesis_settings.load_profile("seeded")
 
+FOLDERS = ("faults", "servers", "browser", "recordings", "unit")  # the slowest first
+PORTS_EACH = 500
 
-@pytest.fixture(scope="session")
-def data():
-    """The folder of public recordings; docs/development.md gives its layout."""
-    folder = os.environ.get("SPALLWATCH_DATA")
-    if not folder:
-        pytest.skip("needs the public recordings: set SPALLWATCH_DATA")
-    return Path(folder)
+
+def pytest_configure(config):
+    # Each process has ports of its own, below those that `spallwatch up` picks, so that no other
+    # takes the port of a server that is down for a while.
+    if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+        first = 10_000 + int(worker.removeprefix("gw")) % 20 * PORTS_EACH
+        ports.SPARE_PORTS = range(first, first + PORTS_EACH)
+
+
+def pytest_collection_modifyitems(items):
+    """Short files go last, so that the processes end together."""
+    items.sort(key=lambda item: FOLDERS.index(item.path.parent.name))

@@ -13,26 +13,27 @@ import click
 
 from spallwatch.settings import load_settings
 from spallwatch.stack import install
-from spallwatch.stack.kafka import Kafka
-from spallwatch.stack.redis import Redis
+from tests.harness import ROOT
+from tests.harness.processes import Kafka, Redis
 
-ROOT = Path(__file__).parent.parent
 PYTHONS = ("3.11", "3.12", "3.13", "3.14")
 OLDEST_KAFKA, OLDEST_REDIS = "3.6.0", "7.0.0"  # as docs/operations.md names them
 LEGS = (*PYTHONS, "lowest", "servers")
-ALWAYS = ("tests/test_recordings.py", "tests/test_stored.py")
+ALWAYS = ("tests/recordings/test_stream.py", "tests/unit/test_stored.py")
 # What the demo does not reach: the other libraries, and the other requests to the servers.
 ALSO = {
-    PYTHONS[-1]: ("tests/test_archive.py", "tests/test_dashboard_access.py"),
+    PYTHONS[-1]: ("tests/unit/test_archive.py", "tests/servers/test_dashboard_access.py"),
     "lowest": (
-        "tests/test_archive.py",
-        "tests/test_readers.py",
-        "tests/test_sheets.py",
-        "tests/test_dashboard_access.py",
-        "tests/test_own_kafka.py",
-        "tests/test_redis_failover.py",
+        "tests/unit/test_archive.py",
+        "tests/unit/test_readers.py",
+        "tests/recordings/test_readers.py",
+        "tests/browser/test_signing_in.py",
+        "tests/unit/test_sheets.py",
+        "tests/servers/test_dashboard_access.py",
+        "tests/servers/test_own_kafka.py",
+        "tests/servers/test_redis_failover.py",
     ),
-    "servers": ("tests/test_operation.py", "tests/test_own_kafka.py"),
+    "servers": ("tests/servers/test_operation.py", "tests/servers/test_own_kafka.py"),
 }
 
 

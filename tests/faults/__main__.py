@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from spallwatch.stack.signals import interrupt_once
+from tests.harness.own_servers import Servers
 
 from . import injuries
-from .servers import Servers
 from .suite import COUNTED, choose_faults, disturbed, undisturbed
 from .workload import Workload
 

@@ -1,5 +1,6 @@
 """What a run left in Kafka and Redis, and how that differs from another run's."""
 
+import json
 from collections import Counter
 
 import msgspec
@@ -29,7 +30,8 @@ class Outcome:
         self.parts["fleet view"] = codec.as_builtins(FleetView(settings).rows())
         for table in TABLES:
             self.parts[f"archived {table.name}"] = self._table(settings.archive_folder, table)
-        self.parts["delivered alerts"] = {alert["id"]: alert for alert in run.webhook.alerts}
+        delivered = (json.loads(body) for *_, body in run.webhook.requests)
+        self.parts["delivered alerts"] = {alert["id"]: alert for alert in delivered}
         # Ticks move the offsets that make a dead letter's id, so compare what each one holds.
         letters = map(codec.decode, set(run.messages["dead-letters"].values()))
         self.parts["dead-letters"] = Counter((x.key, x.value, x.cause) for x in letters)

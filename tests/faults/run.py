@@ -16,8 +16,8 @@ from spallwatch.store.kafka.clients import Reader, Writer
 from spallwatch.store.lag import lags
 from spallwatch.store.outputs import Outputs
 from spallwatch.store.setup import prepare
+from tests.harness.inboxes import Inbox
 
-from .webhook import Webhook
 from .workload import Sender
 
 PATIENCE_S = 120
@@ -54,8 +54,8 @@ class Run:
         self.settings.home.mkdir(parents=True)
         prepare(self.settings)
         self._open = ExitStack()
-        self.webhook = self._open.enter_context(Webhook())
-        self.settings = self.settings.replace(notify=(self.webhook.url,))
+        self.webhook = self._open.enter_context(Inbox(status=204))
+        self.settings = self.settings.replace(notify=(f"http://{self.webhook.address}/",))
         client = self._open.enter_context(Client(self.settings))
         client.register(self.workload.facts)
         self.sender = Sender(client, self._open.enter_context(Writer(self.settings)))

@@ -1,0 +1,1 @@
+"""Tests in Chromium, most of them on a running pipeline."""

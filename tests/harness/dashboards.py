@@ -1,0 +1,146 @@
+"""A dashboard on a running pipeline, and Chromium, for the dashboard's and the report's tests."""
+
+import functools
+import re
+import shutil
+from contextlib import contextmanager
+from dataclasses import replace
+
+import httpx
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from spallwatch.agents.chain import Chain
+from spallwatch.dashboard.report import Report
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import SECOND_US, now_us
+from spallwatch.simulator.asset import Asset
+from spallwatch.simulator.machine import Machine
+from tests.harness.servers import wait_for
+
+HOSTILE = [
+    """<img src=x onerror="window.hit=1"></script><b>""",
+    "=1+1 & 'a' \"b\" #?%2F+",
+    "../a/b\\c",
+    "..",
+]
+TOKEN = "correct-horse-battery"
+ONSET, LENGTH = 40, 100
+INTERVAL_US = 600 * SECOND_US
+MACHINE = Machine()
+_OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--disable-gpu",
+    "--no-first-run",
+]
+
+
+def simulated(name, fault=None, site="north"):
+    facts = Facts(site=site, machine=name, orders=MACHINE.orders, rpm=MACHINE.rpm)
+    return Asset(name, MACHINE, fault=fault, onset=ONSET, failure=LENGTH - 1, facts=facts)
+
+
+class Feeder:
+    """Sends simulated assets' measurements, the last possible one being taken about now."""
+
+    def __init__(self, client, assets):
+        self.client, self.assets = client, {asset.name: asset for asset in assets}
+        self.start = now_us() - LENGTH * INTERVAL_US
+        client.register({asset.name: asset.facts for asset in assets})
+
+    def time(self, index):
+        return self.start + index * INTERVAL_US
+
+    def send(self, name, indices, **changes):
+        asset = replace(self.assets[name], **changes)
+        for index in indices:
+            self.client.send_record(asset.measurement(index, self.time(index)))
+        self.client.flush()
+
+
+@contextmanager
+def dashboard(commands, settings=None):
+    """An HTTP client for a dashboard that runs as `spallwatch dashboard` does."""
+    child = commands.start("dashboard", "--port", 0, settings=settings)
+    child.wait_for("Dashboard: ")
+    url = re.search(r"Dashboard: (\S+)", child.output)[1]
+    with httpx.Client(base_url=url, timeout=60, trust_env=False) as http:
+        http.child = child
+        yield http
+
+
+def wait_until_live(http):
+    wait_for(lambda: http.get("/api/status").json()["state"] == "live", what="a live pipeline")
+
+
+@contextmanager
+def chromium():
+    if not (path := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=_OFFLINE)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def tab(browser, home, **options):
+    """A page. It fails the test on a script error, a breach of the policy or a foreign request."""
+    context = browser.new_context(**{"viewport": {"width": 1360, "height": 900}} | options)
+    page, problems = context.new_page(), []
+    page.set_default_timeout(30_000)
+
+    def on_console(message):
+        if message.type == "error" and "Failed to load resource" not in message.text:
+            problems.append(message.text)
+
+    def on_request(request):
+        if not request.url.startswith((home, "data:", "blob:")):
+            problems.append(request.url)
+
+    page.on("console", on_console)
+    page.on("request", on_request)
+    page.on("pageerror", lambda error: problems.append(error.stack))
+    try:
+        yield page
+    finally:
+        context.close()
+    assert not problems, problems
+
+
+def drawn(page, name):
+    """Scrolls to a chart, and returns its traces by name once Plotly has drawn it."""
+    card = page.locator(f"[data-chart={name}]").first
+    card.scroll_into_view_if_needed()
+    expect(card).to_have_attribute("data-drawn", "")
+    traces = card.locator(".plot").evaluate("plot => plot.data")
+    return {trace.get("name"): trace for trace in traces}
+
+
+def assert_outer_race_evidence(page):
+    """The cursors stand at the simulated BPFO's harmonics, and the highest peak under one."""
+    envelope, cursor, *_ = drawn(page, "envelope").values()
+    assert cursor["name"].startswith("BPFO") and cursor["visible"] is True
+    cursors_hz = np.array(cursor["x"][::3])
+    assert cursors_hz == pytest.approx(np.arange(1, 9) * MACHINE.orders[0] * MACHINE.rpm / 60, 0.02)
+    assert np.abs(cursors_hz - envelope["x"][np.argmax(envelope["y"])]).min() < 4
+
+
+@functools.cache
+def worn_out():
+    """Each outcome in the life of a bearing with an outer race defect."""
+    asset, start = simulated(HOSTILE[0], "outer"), 1_700_000_000 * SECOND_US
+    chain = Chain(asset.facts)
+    return [chain.feed(asset.measurement(i, start + i * INTERVAL_US)) for i in range(LENGTH)]
+
+
+def fed(outcomes, **options):
+    report = Report(**options)
+    for outcome in outcomes:
+        report.feed(outcome)
+    return report

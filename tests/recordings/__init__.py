@@ -1,0 +1,1 @@
+"""Tests on the public recordings in SPALLWATCH_DATA."""

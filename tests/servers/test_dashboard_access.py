@@ -1,0 +1,104 @@
+import socket
+import time
+
+import pytest
+
+from spallwatch.dashboard.access import COOKIE, Access
+from spallwatch.schemas.facts import Facts
+from spallwatch.settings import Settings
+from spallwatch.store.setup import prepare
+from tests.harness.dashboards import TOKEN, dashboard
+from tests.harness.processes import Redis
+from tests.harness.servers import Commands, wait_for
+
+BEARER = {"Authorization": f"Bearer {TOKEN}"}
+
+
+@pytest.fixture(scope="module")
+def dashboards(new_settings, tmp_path_factory):
+    """One with no token, on a Redis of its own; and one with a token."""
+    with Redis(tmp_path_factory.mktemp("redis")) as redis, Commands(new_settings()) as commands:
+        prepare(commands.settings)  # The first one's empty Redis is then refilled from Kafka.
+        open_ = dashboard(commands, commands.settings.replace(redis=redis.url))
+        locked = dashboard(commands, commands.settings.replace(dashboard_token=TOKEN))
+        with open_ as first, locked as second:
+            first.redis = redis
+            yield first, second
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 200),
+        ({"Host": "localhost:9000"}, 200),  # through an SSH tunnel
+        ({"Host": "[::1]:9000", "Origin": "http://[::1]:9000"}, 200),
+        ({"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200),  # a link in a mail
+        ({"Host": "other.example"}, 403),
+        ({"Host": "127.0.0.1.other.example", "Sec-Fetch-Site": "same-origin"}, 403),
+        ({"Host": "[broken"}, 403),
+        ({"Origin": "http://other.example"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "same-site", "Sec-Fetch-Dest": "script"}, 403),
+    ],
+)
+def test_loopback_refuses_other_hosts_and_origins(dashboards, headers, status):
+    answer = dashboards[0].get("/api/fleet", headers=headers)
+    assert answer.status_code == status
+    assert "default-src 'none'; script-src 'self';" in answer.headers["Content-Security-Policy"]
+    assert "unsafe-inline" not in answer.headers["Content-Security-Policy"]
+
+
+def test_token_guards_every_route_but_signing_in(dashboards):
+    http = dashboards[1]
+    paths = http.get("/openapi.json", headers=BEARER).json()["paths"]
+    routes = [(method, path) for path in paths for method in paths[path]]
+    routes += [("get", p) for p in ("/", "/asset", "/alerts", "/figures/window", "/openapi.json")]
+    for headers in ({}, {"Authorization": f"Bearer {TOKEN}x"}, {"Authorization": b"Bearer \xe9"}):
+        assert {http.request(*route, headers=headers).status_code for route in routes} == {401}
+    assert http.get("/api/fleet", headers=BEARER | {"Host": "plant.example"}).status_code == 200
+    assert http.get("/healthz").status_code == 200
+
+
+def test_session_must_be_signed_and_unexpired(dashboards):
+    def status(cookie):
+        return dashboards[1].get("/api/fleet", headers={"Cookie": f"{COOKIE}={cookie}"}).status_code
+
+    ours, other = (Access(Settings(dashboard_token=token)) for token in (TOKEN, TOKEN * 2))
+    assert status(ours.session()) == 200
+    expired = ours.session(str(int(time.time()) - 1))
+    assert {status(c) for c in (expired, f"9{expired}", other.session(), TOKEN, "")} == {401}
+
+
+def test_large_bodies_are_refused_with_or_without_a_length(dashboards):
+    for content in (b" " * 40_000, iter([b" " * 20_000] * 2)):
+        assert dashboards[0].post("/api/cases/resolve", content=content).status_code == 413
+
+
+def test_a_server_that_is_down_is_named_and_then_used_again(dashboards):
+    http = dashboards[0]
+    http.redis.stop()
+    for accept in ("application/json", "text/html"):
+        answer = http.get("/", headers={"Accept": accept})
+        assert (answer.status_code, answer.headers["Content-Type"].split(";")[0]) == (503, accept)
+        assert "Redis at 127.0.0.1" in answer.text
+        assert http.redis.url.split("@")[0].split(":")[-1] not in answer.text  # its password
+    http.redis.start()
+    wait_for(lambda: http.get("/").status_code == 200)
+
+
+def test_without_kafka_the_fleet_is_shown_with_a_warning_and_commands_are_refused(commands):
+    prepare(commands.settings).update_register({"pump-7": Facts()})
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        settings = commands.settings.replace(kafka=f"127.0.0.1:{deaf.getsockname()[1]}")
+        with dashboard(commands, settings) as http:
+            page = http.get("/").raise_for_status().text
+            assert "The pipeline is unavailable" in page and "pump-7" in page
+            answer = http.post("/api/asset/replace", json={"asset": "pump-7", "failed": True})
+            assert answer.status_code == 503 and "Kafka" in answer.json()["detail"]
+
+
+def test_sigterm_ends_it_cleanly(dashboards):
+    assert dashboards[1].child.stop() == 0
+    assert "Traceback" not in dashboards[1].child.output

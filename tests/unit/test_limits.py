@@ -1,0 +1,61 @@
+"""An asset's own limits, and those of its kind."""
+
+import math
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from spallwatch import BadInput, Facts, models
+from spallwatch.models.limits import DEFAULT, MAX_FACTOR
+from spallwatch.simulator.machine import Machine
+from tests.harness.rig import Rig, learned
+
+ORDERS = tuple(1.04 * order for order in Machine().orders)  # a little off, as a table's may be
+
+
+def worn(**limits):
+    rig = learned(facts=Facts(orders=ORDERS, limits=limits))
+    rig.run(8, 3)
+    return rig.last.rul
+
+
+def test_an_assets_limits_reach_each_stage_and_are_named_in_its_result():
+    default = worn()
+    assert (default.health.state, default.diagnosis.fault) == ("abnormal", "outer")
+    assert (default.profile.name, default.profile.limits) == ("default", {})
+    lenient = worn(bands_db=40, envelope_db=40, impulsiveness_db=20)
+    assert (lenient.health.state, lenient.health.warning_db) == ("normal", 40)
+    assert (lenient.profile.name, lenient.profile.limits["bands_db"]) == ("asset", 40)
+    doubled = worn(outer_depth=2 * DEFAULT.outer_depth).diagnosis.scores["outer"]
+    assert doubled == pytest.approx(default.diagnosis.scores["outer"] / 2)
+    stricter = worn(likely_speed_error=0.005).diagnosis.scores["outer"]  # read by a kernel
+    assert stricter < 0.9 * default.diagnosis.scores["outer"]
+    assert worn(failure_db=30).rul.seconds > default.rul.seconds
+
+
+@pytest.mark.parametrize("limits", [{"band_db": 8}, {"bands_db": 0}, {"bands_db": math.nan}])
+def test_an_unknown_or_absurd_limit_is_refused(limits):
+    with pytest.raises(BadInput, match="band"):
+        Rig(Facts(limits=limits))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_allowed_limits_break_a_stage(seed):
+    rng, extremes = np.random.default_rng(seed), (1.01 / MAX_FACTOR, 1, 0.99 * MAX_FACTOR)
+    limits = {name: value * float(rng.choice(extremes)) for name, value in asdict(DEFAULT).items()}
+    rig = Rig(Facts(orders=ORDERS, iso_class="medium-rigid", limits=limits))
+    for strength in (0, 3, 20):
+        rig.run(12, strength)
+        assert all(0 <= one.confidence <= 1 for one in rig.last.rul.findings)
+
+
+def test_every_limit_is_used():
+    source = "".join(
+        file.read_text()
+        for folder in ("models", "agents")
+        for file in (Path(models.__file__).parents[1] / folder).rglob("*.py")
+    )
+    assert [name for name in asdict(DEFAULT) if not re.search(rf"\.{name}\b", source)] == []
