@@ -5,14 +5,16 @@ from collections.abc import Awaitable, Iterable
 from typing import Any
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 
 from spallwatch.agents.runtime.batch import Outbox, Outgoing
 from spallwatch.errors import Unavailable
+from spallwatch.schemas.limits import MAX_TOPIC_BYTES
 from spallwatch.settings import Settings
 from spallwatch.store.kafka.clients import REQUEST_TIMEOUT_S, connection
 
 SEND_BYTES = 4 * 2**20
+_LIMIT_TOO_LOW = f"its max.message.bytes must be {MAX_TOPIC_BYTES}"
 
 
 class Sender:
@@ -50,7 +52,8 @@ class Sender:
                 queued = await self._producer.send_batch(batch, topic, partition=partition)
                 await self._acknowledged(queued)
         except (KafkaError, TimeoutError) as error:
-            cause = type(error).__name__
+            too_large = isinstance(error, MessageSizeTooLargeError)
+            cause = _LIMIT_TOO_LOW if too_large else type(error).__name__
             raise Unavailable(f"Kafka does not take records for {topic}: {cause}") from None
 
     async def _acknowledged(self, queued: Awaitable[Any]) -> None:
