@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 import pytest
 
 from spallwatch.agents.chain import Outcome
@@ -34,5 +35,6 @@ def test_each_measurement_gives_one_result_a_topic_equal_to_analyze(
     chain = [by_id(records) for records in chain]
     for id_, line in expected.items():
         raised = [alert for alert in alerts if alert["source"] == id_]
-        outcome = Outcome(*(records[id_] for records in chain), raised)
+        fields = [*(records[id_] for records in chain), raised]
+        outcome = msgspec.convert(fields, Outcome)
         assert json.loads(result(outcome).json()) == line

@@ -13,8 +13,9 @@ from spallwatch.store.kafka.topics import create_topics
 
 
 def test_the_private_methods_that_are_used_still_exist():
+    assert PRIVATE
     for kind, names in PRIVATE.items():
-        assert all(callable(getattr(kind, name)) for name in names)
+        assert names and all(callable(getattr(kind, name)) for name in names)
 
 
 class Member:

@@ -122,6 +122,7 @@ def test_records_of_every_codec_reach_the_worker_and_the_readers(commands, setti
 
 def test_a_replay_that_version_0_1_kept_can_be_removed(settings):
     prepare(kept := settings.replace(prefix=f"{settings.prefix}-replay-0123abcd"))
+    assert redis.connect(kept).keys(kept.key("*"))
     replay.discard(settings, kept.prefix)
     assert not redis.connect(kept).keys(kept.key("*"))
 

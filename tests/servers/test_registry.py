@@ -4,15 +4,14 @@ from itertools import groupby
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from spallwatch.api.client import Client
-from spallwatch.cli.main import main
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.papers import c45
 from spallwatch.schemas.facts import Facts
 from spallwatch.store import redis
 from spallwatch.store.setup import open_catalog
+from tests.harness.cli import call
 from tests.harness.servers import wait_for
 from tests.harness.streams import by_id, drain, read
 
@@ -40,19 +39,8 @@ def models(settings, tmp_path):
         (file := tmp_path / argument.version).write_bytes(argument.to_bytes())
         return str(file)
 
-    def run(*arguments, ok=True):
-        servers = [
-            "--kafka",
-            settings.kafka,
-            "--redis",
-            settings.redis,
-            "--prefix",
-            settings.prefix,
-        ]
-        line = ["models", *map(as_text, arguments), *servers]
-        result = CliRunner().invoke(main, line, catch_exceptions=False)
-        assert (result.exit_code == 0) == ok, result.output
-        return result.output
+    def run(*arguments, status=0):
+        return call(settings, "models", *map(as_text, arguments), status=status).output
 
     return run
 
@@ -93,9 +81,9 @@ def test_a_rollout_and_its_rollback_under_load_lose_no_measurement(
     try:
         serving(OLD)
         (tmp_path / "cut").write_bytes(NEW.to_bytes()[:-9])
-        assert "damaged" in models("import", tmp_path / "cut", "--activate", ok=False)
+        assert "damaged" in models("import", tmp_path / "cut", "--activate", status=1)
         assert "not 8000 Hz" in models(
-            "import", tree("danger", rate_hz=100.0), "--activate", ok=False
+            "import", tree("danger", rate_hz=100.0), "--activate", status=1
         )
         models("import", NEW)
         models("activate", NEW.version[:6])
@@ -123,14 +111,14 @@ def test_a_model_damaged_in_redis_is_listed_as_such_and_not_activated(settings, 
     redis.connect(settings).hset(
         settings.key("catalog"), f"model:{NEW.version}", NEW.to_bytes()[:-1] + b"?"
     )
-    assert "damaged" in models("activate", NEW.version, ok=False)
+    assert "damaged" in models("activate", NEW.version, status=1)
     assert "unusable" in models("list")
     assert OLD.version in open_catalog(settings).configuration().active
 
 
 def test_export_show_force_and_a_rollback_to_nothing(settings, models, tmp_path):
     open_catalog(settings).update_register({"pump-1": Facts(kind="pump", rate_hz=25600)})
-    assert "as the register has it" in models("import", OLD, "--activate", ok=False)
+    assert "as the register has it" in models("import", OLD, "--activate", status=1)
     assert active(models) == []
     models("import", OLD, "--activate", "--force")
     assert active(models) == [OLD.version]
@@ -139,4 +127,4 @@ def test_export_show_force_and_a_rollback_to_nothing(settings, models, tmp_path)
     assert (tmp_path / "copy").read_bytes() == OLD.to_bytes()
     assert "No tree model is active" in models("rollback", OLD.version)
     assert active(models) == []
-    assert "There is no model" in models("activate", "zzz", ok=False)
+    assert "There is no model" in models("activate", "zzz", status=1)

@@ -49,6 +49,7 @@ def test_no_allowed_limits_break_a_stage(seed):
     rig = Rig(Facts(orders=ORDERS, iso_class="medium-rigid", limits=limits))
     for strength in (0, 3, 20):
         rig.run(12, strength)
+        assert rig.last.rul.head.time == rig.time
         assert all(0 <= one.confidence <= 1 for one in rig.last.rul.findings)
 
 

@@ -123,7 +123,7 @@ def test_what_cannot_be_trained_on_is_named(plant, tmp_path, manifest, cause):
 
 
 def test_the_kind_is_never_inferred(plant, tmp_path):
-    assert "--kind" in run("train", plant / "runs.csv", "--output", tmp_path, status=1).output
+    assert "--kind" in run("train", plant / "runs.csv", "--output", tmp_path, status=2).output
 
 
 def test_the_archive_gives_failures_and_survivors(tmp_path, monkeypatch):
