@@ -8,13 +8,11 @@ from typing import Any
 
 import msgspec
 
-from spallwatch.api import words
+from spallwatch.api.words import SHORT_ID, change, plain
 from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import iso, to_datetime
 from spallwatch.schemas.records import Alert, OpenCase
 from spallwatch.schemas.vocabulary import LEVELS, Level
-
-SHORT_ID = 10  # digits of a case's id that are shown; a million cases rarely share them
 
 
 @dataclass(frozen=True)
@@ -51,11 +49,6 @@ def is_muted(alert: Alert) -> bool:
     return (alert.muted_until or 0) > alert.time
 
 
-def plain(text: str) -> str:
-    """Users' text with control characters escaped, as \\x1b, so that it is safe to print."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
 def when(time_us: int) -> str:
     return f"{to_datetime(time_us):%Y-%m-%d %H:%M:%S}Z"
 
@@ -72,7 +65,7 @@ def to_json(record: Alert | OpenCase) -> str:
 
 def headline(alert: Alert) -> str:
     by = f" by {alert.user}" if alert.user else ""
-    return plain(f"{alert.asset}: {words.change(alert)}{by}")
+    return plain(f"{alert.asset}: {change(alert)}{by}")
 
 
 def line(alert: Alert) -> str:

@@ -44,6 +44,7 @@ DEFECTS: dict[Defect, str] = {
     "unknown": "Not identified",
     "normal": "No defect seen",
 }
+SHORT_ID = 10  # digits of a case's id that are shown; a million cases rarely share them
 IMMINENT_S = 3600  # too soon to plan for
 # A duration is given in the largest unit that fits into it twice.
 _UNITS = (("years", 31_557_600), ("months", 2_629_800), ("days", 86_400), ("h", 3600), ("min", 60))
@@ -87,6 +88,11 @@ def reason(text: str) -> str:
     """A reason without the state at its start, for where the state is shown beside it."""
     label, _, rest = text.partition(": ")
     return sentence(rest if label in STATES.values() else text)
+
+
+def plain(text: str) -> str:
+    """Users' text with control characters escaped, as \\x1b, so that it is safe to print."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def sentence(text: str) -> str:

@@ -9,44 +9,40 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spallwatch.cli.options import with_settings
+from spallwatch.api.words import SHORT_ID, plain
+from spallwatch.cli.options import POSITIVE, with_settings
 from spallwatch.cli.service import service
 from spallwatch.cli.times import FUTURE
 from spallwatch.errors import BadInput
-from spallwatch.schemas.vocabulary import LEVELS, Action, Level
+from spallwatch.outages import retry_while_unavailable
+from spallwatch.schemas.records import Case, OpenCase, subject
+from spallwatch.schemas.stages import SOURCES
+from spallwatch.schemas.vocabulary import LEVELS, Action
+from spallwatch.settings import Settings
+from spallwatch.stack.server import write_private
+from spallwatch.stack.signals import interrupt_once
 
 if TYPE_CHECKING:
     from spallwatch.api.alerts import Selection
-    from spallwatch.schemas.records import Case, OpenCase
-    from spallwatch.settings import Settings
 
 _CONFIRM_S = 5
 _SHORTEST_ID = 4
+_PATTERN = "May repeat; * is a wildcard."
 
+_site = click.option("--site", "sites", metavar="NAME", multiple=True, help=_PATTERN)
+_asset = click.option("--asset", "assets", metavar="NAME", multiple=True, help=_PATTERN)
+_level = click.option(
+    "--level",
+    type=click.Choice(LEVELS, case_sensitive=False),
+    default="warning",
+    help="This level or worse.",
+)
 _json = click.option("--json", "as_json", is_flag=True, help="One JSON line each.")
 _user = click.option("--user", metavar="NAME", envvar="USER", help="[default: your login name]")
 _cases = click.argument("names", metavar="CASE...", nargs=-1, required=True)
 
 
-def _selecting(function: Callable[..., Any]) -> Callable[..., Any]:
-    @click.option("--site", metavar="NAME", multiple=True, help="May repeat; * is a wildcard.")
-    @click.option("--asset", metavar="NAME", multiple=True, help="May repeat; * is a wildcard.")
-    @click.option(
-        "--level",
-        type=click.Choice(LEVELS, case_sensitive=False),
-        default="warning",
-        help="This level or worse.",
-    )
-    @functools.wraps(function)
-    def command(site: tuple[str, ...], asset: tuple[str, ...], level: Level, **options: Any) -> Any:
-        from spallwatch.api.alerts import Selection
-
-        return function(selection=Selection(site, asset, level), **options)
-
-    return command
-
-
-def _covers_nothing(settings: "Settings", selection: "Selection") -> str | None:
+def _covers_nothing(settings: Settings, selection: "Selection") -> str | None:
     """Says so, if a site or asset is asked for that neither the register nor the results know."""
     from spallwatch.store.catalog import Catalog
     from spallwatch.store.fleet import FleetView
@@ -71,30 +67,27 @@ def command() -> None:
 
 
 @command.command()
-@_selecting
+@_site
+@_asset
+@_level
 @_json
 @click.option("--name", metavar="NAME", help="Resume where the subscriber of this name stopped.")
 @click.option("--from-beginning", is_flag=True, help="Begin with the oldest alert in Kafka.")
 @click.option(
-    "--idle",
-    type=click.FloatRange(0, min_open=True),
-    metavar="SECONDS",
-    help="End after this long without an alert.",
+    "--idle", type=POSITIVE, metavar="SECONDS", help="End after this long without an alert."
 )
 @with_settings
 def watch(
-    settings: "Settings",
-    selection: "Selection",
+    settings: Settings,
     as_json: bool,
     name: str | None,
     from_beginning: bool,
     idle: float | None,
+    **chosen: Any,
 ) -> None:
     """Print each change to a case as it happens."""
-    from spallwatch.api.alerts import alerts_among, line, to_json
+    from spallwatch.api.alerts import Selection, alerts_among, line, to_json
     from spallwatch.api.client import Client
-    from spallwatch.outages import retry_while_unavailable
-    from spallwatch.stack.signals import interrupt_once
 
     def follow() -> None:
         start: Any = "beginning" if from_beginning else "now"
@@ -104,6 +97,7 @@ def watch(
                 if alert in selection:
                     click.echo(to_json(alert) if as_json else line(alert))
 
+    selection = Selection(**chosen)
     interrupt_once()
     with suppress(KeyboardInterrupt):
         client = Client(settings)
@@ -118,15 +112,17 @@ def watch(
 
 
 @command.command("list")
-@_selecting
+@_site
+@_asset
+@_level
 @_json
 @with_settings
-def list_cases(settings: "Settings", selection: "Selection", as_json: bool) -> None:
+def list_cases(settings: Settings, as_json: bool, **chosen: Any) -> None:
     """Show the open cases, worst first."""
-    from spallwatch.api.alerts import SHORT_ID, plain, to_json, when
-    from spallwatch.schemas.records import subject
+    from spallwatch.api.alerts import Selection, to_json, when
     from spallwatch.store.fleet import FleetView
 
+    selection = Selection(**chosen)
     cases = [case for case in FleetView(settings).cases() if case in selection]
     if not cases and (why := _covers_nothing(settings, selection)):
         raise BadInput(why)  # After a typo, "no open cases" would read as good news.
@@ -145,8 +141,7 @@ def list_cases(settings: "Settings", selection: "Selection", as_json: bool) -> N
         click.echo(f"{note} See `spallwatch status`.", err=True)
 
 
-def _is_stale(settings: "Settings") -> bool:
-    from spallwatch.schemas.stages import SOURCES
+def _is_stale(settings: Settings) -> bool:
     from spallwatch.stack.problems import BEHIND_S
     from spallwatch.store.catalog import Catalog
     from spallwatch.store.checkpoints import Checkpoints
@@ -160,7 +155,7 @@ def _is_stale(settings: "Settings") -> bool:
 @_cases
 @_user
 @with_settings
-def ack(settings: "Settings", names: tuple[str, ...], user: str | None) -> None:
+def ack(settings: Settings, names: tuple[str, ...], user: str | None) -> None:
     """Say that someone is looking into a case. It stays open."""
     _act(settings, names, "acknowledge", "Acknowledged", lambda c: c.acknowledged, user=user)
 
@@ -170,14 +165,14 @@ def ack(settings: "Settings", names: tuple[str, ...], user: str | None) -> None:
 @click.option("--until", type=FUTURE, required=True, help="A time, or a span from now: 8h, 7d.")
 @_user
 @with_settings
-def mute(settings: "Settings", names: tuple[str, ...], until: int, user: str | None) -> None:
+def mute(settings: Settings, names: tuple[str, ...], until: int, user: str | None) -> None:
     """Send no notification of a case for a while. An escalation to danger ends the mute."""
     from spallwatch.schemas.measurement import now_us, to_datetime
 
     if until <= now_us():
         raise BadInput("--until lies in the past.")
 
-    def done(case: "Case") -> bool:
+    def done(case: Case) -> bool:
         return case.muted_until == until
 
     _act(settings, names, "mute", "Muted", done, until=to_datetime(until), user=user)
@@ -188,7 +183,7 @@ def mute(settings: "Settings", names: tuple[str, ...], until: int, user: str | N
 @click.option("--cause", required=True, metavar="TEXT", help="What was found or done.")
 @_user
 @with_settings
-def resolve(settings: "Settings", names: tuple[str, ...], cause: str, user: str | None) -> None:
+def resolve(settings: Settings, names: tuple[str, ...], cause: str, user: str | None) -> None:
     """Close a case. If its condition is still there a day later, it is raised anew."""
     _act(settings, names, "resolve", "Resolved", lambda _: False, cause=cause, user=user)
 
@@ -200,10 +195,9 @@ def resolve(settings: "Settings", names: tuple[str, ...], cause: str, user: str 
 @_user
 @with_settings
 def replace(
-    settings: "Settings", asset: str, failed: bool | None, cause: str | None, user: str | None
+    settings: Settings, asset: str, failed: bool | None, cause: str | None, user: str | None
 ) -> None:
     """Record a new bearing. The asset's case closes, and it learns a new baseline."""
-    from spallwatch.api.alerts import plain
     from spallwatch.api.client import Client
     from spallwatch.store.fleet import FleetView
 
@@ -218,7 +212,7 @@ def replace(
 
 @command.command()
 @with_settings
-def notify(settings: "Settings") -> None:
+def notify(settings: Settings) -> None:
     """Deliver alerts to the receivers in the `notify` setting. `up` runs this."""
     with service(settings):
         from spallwatch.notify import notifier, receivers
@@ -230,10 +224,8 @@ def notify(settings: "Settings") -> None:
         notifier.notify(settings, [receivers.receiver(n, entry, secret) for n, entry in entries])
 
 
-def _webhook_secret(settings: "Settings") -> str:
+def _webhook_secret(settings: Settings) -> str:
     """The setting, or else one that is made once, so that no webhook goes unsigned."""
-    from spallwatch.stack.server import write_private
-
     if settings.webhook_secret:
         return settings.webhook_secret
     if not (path := settings.webhook_secret_file).exists():
@@ -243,16 +235,14 @@ def _webhook_secret(settings: "Settings") -> str:
 
 
 def _act(
-    settings: "Settings",
+    settings: Settings,
     names: tuple[str, ...],
     action: Action,
     verb: str,
-    done: Callable[["Case"], bool],
+    done: Callable[[Case], bool],
     **details: Any,
 ) -> None:
-    from spallwatch.api.alerts import SHORT_ID, plain
     from spallwatch.api.client import Client
-    from spallwatch.schemas.records import subject
     from spallwatch.store.fleet import FleetView
 
     fleet = FleetView(settings)
@@ -262,7 +252,7 @@ def _act(
         for case in cases.values():
             client.command(case.asset, action, case=case.id, **details)
 
-    def waits(case: "OpenCase") -> bool:
+    def waits(case: OpenCase) -> bool:
         held = row.cases.values() if (row := fleet.row(case.asset)) else ()
         return any(now.id == case.id and not done(now) for now in held)
 
@@ -275,9 +265,7 @@ def _act(
         click.echo(late if waiting else f"{verb} {what}.")
 
 
-def _find(cases: list["OpenCase"], name: str) -> "OpenCase":
-    from spallwatch.api.alerts import SHORT_ID
-    from spallwatch.schemas.records import subject
+def _find(cases: list[OpenCase], name: str) -> OpenCase:
 
     found = [case for case in cases if case.asset == name] or [
         case for case in cases if len(name) >= _SHORTEST_ID and case.id.startswith(name)

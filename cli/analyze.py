@@ -5,40 +5,34 @@ import gc
 import logging
 import sys
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from spallwatch.cli.reading import with_facts, with_reading
+from spallwatch.cli.options import ANY_PATH, FILE
+from spallwatch.cli.reading import asset_flag, with_facts, with_reading
 from spallwatch.errors import BadInput
+from spallwatch.schemas.facts import Facts
 
 if TYPE_CHECKING:
-    from spallwatch.agents.chain import Outcome
-    from spallwatch.dashboard.report import Report
-    from spallwatch.readers import ReadOptions, Recording
-    from spallwatch.readers.tables.export import Write
-    from spallwatch.schemas.facts import Facts
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
+    from spallwatch.readers import ReadOptions
 
 
 @click.command("analyze")
-@click.argument(
-    "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path)
-)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=ANY_PATH)
 @with_reading
+@asset_flag
 @with_facts
-@click.option("--model", "model_files", type=_FILE, multiple=True, help="A model from `train`.")
+@click.option("--model", "model_files", type=FILE, multiple=True, help="A model from `train`.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line for each measurement.")
-@click.option("--report", type=_FILE, help="Write one HTML page with the plots.")
-@click.option("--export", type=_FILE, help="Write the results as .csv, .xlsx or .parquet.")
+@click.option("--report", type=FILE, help="Write one HTML page with the plots.")
+@click.option("--export", type=FILE, help="Write the results as .csv, .xlsx or .parquet.")
 def command(
     paths: tuple[Path, ...],
     reading: "ReadOptions",
-    facts: "Facts",
+    facts: Facts,
     model_files: tuple[Path, ...],
     as_json: bool,
     report: Path | None,
@@ -72,7 +66,7 @@ def command(
             try:
                 recording = readers.read(path, dataclasses.replace(reading, asset=asset))
                 outcomes = analysis.outcomes(recording, facts, models)
-                page = _judge(recording, outcomes, as_json, write, with_page=report is not None)
+                page = verdict.tell(recording, outcomes, as_json, write, with_page=bool(report))
                 pages += [page] if page else []
             except BadInput as error:
                 if (failed := failed + 1) == len(paths):
@@ -106,40 +100,6 @@ def _announce_compiling() -> None:
     event.register("numba:compile", Once())
 
 
-def _judge(
-    recording: "Recording",
-    outcomes: Iterator["Outcome"],
-    as_json: bool,
-    write: "Write | None",
-    *,
-    with_page: bool,
-) -> "Report | None":
-    from spallwatch.api import analysis
-    from spallwatch.cli import verdict
-
-    summary, page = verdict.Verdict(recording), None
-    if with_page:
-        from spallwatch.dashboard.report import Report
-
-        page = Report(source=str(recording.path), dated=recording.dated, timed=recording.timed)
-    for outcome in _with_progress(outcomes, recording, quiet=as_json and sys.stdout.isatty()):
-        result = analysis.result(outcome)
-        summary.add(result, outcome.rul, outcome.alerts)
-        if as_json:
-            click.echo(result.json())
-        if write:
-            write(verdict.row(result, outcome.alerts))
-        if page:
-            page.feed(outcome)
-    if not as_json:
-        click.echo(summary.text())
-    elif recording.skipped:
-        click.echo(f"{recording.path}: {recording.skipped:,} skipped", err=True)
-    if page and recording.skipped:
-        page.notes.append(f"Windows or files that could not be used: {recording.skipped:,}.")
-    return page
-
-
 def _check_output(output: Path, paths: tuple[Path, ...]) -> None:
     from spallwatch.readers import is_recording
 
@@ -156,18 +116,3 @@ def _names(paths: tuple[Path, ...], asset: str | None) -> list[str | None]:
 
     stems = Counter(map(stem, paths))
     return [asset or (path.as_posix()[-200:] if stems[stem(path)] > 1 else None) for path in paths]
-
-
-def _with_progress(
-    outcomes: Iterator["Outcome"], recording: "Recording", *, quiet: bool
-) -> Iterator["Outcome"]:
-    with click.progressbar(
-        outcomes,
-        length=recording.count,
-        label=recording.asset,
-        file=sys.stderr,
-        hidden=quiet or not sys.stderr.isatty() or (recording.count or 50) < 50,
-        show_pos=True,
-        update_min_steps=10,
-    ) as bar:
-        yield from bar

@@ -1,20 +1,17 @@
 """`spallwatch archive`"""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from spallwatch.cli.options import with_settings
 from spallwatch.cli.service import service
-
-if TYPE_CHECKING:
-    from spallwatch.settings import Settings
+from spallwatch.outages import retry_while_unavailable
+from spallwatch.settings import Settings
 
 
 @click.command("archive")
 @click.option("--once", is_flag=True, help="Archive what the topics hold now, then end.")
 @with_settings
-def command(settings: "Settings", once: bool) -> None:
+def command(settings: Settings, once: bool) -> None:
     """Keep measurements, results, commands and alerts as Parquet files.
 
     The folder is the `archive` setting, or archive/PREFIX in the home. `up` runs this.
@@ -22,7 +19,6 @@ def command(settings: "Settings", once: bool) -> None:
     with service(settings):
         from spallwatch.archive.archiver import archive
         from spallwatch.archive.writer import ArchiveWriter
-        from spallwatch.outages import retry_while_unavailable
 
         with ArchiveWriter(settings.archive_folder) as writer:
             if once:

@@ -1,20 +1,21 @@
 """`spallwatch assets`: keep the asset register."""
 
+import functools
 import json
 import sys
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from msgspec.structs import asdict
 
-from spallwatch.cli.options import with_settings
-from spallwatch.cli.reading import FACT_FLAGS, text_flags
+from spallwatch.cli.options import FILE, add_flags, open_catalog, with_settings
+from spallwatch.cli.reading import FACT_FLAGS
 from spallwatch.errors import BadInput
+from spallwatch.schemas.facts import Facts
+from spallwatch.settings import Settings
 
-if TYPE_CHECKING:
-    from spallwatch.settings import Settings
-
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _LISTED = ("asset", "site", "machine", "position", "bearing", "rpm", "iso_class", "kind", "unit")
 _FLAGS = {
     "site": ("TEXT", "The plant or area."),
@@ -36,14 +37,13 @@ def command() -> None:
 
 
 @command.command("import")
-@click.argument("file", type=_FILE)
+@click.argument("file", type=FILE)
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @with_settings
-def import_(settings: "Settings", file: Path, sheet: str | None, dry_run: bool) -> None:
+def import_(settings: Settings, file: Path, sheet: str | None, dry_run: bool) -> None:
     """Add and update assets from a CSV file or a workbook: all of them, or none."""
     from spallwatch.readers.tables import register
-    from spallwatch.store.setup import open_catalog
 
     table = register.read_sheet(file, sheet)
     if table.ignored:
@@ -59,15 +59,12 @@ def import_(settings: "Settings", file: Path, sheet: str | None, dry_run: bool) 
 
 
 @command.command("export")
-@click.argument("file", type=_FILE, required=False)
+@click.argument("file", type=FILE, required=False)
 @with_settings
-def export(settings: "Settings", file: Path | None) -> None:
+def export(settings: Settings, file: Path | None) -> None:
     """Write the register as .csv or .xlsx, for `import` to read. Without FILE, print CSV."""
-    from contextlib import nullcontext
-
     from spallwatch.readers.tables import register
     from spallwatch.readers.tables.export import csv_rows, table_file
-    from spallwatch.store.setup import open_catalog
 
     if file and file.suffix.lower() not in (".csv", ".xlsx"):
         raise BadInput(f"{file}: end the name in .csv or .xlsx")
@@ -84,12 +81,8 @@ def export(settings: "Settings", file: Path | None) -> None:
 @click.argument("text", default="")
 @click.option("--json", "as_json", is_flag=True, help="Print every fact, a line for each asset.")
 @with_settings
-def list_(settings: "Settings", text: str, as_json: bool) -> None:
+def list_(settings: Settings, text: str, as_json: bool) -> None:
     """Show the assets, or those whose name, site or machine contains TEXT."""
-    from msgspec.structs import asdict
-
-    from spallwatch.store.setup import open_catalog
-
     entries = [
         {"asset": name} | asdict(facts)
         for name, facts in sorted(open_catalog(settings).register().items())
@@ -115,14 +108,12 @@ def _aligned(entries: list[dict[str, Any]]) -> list[str]:
 
 @command.command("set")
 @click.argument("assets", metavar="ASSET...", nargs=-1, required=True)
-@text_flags(_FLAGS)
+@functools.partial(add_flags, flags=_FLAGS)
 @with_settings
-def set_(settings: "Settings", assets: tuple[str, ...], **flags: str | None) -> None:
+def set_(settings: Settings, assets: tuple[str, ...], **flags: str | None) -> None:
     """Add assets or change some of their facts. An empty value, as in --kind "", clears one."""
     from spallwatch.readers.cells import tidy
     from spallwatch.readers.tables.register import from_words
-    from spallwatch.schemas.facts import Facts
-    from spallwatch.store.setup import open_catalog
 
     words = {name: text for name, text in flags.items() if text is not None}
     done = []
@@ -138,7 +129,7 @@ def set_(settings: "Settings", assets: tuple[str, ...], **flags: str | None) -> 
 @command.command("remove")
 @click.argument("assets", metavar="ASSET...", nargs=-1, required=True)
 @with_settings
-def remove(settings: "Settings", assets: tuple[str, ...]) -> None:
+def remove(settings: Settings, assets: tuple[str, ...]) -> None:
     """Take assets out of the register and the fleet, and close their cases. History is kept."""
     from spallwatch.api.client import Client
     from spallwatch.store.fleet import FleetView

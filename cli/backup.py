@@ -1,22 +1,19 @@
 """`spallwatch backup`: the register, models and state as one file."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from spallwatch.cli.options import with_settings
+from spallwatch.cli.options import FILE, with_settings
 from spallwatch.errors import BadInput
-
-if TYPE_CHECKING:
-    from spallwatch.settings import Settings
+from spallwatch.settings import Settings
 
 
 @click.command("backup")
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", type=FILE)
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 @with_settings
-def command(settings: "Settings", file: Path, force: bool) -> None:
+def command(settings: Settings, file: Path, force: bool) -> None:
     """Write the register, the models and every asset's baseline, trend and cases to FILE.
 
     The bridges' notes and the generated webhook secret are in it too, so keep it private.

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from spallwatch.cli.options import with_settings
-from spallwatch.cli.reading import with_reading
+from spallwatch.cli.options import EXISTING_FOLDER, with_settings
+from spallwatch.cli.reading import asset_flag, with_reading
 from spallwatch.cli.service import service
 from spallwatch.errors import BadInput
+from spallwatch.settings import Settings
 
 if TYPE_CHECKING:
     from spallwatch.readers import ReadOptions
-    from spallwatch.settings import Settings
 
 _SECONDS = click.FloatRange(0, 86_400, min_open=True)
 
@@ -37,7 +37,7 @@ def command() -> None:
 )
 @with_settings
 def mqtt(
-    settings: "Settings",
+    settings: Settings,
     broker: str | None,
     topics: tuple[str, ...],
     client_id: str | None,
@@ -55,9 +55,7 @@ def mqtt(
 
 # A collector writes local time, and one read as UTC would be held back for hours.
 @command.command(context_settings={"default_map": {"zone": "local"}})
-@click.argument(
-    "root", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
-)
+@click.argument("root", metavar="DIR", type=EXISTING_FOLDER)
 @click.option(
     "--match",
     metavar="REGEX",
@@ -74,8 +72,9 @@ def mqtt(
 @click.option("--once", is_flag=True, help="Send what is there, then end.")
 @with_settings
 @with_reading
+@asset_flag
 def folder(
-    settings: "Settings",
+    settings: Settings,
     root: Path,
     reading: "ReadOptions",
     match: str | None,

@@ -2,27 +2,26 @@
 
 import heapq
 import json
-from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import click
 
+from spallwatch.api.words import plain
 from spallwatch.cli.options import with_settings
 from spallwatch.errors import BadInput
+from spallwatch.settings import Settings
 
 if TYPE_CHECKING:
-    from spallwatch.settings import Settings
     from spallwatch.store.dead_letters import Letter
+
+_asset = click.option("--asset", metavar="NAME", help="Only this asset's.")
+_cause = click.option("--cause", metavar="TEXT", help="Only if the cause holds it.")
 
 
 @click.group("dead-letters")
 def command() -> None:
     """List refused records, or send them again."""
-
-
-def _filters(function: Callable[..., Any]) -> Callable[..., Any]:
-    function = click.option("--cause", metavar="TEXT", help="Only if the cause holds it.")(function)
-    return click.option("--asset", metavar="NAME", help="Only this asset's.")(function)
 
 
 def _matching(
@@ -34,15 +33,15 @@ def _matching(
 
 
 @command.command("list")
-@_filters
+@_asset
+@_cause
 @click.option("--last", type=click.IntRange(1), default=100, show_default=True, help="At most.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON line each.")
 @with_settings
 def list_letters(
-    settings: "Settings", asset: str | None, cause: str | None, last: int, as_json: bool
+    settings: Settings, asset: str | None, cause: str | None, last: int, as_json: bool
 ) -> None:
     """Show the latest refused records with their causes, oldest first."""
-    from spallwatch.api.alerts import plain
     from spallwatch.schemas.measurement import iso
     from spallwatch.store.dead_letters import DeadLetters
 
@@ -64,11 +63,12 @@ def list_letters(
 
 @command.command()
 @click.argument("ids", nargs=-1)
-@_filters
+@_asset
+@_cause
 @click.option("--all", "everything", is_flag=True, help="Every one not resent before.")
 @with_settings
 def resend(
-    settings: "Settings",
+    settings: Settings,
     ids: tuple[str, ...],
     asset: str | None,
     cause: str | None,

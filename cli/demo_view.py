@@ -1,17 +1,55 @@
-"""How the demo looks in a terminal."""
+"""The demo as it plays in a terminal."""
 
+import shlex
+
+import click
 from rich import box
+from rich.console import Console
+from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
 from spallwatch.api import words
+from spallwatch.errors import Unavailable
 from spallwatch.schemas.measurement import to_datetime
 from spallwatch.schemas.records import Alert, FleetRow
 from spallwatch.simulator.fleet import Fleet
+from spallwatch.simulator.pacing import FLAT_OUT
+from spallwatch.stack.demo import count_records, playing, wrong_counts
+from spallwatch.stack.system import Stack
 
+LIVE_RUN_S = 40  # long enough to watch a bearing wear, and its first alert comes half way
 COLOURS = {"normal": "green", "abnormal": "yellow", "warning": "yellow", "danger": "bold red"}
 BARS = "▁▂▃▄▅▆▇█"
 DB_PER_BAR = 4  # so that the bars span a bearing's whole life, about 30 dB
+
+
+def run_headless(stack: Stack, fleet: Fleet) -> None:
+    with playing(stack, fleet, FLAT_OUT) as frames:
+        for alert in (alert for frame in frames for alert in frame.alerts):
+            click.echo(alert_line(alert).plain)
+    counts = count_records(stack.settings)
+    click.echo()
+    for topic, count in counts.items():
+        click.echo(f"{stack.settings.topic(topic):26}{count:6}")
+    if wrong := wrong_counts(counts, fleet.size * fleet.length):
+        raise Unavailable(f"The counts are wrong: {'; '.join(wrong)}.")
+
+
+def run_live(stack: Stack, fleet: Fleet) -> None:
+    flags = ["--home", str(stack.home.path)]
+    if stack.settings.prefix != "spallwatch":
+        flags += ["--prefix", stack.settings.prefix]
+    with playing(stack, fleet, fleet.length * fleet.interval_s / LIVE_RUN_S) as frames:
+        click.echo(f"Dashboard       {stack.wait_for_dashboard()}")
+        click.echo(f"Other commands  spallwatch status {shlex.join(flags)}\n")
+        with Live(console=Console(), auto_refresh=False) as live:
+            for frame in frames:
+                for alert in frame.alerts:
+                    live.console.print(alert_line(alert))
+                live.update(fleet_table(fleet, frame.rows), refresh=True)
+    click.echo("\nThe simulation is over, and the dashboard stays up. Ctrl-C stops everything.")
+    stack.run_for_ever()
 
 
 def alert_line(alert: Alert) -> Text:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from spallwatch.cli.options import EXISTING_FOLDER, FILE
 from spallwatch.cli.tables import progress, show
 from spallwatch.errors import BadInput
 from spallwatch.evaluation.harness import PROTOCOLS, evaluate
@@ -20,14 +21,10 @@ _LIST = "\b\nProtocols (those with * run only when named):\n" + "\n".join(
     "--data",
     envvar="SPALLWATCH_DATA",
     show_envvar=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=EXISTING_FOLDER,
     help="The folder that holds pronostia/, ims/, cwru/ and hit-sm/.",
 )
-@click.option(
-    "--report",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also write one HTML file, with the plots.",
-)
+@click.option("--report", type=FILE, help="Also write one HTML file, with the plots.")
 @click.option("--seed", type=click.IntRange(0, 2**31), default=RunOptions.seed, show_default=True)
 @click.option(
     "--seeds",

@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import asdict
 
-from spallwatch.cli.options import with_settings
+from spallwatch.cli.options import FILE, open_catalog, with_settings
 from spallwatch.cli.tables import score_table, show
 from spallwatch.errors import BadInput
 from spallwatch.evaluation.results import Cell, ResultTable, Text
+from spallwatch.schemas.facts import Facts
+from spallwatch.settings import Settings
 
 if TYPE_CHECKING:
     from spallwatch.models.artefact import Artefact
-    from spallwatch.schemas.facts import Facts
-    from spallwatch.settings import Settings
     from spallwatch.store.catalog import Catalog, Draft
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _JSON = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _FORCE = click.option(
     "--force", is_flag=True, help="Activate it although it is for another rate or window."
@@ -30,15 +30,9 @@ def command() -> None:
     """List, activate, roll back, export and import models. Agents follow with no restart."""
 
 
-def _catalog(settings: "Settings") -> "Catalog":
-    from spallwatch.store.setup import open_catalog
-
-    return open_catalog(settings)
-
-
 def _described(model: "Artefact") -> dict[str, Any]:
-    fields = [name for name in model.__struct_fields__ if name != "model"]
-    return {"version": model.version} | {name: getattr(model, name) for name in fields}
+    fields = {name: value for name, value in asdict(model).items() if name != "model"}
+    return {"version": model.version} | fields
 
 
 def _for(model: "Artefact") -> str:
@@ -52,9 +46,9 @@ def _window(model: "Artefact") -> str:
 @command.command("list")
 @_JSON
 @with_settings
-def list_(settings: "Settings", as_json: bool) -> None:
+def list_(settings: Settings, as_json: bool) -> None:
     """Every stored model, and which are active."""
-    catalog = _catalog(settings)
+    catalog = open_catalog(settings)
     active = catalog.configuration().active
     entries: list[dict[str, Any]] = []
     rows: list[list[Cell]] = []
@@ -81,15 +75,14 @@ def list_(settings: "Settings", as_json: bool) -> None:
 @click.argument("version")
 @_JSON
 @with_settings
-def show_(settings: "Settings", version: str, as_json: bool) -> None:
+def show_(settings: Settings, version: str, as_json: bool) -> None:
     """What a model is for, how it scored, and a tree's rules. VERSION may be a file."""
     from spallwatch.api.analysis import load_models
 
     if Path(version).is_file():
         (model,) = load_models([version])
     else:
-        catalog = _catalog(settings)
-        model = catalog.find(version)
+        model = open_catalog(settings).find(version)
     if as_json:
         return click.echo(json.dumps(_described(model), indent=2))
     facts = {
@@ -107,11 +100,7 @@ def show_(settings: "Settings", version: str, as_json: bool) -> None:
     if model.role == "tree":
         show([Text(model.model.rules(model.inputs), "Rules", preformatted=True)])
     if model.role == "life":
-        show([ResultTable("Lives", ["Parameter", "Value"], _fields(model.model))])
-
-
-def _fields(struct: Any) -> list[list[Cell]]:
-    return [[name, getattr(struct, name)] for name in struct.__struct_fields__]
+        show([ResultTable("Lives", ["Parameter", "Value"], list(asdict(model.model).items()))])
 
 
 def activate_if_suitable(
@@ -139,7 +128,7 @@ def activate_if_suitable(
     draft.activate(model)
 
 
-def _against_register(model: "Artefact", register: Iterable["Facts"]) -> str | None:
+def _against_register(model: "Artefact", register: Iterable[Facts]) -> str | None:
     rates = {facts.rate_hz for facts in register if model.kind in (None, facts.kind)}
     reasons = [rate and model.unsuitable(model.kind, rate, model.samples or 0) for rate in rates]
     return f"{reasons[0]} as the register has it" if reasons and all(reasons) else None
@@ -149,9 +138,9 @@ def _against_register(model: "Artefact", register: Iterable["Facts"]) -> str | N
 @click.argument("versions", nargs=-1, required=True, metavar="VERSION...")
 @_FORCE
 @with_settings
-def activate(settings: "Settings", versions: tuple[str, ...], force: bool) -> None:
+def activate(settings: Settings, versions: tuple[str, ...], force: bool) -> None:
     """Make models serve their kind of machine: all of them, or none."""
-    catalog = _catalog(settings)
+    catalog = open_catalog(settings)
     models = [catalog.find(version) for version in versions]
     with catalog.change() as draft:
         for model in models:
@@ -169,9 +158,9 @@ def _say_active(model: "Artefact") -> None:
 @click.argument("which", metavar="ROLE|VERSION")
 @click.option("--kind", help="Needed if the role is active for several kinds; '' is generic.")
 @with_settings
-def rollback(settings: "Settings", which: str, kind: str | None) -> None:
+def rollback(settings: Settings, which: str, kind: str | None) -> None:
     """Undo the last activation of a role, or that of an active version."""
-    catalog = _catalog(settings)
+    catalog = open_catalog(settings)
     places = [
         (role, own)
         for place, versions in catalog.configuration().history.items()
@@ -193,29 +182,28 @@ def rollback(settings: "Settings", which: str, kind: str | None) -> None:
 
 @command.command()
 @click.argument("version")
-@click.argument("file", type=_FILE, required=False)
+@click.argument("file", type=FILE, required=False)
 @with_settings
-def export(settings: "Settings", version: str, file: Path | None) -> None:
+def export(settings: Settings, version: str, file: Path | None) -> None:
     """Write a model to a file, for `models import` or `analyze --model`."""
     from spallwatch.models.artefact import SUFFIX
 
-    catalog = _catalog(settings)
-    model = catalog.find(version)
+    model = open_catalog(settings).find(version)
     file = file or Path(f"{model.role}-{model.version}{SUFFIX}")
     file.write_bytes(model.to_bytes())
     click.echo(f"Wrote {file}")
 
 
 @command.command("import")
-@click.argument("files", nargs=-1, required=True, type=_FILE)
+@click.argument("files", nargs=-1, required=True, type=FILE)
 @click.option("--activate", "activating", is_flag=True, help="Roll them out as well.")
 @_FORCE
 @with_settings
-def import_(settings: "Settings", files: tuple[Path, ...], activating: bool, force: bool) -> None:
+def import_(settings: Settings, files: tuple[Path, ...], activating: bool, force: bool) -> None:
     """Store model files: all of them, or none."""
     from spallwatch.api.analysis import load_models
 
-    models, catalog = load_models(files), _catalog(settings)
+    models, catalog = load_models(files), open_catalog(settings)
     with catalog.change() as draft:
         draft.models += models
         for model in models if activating else ():

@@ -1,58 +1,35 @@
 """The flags that say how to read recordings, and those that describe a machine."""
 
 import functools
-from collections.abc import Callable
 from datetime import UTC, tzinfo
 from typing import Any
 
 import click
 
+from spallwatch.cli.options import Callback, add_flags
 from spallwatch.errors import BadInput
+from spallwatch.schemas.facts import Facts
+from spallwatch.settings import load_settings
 
-Command = Callable[..., Any]
-
-
-def _number(flag: str, name: str, metavar: str, text: str) -> Callable[[Command], Command]:
-    return click.option(flag, name, type=float, metavar=metavar, help=text)
-
-
-_READING = {
-    "rate_hz": _number("--rate", "rate_hz", "HZ", "Sample rate, if the file states none."),
-    "unit": click.option(
-        "--unit", metavar="U", help="g, mg, m/s2, mm/s2, V, mV or counts, if the file states none."
-    ),
-    "sensitivity": _number(
-        "--sensitivity", "sensitivity", "N", "In mV/g for V and mV; in counts/g for counts."
-    ),
-    "rpm": _number("--rpm", "rpm", "N", "Shaft speed, if the file states none."),
-    "columns": click.option(
-        "--column",
-        "columns",
-        metavar="C",
-        multiple=True,
-        help="The signal: a name, a variable or a number from 1. Repeat it for more directions "
+_READING_FLAGS = {
+    "rate_hz": ("HZ", "Sample rate, if the file states none."),
+    "unit": ("U", "g, mg, m/s2, mm/s2, V, mV or counts, if the file states none."),
+    "sensitivity": ("N", "In mV/g for V and mV; in counts/g for counts."),
+    "rpm": ("N", "Shaft speed, if the file states none."),
+    "column": (
+        "C",
+        "The signal: a name, a variable or a number from 1. Repeat it for more directions "
         "on one bearing, or say `all`.",
     ),
-    "sheet": click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    "window_s": _number(
-        "--window",
-        "window_s",
-        "SECONDS",
-        "Length of a measurement. [default: 1; in a folder, a file]",
-    ),
-    "interval_s": _number(
-        "--interval", "interval_s", "SECONDS", "Between the files of a folder that has no dates."
-    ),
-    "start": click.option("--start", metavar="TIME", help="Of a recording that has no date."),
-    "zone": click.option(
-        "--zone",
-        metavar="NAME",
-        default="UTC",
-        show_default=True,
-        help="Of times that name none: Europe/Berlin, or `local`.",
-    ),
-    "asset": click.option("--asset", metavar="NAME", help="[default: the file's or folder's name]"),
+    "sheet": ("NAME", "The sheet of a workbook."),
+    "window_s": ("SECONDS", "Length of a measurement. [default: 1; in a folder, a file]"),
+    "interval_s": ("SECONDS", "Between the files of a folder that has no dates."),
+    "start": ("TIME", "Of a recording that has no date."),
+    "zone": ("NAME", "Of times that name none: Europe/Berlin, or `local`."),
 }
+_NUMBERS = ("rate_hz", "sensitivity", "rpm", "window_s", "interval_s")
+
+asset_flag = click.option("--asset", metavar="NAME", help="[default: the file's or folder's name]")
 
 # Each is a column of the asset sheet, and is read by its rules.
 FACT_FLAGS = {
@@ -77,51 +54,39 @@ def _zone(name: str) -> tzinfo:
     return zone
 
 
-def with_reading(function: Command) -> Command:
-    """Add the flags, and pass the command `reading`, a readers.ReadOptions, in their place."""
+def with_reading(function: Callback) -> Callback:
+    """Add the flags, and pass the command `reading` in place of them and of any `asset_flag`."""
 
     @functools.wraps(function)
-    def command(*args: Any, **options: Any) -> Any:
+    def command(**options: Any) -> Any:
         from spallwatch.readers import ReadOptions, cells
 
-        flags = {name: options.pop(name) for name in _READING}
+        flags = {name: options.pop(name) for name in _READING_FLAGS}
+        flags |= {"columns": flags.pop("column"), "asset": options.pop("asset", None)}
         cells.ZONE.set(_zone(flags.pop("zone")))
         if flags["start"] is not None:
             try:
                 flags["start"] = cells.instant(flags["start"])
             except ValueError as error:
                 raise BadInput(f"--start: {error}") from None
-        return function(*args, reading=ReadOptions(**flags), **options)
+        return function(reading=ReadOptions(**flags), **options)
 
-    decorated: Command = command
-    for add in reversed(_READING.values()):
-        decorated = add(decorated)
-    return decorated
-
-
-def text_flags(flags: dict[str, tuple[str, str]]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for name, (metavar, text) in reversed(flags.items()):
-            flag = "--" + name.removesuffix("_hz").removesuffix("_s").replace("_", "-")
-            command = click.option(flag, name, metavar=metavar, help=text)(command)
-        return command
-
-    return decorate
+    numbers = {name: {"type": float} for name in _NUMBERS}
+    zone = {"default": "UTC", "show_default": True}
+    return add_flags(command, _READING_FLAGS, column={"multiple": True}, zone=zone, **numbers)
 
 
-def with_facts(function: Command) -> Command:
+def with_facts(function: Callback) -> Callback:
     """Add the flags, and pass the command `facts`. Below `with_reading`, they include --rpm."""
 
     @functools.wraps(function)
-    def command(*args: Any, **options: Any) -> Any:
+    def command(**options: Any) -> Any:
         from spallwatch.readers.tables.register import from_words
-        from spallwatch.schemas.facts import Facts
-        from spallwatch.settings import load_settings
 
         words = {name: text for name in FACT_FLAGS if (text := options.pop(name)) is not None}
         facts = Facts(rpm=options["reading"].rpm if "reading" in options else None)
         settings = options.get("settings") or (load_settings() if "bearing" in words else None)
         facts = from_words(facts, words, settings.bearings if settings else None)
-        return function(*args, facts=facts, **options)
+        return function(facts=facts, **options)
 
-    return text_flags(FACT_FLAGS)(command)
+    return add_flags(command, FACT_FLAGS)

@@ -1,9 +1,6 @@
 """`spallwatch replay`: stream recordings, or run past measurements again."""
 
 import dataclasses
-import functools
-import sys
-from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,44 +8,28 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from spallwatch.cli.options import with_settings
+from spallwatch.cli.options import ANY_PATH, POSITIVE, SETTINGS_FLAGS, with_settings
 from spallwatch.cli.reading import with_facts, with_reading
+from spallwatch.cli.tables import progress_bar
 from spallwatch.cli.times import PAST
 from spallwatch.errors import BadInput
+from spallwatch.schemas.facts import Facts
+from spallwatch.settings import Settings
+from spallwatch.stack.signals import interrupt_once
 
 if TYPE_CHECKING:
     from spallwatch.readers import ReadOptions
-    from spallwatch.schemas.facts import Facts
-    from spallwatch.settings import Settings
 
 _HISTORY = ("since", "until", "sites", "source", "models", "others", "register", "keep", "as_json")
 _RECORDINGS = ("reading", "facts", "copies", "speed", "now")
-_BOTH = ("assets", "remove", "config", "kafka", "redis", "prefix", "home")
-
-
-def _many_assets(function: Any) -> Callable[..., Any]:
-    """Let the reading flags' --asset repeat."""
-    function.__click_params__ = [p for p in function.__click_params__ if p.name != "asset"]
-
-    @click.option(
-        "--asset",
-        "assets",
-        metavar="NAME",
-        multiple=True,
-        help="A name for each PATH; or, of history, the assets to run (* is a wildcard).",
-    )
-    @functools.wraps(function)
-    def command(**options: Any) -> Any:
-        return function(asset=None, **options)
-
-    return command
+_BOTH = ("assets", "remove", *SETTINGS_FLAGS)
 
 
 @click.command("replay")
-@click.argument("paths", metavar="[PATH...]", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("paths", metavar="[PATH...]", nargs=-1, type=ANY_PATH)
 @click.option(
     "--speed",
-    type=click.FloatRange(0, min_open=True),
+    type=POSITIVE,
     metavar="TIMES",
     help="1 is real time, and 60 a minute each second. [default: flat out]",
 )
@@ -75,12 +56,18 @@ def _many_assets(function: Any) -> Callable[..., Any]:
 @click.option("--keep", is_flag=True, help="Leave the replay's prefix in place.")
 @click.option("--remove", metavar="PREFIX", help="Remove a replay that was kept, and end.")
 @click.option("--json", "as_json", is_flag=True, help="Print the comparison as JSON.")
-@_many_assets
+@click.option(
+    "--asset",
+    "assets",
+    metavar="NAME",
+    multiple=True,
+    help="A name for each PATH; or, of history, the assets to run (* is a wildcard).",
+)
 @with_settings
 @with_reading
 @with_facts
 def command(
-    settings: "Settings", paths: tuple[Path, ...], remove: str | None, **options: Any
+    settings: Settings, paths: tuple[Path, ...], remove: str | None, **options: Any
 ) -> None:
     """Stream recordings, or run past measurements again.
 
@@ -112,19 +99,12 @@ def command(
         raise click.UsageError("Give a PATH, or choose history: --from, --to, --asset, --site.")
 
 
-def _progress(length: int) -> Any:
-    hidden = not length or not sys.stderr.isatty()
-    return click.progressbar(
-        length=length, file=sys.stderr, hidden=hidden, show_pos=True, update_min_steps=10
-    )
-
-
 def _play(
-    settings: "Settings",
+    settings: Settings,
     paths: tuple[Path, ...],
     assets: tuple[str, ...],
     reading: "ReadOptions",
-    facts: "Facts",
+    facts: Facts,
     copies: int,
     speed: float | None,
     now: bool,
@@ -143,7 +123,7 @@ def _play(
             )
             for path, name in zip(paths, assets or [None] * len(paths), strict=True)
         ]
-        with _progress(sum(recording.count or 0 for recording in recordings)) as bar:
+        with progress_bar(sum(recording.count or 0 for recording in recordings)) as bar:
             played = play(
                 client,
                 recordings,
@@ -168,7 +148,7 @@ def _play(
 
 
 def _rerun(
-    settings: "Settings",
+    settings: Settings,
     assets: tuple[str, ...],
     sites: tuple[str, ...],
     since: int | None,
@@ -184,14 +164,13 @@ def _rerun(
     from spallwatch.archive.files import FOR_EVER
     from spallwatch.archive.history import History
     from spallwatch.replay import run as replay
-    from spallwatch.replay.plan import Plan, Request
+    from spallwatch.replay.plan import Plan, ReplayRequest
     from spallwatch.replay.report import ReplayReport
-    from spallwatch.stack.signals import interrupt_once
     from spallwatch.store.catalog import Catalog
 
     interrupt_once()  # so that SIGTERM cleans up too
     catalog = Catalog(settings)
-    request = Request(
+    request = ReplayRequest(
         selection=Selection(sites, assets),
         start=since or 0,
         end=FOR_EVER if until is None else until,
@@ -206,7 +185,7 @@ def _rerun(
     with replay.from_kafka(settings, request) if source == "kafka" else archive as history:
         plan, own = Plan(history, catalog, request), replay.own_settings(settings)
         click.echo(f"Replaying under prefix {own.prefix}.", err=True)
-        with _progress(plan.warm_up + plan.in_range) as bar:
+        with progress_bar(plan.warm_up + plan.in_range) as bar:
             report = ReplayReport(plan, replay.run(plan, own, keep=keep, advance=bar.update))
     click.echo(report.json(own.prefix if keep else None) if as_json else report.text())
     if keep:

@@ -1,20 +1,18 @@
 """`spallwatch restore`: a backup into a prefix that has not been used."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from spallwatch.cli.options import with_settings
-
-if TYPE_CHECKING:
-    from spallwatch.settings import Settings
+from spallwatch.cli.options import EXISTING_FILE, with_settings
+from spallwatch.settings import Settings
+from spallwatch.stack.server import write_private
 
 
 @click.command("restore")
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=EXISTING_FILE)
 @with_settings
-def command(settings: "Settings", file: Path) -> None:
+def command(settings: Settings, file: Path) -> None:
     """Read a backup into new servers or a new prefix, before any worker runs there.
 
     It overwrites nothing. The number of partitions may differ from the backup's.
@@ -32,7 +30,6 @@ def command(settings: "Settings", file: Path) -> None:
 
 
 def _restore_secret(path: Path, secret: str) -> None:
-    from spallwatch.stack.server import write_private
 
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from spallwatch.settings import Settings
+from spallwatch.logs import start_logging
+from spallwatch.settings import Settings
+from spallwatch.stack.signals import interrupt_once
 
 
 @contextmanager
-def service(settings: "Settings | None" = None) -> Iterator[None]:
+def service(settings: Settings | None = None) -> Iterator[None]:
     """Log, and end quietly on Ctrl-C or SIGTERM."""
-    from spallwatch.logs import start_logging
-    from spallwatch.stack.signals import interrupt_once
-
     # A service waits for a server that is down. With no server named it would wait for ever.
     if settings:
         settings.server("kafka")

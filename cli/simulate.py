@@ -1,15 +1,11 @@
 """`spallwatch simulate`: register a simulated fleet and stream its measurements."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from spallwatch.cli.options import with_settings
-
-if TYPE_CHECKING:
-    from spallwatch.settings import Settings
-
-_POSITIVE = click.FloatRange(0, min_open=True)
+from spallwatch.cli.options import POSITIVE, with_settings
+from spallwatch.settings import Settings
 
 
 @click.command("simulate", context_settings={"show_default": True})
@@ -19,14 +15,14 @@ _POSITIVE = click.FloatRange(0, min_open=True)
 @click.option("--disturbances", is_flag=True, help="Add stops, speed changes and sensor faults.")
 @click.option("--seed", type=click.IntRange(0), default=0)
 @click.option(
-    "--interval", "interval_s", type=_POSITIVE, default=600, metavar="SECONDS",
+    "--interval", "interval_s", type=POSITIVE, default=600, metavar="SECONDS",
     help="Between an asset's measurements.",
 )  # fmt: skip
-@click.option("--rate", "rate_hz", type=_POSITIVE, default=25_600, metavar="HZ")
+@click.option("--rate", "rate_hz", type=POSITIVE, default=25_600, metavar="HZ")
 @click.option("--samples", type=click.IntRange(1), default=8192, help="In each channel's window.")
 @click.option("--channels", type=click.IntRange(1), default=1)
 @click.option(
-    "--speed", type=_POSITIVE, metavar="TIMES",
+    "--speed", type=POSITIVE, metavar="TIMES",
     help="1 is real time, and 60 a minute each second.  [default: flat out]",
 )  # fmt: skip
 @click.option(
@@ -35,7 +31,7 @@ _POSITIVE = click.FloatRange(0, min_open=True)
     help="What the assets' names begin with.  [default: sim-, sim2-, ...]",
 )
 @with_settings
-def command(settings: "Settings", speed: float | None, names: str | None, **options: Any) -> None:
+def command(settings: Settings, speed: float | None, names: str | None, **options: Any) -> None:
     """Stream a seeded fleet of simulated bearings, some of which wear out.
 
     The measurements' times end at the present.

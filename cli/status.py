@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
+from spallwatch.api.words import plain
 from spallwatch.cli.options import with_settings
+from spallwatch.settings import Settings
 
 if TYPE_CHECKING:
-    from spallwatch.settings import Settings
     from spallwatch.stack.status import Status
 
 
@@ -21,13 +23,11 @@ if TYPE_CHECKING:
     help="Stop expecting a service that was removed for good.",
 )
 @with_settings
-def command(settings: "Settings", as_json: bool, seen: bool, forget: str | None) -> None:
+def command(settings: Settings, as_json: bool, seen: bool, forget: str | None) -> None:
     """Show servers, lag and active models, and how to mend what is wrong.
 
     Exits with status 1 if there is a problem.
     """
-    import msgspec
-
     from spallwatch.stack.status import examine
     from spallwatch.store.incidents import Incidents
     from spallwatch.store.outputs import Outputs
@@ -45,7 +45,6 @@ def command(settings: "Settings", as_json: bool, seen: bool, forget: str | None)
 
 
 def _lines(status: "Status") -> Iterator[str]:
-    from spallwatch.api.alerts import plain
 
     for name, server in (("Kafka", status.kafka), ("Redis", status.redis)):
         condition = f"up, {server.detail}" if server.up else click.style("down", fg="red")

@@ -1,12 +1,13 @@
-"""Tables and progress in the terminal, for `train`, `evaluate` and `models`."""
+"""Tables and progress in the terminal."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from spallwatch.api.words import plain
 from spallwatch.evaluation.results import Cell, Exhibit, Plot, ResultTable, Text
 
 if TYPE_CHECKING:
@@ -16,7 +17,6 @@ PIPED_WIDTH = 200
 
 
 def _plain(text: str) -> str:
-    from spallwatch.api.alerts import plain
 
     return "\n".join(map(plain, text.split("\n")))
 
@@ -72,6 +72,14 @@ def progress() -> Iterator[Callable[[str], None]]:
         spinner, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
     ):
         yield lambda step: spinner.update(text=escape(_plain(step)))
+
+
+def progress_bar(length: int | None, *, hidden: bool = False, **more: Any) -> Any:
+    """Shown only in a terminal. A length of None is unknown."""
+    hidden = hidden or length == 0 or not sys.stderr.isatty()
+    return click.progressbar(
+        length=length, file=sys.stderr, hidden=hidden, show_pos=True, update_min_steps=10, **more
+    )
 
 
 def score_table(artefact: "Artefact") -> ResultTable:

@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from spallwatch.cli.models import activate_if_suitable
-from spallwatch.cli.options import with_settings
-from spallwatch.cli.reading import with_reading
+from spallwatch.cli.options import FOLDER, open_catalog, with_settings
+from spallwatch.cli.reading import asset_flag, with_reading
 from spallwatch.cli.tables import progress, score_table, show
 from spallwatch.errors import BadInput
+from spallwatch.schemas.facts import Facts
+from spallwatch.settings import Settings
 
 if TYPE_CHECKING:
     from spallwatch.evaluation.corpus import Track
     from spallwatch.models.artefact import Artefact, Role
     from spallwatch.readers import ReadOptions
     from spallwatch.readers.example import Example
-    from spallwatch.settings import Settings
     from spallwatch.store.catalog import Catalog
 
 ROLES: tuple["Role", ...] = ("life", "vote", "tree", "elm")
@@ -42,7 +43,7 @@ Tell = Callable[[str], None]
 )
 @click.option(
     "--output",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="Write files into this folder, with no server, instead of publishing.",
 )
 @click.option("--activate", is_flag=True, help="Roll the models out as they are published.")
@@ -55,9 +56,10 @@ Tell = Callable[[str], None]
 @click.option("--ridge", type=click.FloatRange(0, 1e6), help="0 for none. [default: 0.001]")
 @click.option("--shipped", is_flag=True, help="Rebuild the package's own models into --output.")
 @with_reading
+@asset_flag
 @with_settings
 def command(
-    settings: "Settings",
+    settings: Settings,
     reading: "ReadOptions",
     sources: tuple[Path, ...],
     kind: str | None,
@@ -87,8 +89,6 @@ def command(
 
     from spallwatch.evaluation.training import TrainingPlan, Untrainable, train
     from spallwatch.readers.tables.register import from_words
-    from spallwatch.schemas.facts import Facts
-    from spallwatch.store.setup import open_catalog
 
     kind = kind and from_words(Facts(), {"kind": kind}).kind  # spelled as the register spells it
     # A server or folder that cannot be used should fail before the work, not after it.
@@ -158,7 +158,7 @@ def _rebuild_shipped(data: Path, output: Path) -> None:
 
 
 def _from_archive(
-    settings: "Settings", kind: str | None, asset: str | None, tell: Tell
+    settings: Settings, kind: str | None, asset: str | None, tell: Tell
 ) -> list["Track"]:
     from spallwatch.archive.history import History
     from spallwatch.archive.lives import lives
@@ -174,7 +174,7 @@ def _from_files(
     sources: tuple[Path, ...],
     kind: str | None,
     reading: "ReadOptions",
-    settings: "Settings",
+    settings: Settings,
     tell: Tell,
 ) -> tuple[list["Track"], str]:
     """The bearings, and the credit for them."""

@@ -1,14 +1,12 @@
 """`spallwatch up`: the whole system on this machine, until it is stopped."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import click
 
-from spallwatch.cli.options import with_settings
-
-if TYPE_CHECKING:
-    from spallwatch.settings import Settings
+from spallwatch.cli.options import SETTINGS_FLAGS, with_settings
+from spallwatch.settings import Settings, load_settings
+from spallwatch.stack.signals import interrupt_once
 
 PORT = click.IntRange(1, 65535)
 
@@ -21,7 +19,7 @@ PORT = click.IntRange(1, 65535)
 @click.option("--redis-port", type=PORT, help="Likewise. [default: the last run's, or 6379]")
 @with_settings
 def command(
-    settings: "Settings",
+    settings: Settings,
     workers: int,
     servers_only: bool,
     port: int | None,
@@ -34,15 +32,15 @@ def command(
     Whatever exits is started again. Ctrl-C stops everything, and the data stays in the home.
     """
     from spallwatch.stack.home import Home
-    from spallwatch.stack.signals import interrupt_once
 
     interrupt_once()
     with suppress(KeyboardInterrupt), Home(settings.home) as home:
         from spallwatch.stack.system import Stack
         from spallwatch.store import redis
 
-        settings = _read_again()
-        settings = settings.replace(dashboard_port=port or settings.dashboard_port)
+        # Read them again: the first reading may hold the addresses that a killed stack left.
+        given = click.get_current_context().params
+        settings = load_settings(dashboard_port=port, **{n: given[n] for n in SETTINGS_FLAGS})
         with Stack(home, settings, click.echo) as stack:
             click.echo(f"Data       {home.path}\nLogs       {home.logs}")
             stack.start_servers(kafka_port=kafka_port, redis_port=redis_port)
@@ -53,10 +51,3 @@ def command(
                 click.echo(f"Dashboard  {stack.wait_for_dashboard()}")
             click.echo("Ready. Ctrl-C stops everything.")
             stack.run_for_ever()
-
-
-def _read_again() -> "Settings":
-    """The first reading may have taken the addresses that a killed stack left in the home."""
-    read = with_settings(lambda settings, **_: settings)
-    settings: Settings = read(**click.get_current_context().params)
-    return settings

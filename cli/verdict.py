@@ -1,16 +1,25 @@
 """Results for people: a few plain sentences, or a row for each measurement."""
 
+import sys
 import textwrap
 from collections import deque
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from spallwatch.api import words
+import click
+
+from spallwatch.agents.chain import Outcome
+from spallwatch.api import analysis, words
 from spallwatch.api.analysis import Result
+from spallwatch.cli.tables import progress_bar
 from spallwatch.dsp.statistics import NAMES
 from spallwatch.readers import Recording
+from spallwatch.readers.tables.export import Write
 from spallwatch.schemas.records import Alert, Prognosis
+
+if TYPE_CHECKING:
+    from spallwatch.dashboard.report import Report
 
 LISTED_ALERTS = 6
 WIDTH = 100
@@ -22,6 +31,41 @@ COLUMNS: dict[str, type] = {
     **dict.fromkeys(("rul_basis", "iso_zone"), str),
     **dict.fromkeys(("velocity_mm_s", "level_db", "rpm", *NAMES), float),
 }
+
+
+def tell(
+    recording: Recording,
+    outcomes: Iterator[Outcome],
+    as_json: bool,
+    write: Write | None,
+    *,
+    with_page: bool,
+) -> "Report | None":
+    """Print a recording's results, `write` their rows, and gather its part of the HTML page."""
+    summary, page = Verdict(recording), None
+    if with_page:
+        from spallwatch.dashboard.report import Report
+
+        page = Report(source=str(recording.path), dated=recording.dated, timed=recording.timed)
+    count = recording.count
+    hidden = (as_json and sys.stdout.isatty()) or (count or 50) < 50
+    with progress_bar(count, hidden=hidden, iterable=outcomes, label=recording.asset) as bar:
+        for outcome in bar:
+            result = analysis.result(outcome)
+            summary.add(result, outcome.rul, outcome.alerts)
+            if as_json:
+                click.echo(result.json())
+            if write:
+                write(row(result, outcome.alerts))
+            if page:
+                page.feed(outcome)
+    if not as_json:
+        click.echo(summary.text())
+    elif recording.skipped:
+        click.echo(f"{recording.path}: {recording.skipped:,} skipped", err=True)
+    if page and recording.skipped:
+        page.notes.append(f"Windows or files that could not be used: {recording.skipped:,}.")
+    return page
 
 
 def row(result: Result, changes: list[Alert]) -> list[Any]:

@@ -4,14 +4,13 @@ import logging
 import os
 import signal
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
 from spallwatch.cli.options import with_settings
-
-if TYPE_CHECKING:
-    from spallwatch.settings import Settings
+from spallwatch.logs import start_logging
+from spallwatch.schemas.stages import SOURCES
+from spallwatch.settings import Settings
 
 
 @click.command("worker")
@@ -21,12 +20,10 @@ if TYPE_CHECKING:
     help="Some of denoise, features, health, diagnose, rul and alert, with commas. [default: all]",
 )
 @with_settings
-def command(agents: str | None, settings: "Settings") -> None:
+def command(agents: str | None, settings: Settings) -> None:
     """Run agents. More workers share the partitions."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # until the agents take it over
     from spallwatch.agents.runtime.worker import run
-    from spallwatch.logs import start_logging
-    from spallwatch.schemas.stages import SOURCES
 
     known = list(SOURCES)
     names = agents.replace(",", " ").split() if agents else known

@@ -13,7 +13,8 @@ from urllib.parse import parse_qs
 
 import httpx
 
-from spallwatch.api.alerts import Selection, headline, plain, to_json, when
+from spallwatch.api.alerts import Selection, headline, to_json, when
+from spallwatch.api.words import plain
 from spallwatch.errors import BadInput
 from spallwatch.notify import apprise_targets
 from spallwatch.notify.delivery import (

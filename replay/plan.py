@@ -46,7 +46,7 @@ class _Window(msgspec.Struct):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class ReplayRequest:
     selection: Selection
     start: int = 0
     end: int = FOR_EVER
@@ -69,7 +69,7 @@ class Course:
 
 
 class Plan:
-    def __init__(self, history: History, catalog: Catalog, request: Request) -> None:
+    def __init__(self, history: History, catalog: Catalog, request: ReplayRequest) -> None:
         self.history, self.catalog, self.request = history, catalog, request
         self.active = catalog.configuration().active if request.others == "active" else ()
         self.courses: dict[str, Course] = {}

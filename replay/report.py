@@ -4,7 +4,8 @@ import json
 from collections import Counter
 from datetime import timedelta
 
-from spallwatch.api.alerts import plain, when
+from spallwatch.api.alerts import when
+from spallwatch.api.words import plain
 from spallwatch.replay.comparison import VERDICTS, Difference, compare
 from spallwatch.replay.plan import Plan
 from spallwatch.schemas.measurement import SECOND_US, iso

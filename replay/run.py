@@ -23,7 +23,7 @@ from spallwatch.archive.history import History, as_measurement
 from spallwatch.archive.tables import MEASUREMENTS
 from spallwatch.archive.writer import FULL_BYTES, ArchiveWriter
 from spallwatch.errors import BadInput, SpallwatchError
-from spallwatch.replay.plan import Plan, Request
+from spallwatch.replay.plan import Plan, ReplayRequest
 from spallwatch.schemas.records import Alert, Command, Derived, Notice, subject
 from spallwatch.schemas.stages import SOURCES
 from spallwatch.settings import Settings
@@ -76,7 +76,7 @@ def discard(live: Settings, prefix: str) -> None:
 
 
 @contextmanager
-def from_kafka(live: Settings, request: Request) -> Iterator[History]:
+def from_kafka(live: Settings, request: ReplayRequest) -> Iterator[History]:
     """What the topics still hold of the request, as an archive that lasts for the replay."""
     live.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     catalog = Catalog(live)
@@ -94,7 +94,7 @@ def from_kafka(live: Settings, request: Request) -> Iterator[History]:
         yield History(Path(folder))
 
 
-def _needed(record: Derived | Notice | Alert, request: Request) -> bool:
+def _needed(record: Derived | Notice | Alert, request: ReplayRequest) -> bool:
     head = record.head if isinstance(record, Derived) else record
     # Not by site: the asset may have had none yet during the warm-up.
     return request.selection.names(head.asset) and (record is head or head.time < request.end)
