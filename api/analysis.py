@@ -24,7 +24,7 @@ from spallwatch.schemas.records import Diagnosis, Finding, Profile, Rul
 from spallwatch.schemas.units import g_per_unit
 from spallwatch.schemas.vocabulary import AlertKind, Event, Fault, IsoZone, Level, Method, State
 
-log = logging.getLogger("spallwatch.api.analysis")
+log = logging.getLogger(__name__)
 
 _ONLY_FOR_METHOD: dict[str, Method] = {"tree": "paper", "elm": "paper", "life": "default"}
 _UNTIMED = "The files have no times, so the pace of wear is unknown: give --interval."

@@ -41,7 +41,7 @@ _subscriptions: weakref.WeakSet[Generator[dict[str, Any], None, None]] = weakref
 
 @atexit.register
 def _close_subscriptions() -> None:
-    """Any later, closing one would wait for ever on the Kafka client's thread, which is gone."""
+    """Close them while the Kafka client's thread still runs. Later, closing would hang."""
     for records in list(_subscriptions):
         with suppress(ValueError, Unavailable):  # Another thread is in it, or Kafka is down.
             records.close()
@@ -186,10 +186,9 @@ class Client:
 
 def _typed(record: Mapping[str, Any]) -> Measurement | Command:
     try:
-        typed: Measurement | Command = msgspec.convert(record, Measurement | Command)
+        return msgspec.convert(record, Measurement | Command)
     except msgspec.ValidationError as error:
         raise BadInput(f"not a Measurement or Command: {error}") from None
-    return typed
 
 
 def _as_dicts(records: Generator[Record, None, None]) -> Generator[dict[str, Any], None, None]:

@@ -138,7 +138,7 @@ def next_steps(
 
 
 def headline(state: State, diagnosis: Diagnosis | None) -> str:
-    """A recording's verdict. A short one never leaves `learning`, so a defect must be named."""
+    """A recording's verdict. It names any defect, since a short recording stays in `learning`."""
     said = STATES[state].lower()
     if diagnosis and diagnosis.fault in PARTS:
         named = f"bearing fault ({fault(diagnosis).lower()})"

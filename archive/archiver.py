@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 
 from kafka import TopicPartition
@@ -23,8 +23,9 @@ from spallwatch.store.setup import open_catalog
 
 log = logging.getLogger(__name__)
 
+# The records that are kept of each topic.
 # `denoised` holds the raw samples too: in g, with their facts, and without repeats or refusals.
-TOPICS: dict[str, tuple[type[Derived | Notice | Alert], ...]] = {
+KEPT: dict[str, tuple[type[Derived | Notice | Alert], ...]] = {
     "denoised": (Denoised,),
     "rul": (Prognosis, Notice),
     "alerts": (Alert,),
@@ -38,7 +39,7 @@ def archive(settings: Settings, writer: ArchiveWriter, *, once: bool = False) ->
     """Archive for ever, or what the topics hold now. Safe to call again after Unavailable."""
     catalog = open_catalog(settings)
     writer.follow(catalog.layout.log)
-    with Follower(settings, tuple(TOPICS), _stored_positions(writer), "the archive") as follower:
+    with Follower(settings, tuple(KEPT), _stored_positions(writer), "the archive") as follower:
         log.info("Archiving to %s", writer.root)
         if once:
             for message in follower.to_end():
@@ -51,7 +52,7 @@ def archive(settings: Settings, writer: ArchiveWriter, *, once: bool = False) ->
         try:
             _follow(writer, catalog, follower, outputs)
         except OSError as error:  # such as a full disk
-            _beat(outputs, follower.positions, error.strerror)
+            _beat(outputs, follower, error.strerror)
             raise
 
 
@@ -64,7 +65,7 @@ def _follow(writer: ArchiveWriter, catalog: Catalog, follower: Follower, outputs
         now = time.monotonic()
         if now - committed >= _COMMIT_S:
             _commit(writer, follower)
-            _beat(outputs, follower.positions)
+            _beat(outputs, follower)
             committed = now
         if sweeping is None and now - swept >= _SWEEP_S:
             sweeping, swept = sweep(writer, catalog.settings, time.time()), now
@@ -72,11 +73,9 @@ def _follow(writer: ArchiveWriter, catalog: Catalog, follower: Follower, outputs
             sweeping = None
 
 
-def _beat(
-    outputs: Outputs, positions: Mapping[TopicPartition, Position], trouble: str | None = None
-) -> None:
+def _beat(outputs: Outputs, follower: Follower, trouble: str | None = None) -> None:
     with suppress(Unavailable):  # The archive needs no Redis, and `status` reports its outage.
-        outputs.beat("archive", "the archive", positions, trouble)
+        outputs.beat("archive", "the archive", follower.positions, trouble)
 
 
 def _stored_positions(writer: ArchiveWriter) -> dict[TopicPartition, Position]:
@@ -105,7 +104,7 @@ def wanted(catalog: Catalog, message: ConsumerRecord) -> Derived | Notice | Aler
     """The message's record, if the archive keeps it."""
     try:
         record = catalog.decode(message.value)
-        if not isinstance(record, TOPICS[message.topic.rpartition(".")[2]]):
+        if not isinstance(record, KEPT[message.topic.rpartition(".")[2]]):
             return None
         check_time(record.head.time if isinstance(record, Derived) else record.time)
     except BadInput as error:
@@ -122,4 +121,4 @@ def _commit(writer: ArchiveWriter, follower: Follower) -> None:
         writer.state.stamps = {_name(*p): at.stamp for p, at in follower.positions.items()}
         writer.commit()
     while writer.touched:
-        compact(writer, *writer.touched.pop(), time.time())  # A merge touches it again.
+        compact(writer, *writer.touched.pop(), time.time())  # A merge adds it to `touched` again.

@@ -1,10 +1,9 @@
 """Queries on the archive. They need no server, and may run while the archiver does."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -37,27 +36,6 @@ _RECORDS_AT_ONCE = 256
 _LATEST_TRIES = 8
 
 
-class _Query(NamedTuple):
-    table: Table
-    assets: list[str] | None
-    start: int
-    end: int
-    columns: list[str]
-
-    @classmethod
-    def of(
-        cls,
-        table: Table,
-        assets: Iterable[str] | None = None,
-        start: int | None = None,
-        end: int | None = None,
-        columns: Sequence[str] = (),
-    ) -> "_Query":
-        names = dict.fromkeys([*table.order, "time", *columns]) if columns else table.schema.names
-        chosen = None if assets is None else sorted(assets)
-        return cls(table, chosen, start or 0, FOR_EVER if end is None else end, list(names))
-
-
 class History:
     """Times are microseconds, and a range holds `start` but not `end`."""
 
@@ -65,17 +43,13 @@ class History:
         files.check_format(folder)
         self.folder = folder
 
-    def trend(
-        self, asset: str, *, start: int | None = None, end: int | None = None
-    ) -> dict[str, NDArray]:
+    def trend(self, asset: str, *, start: int = 0, end: int = FOR_EVER) -> dict[str, NDArray]:
         """A column per number or word of the asset's results, with NaN or None for a null."""
         rows = self.rows(TRENDS, [asset], start, end)
         columns = {name: rows[name].to_numpy() for name in TRENDS.schema.names[2:]}
         return {"time": times(rows), **columns}
 
-    def alerts(
-        self, asset: str, *, start: int | None = None, end: int | None = None
-    ) -> list[Alert]:
+    def alerts(self, asset: str, *, start: int = 0, end: int = FOR_EVER) -> list[Alert]:
         """In the order in which they happened."""
         return ALERTS.records(self.rows(ALERTS, [asset], start, end))
 
@@ -83,10 +57,10 @@ class History:
         """The whole fleet's, newest first."""
         newest_first = [("time", "descending"), ("sequence", "descending")]
         found: list[Alert] = []
-        for partition in reversed(files.partitions(self.folder, ALERTS)):
-            keys = self._read(_Query.of(ALERTS, columns=["time"]), partition)
+        for start, end in reversed(self.periods(ALERTS)):
+            keys = self.rows(ALERTS, None, start, end, ["time"])
             if len(keys := keys.sort_by(newest_first)[: limit - len(found)]):
-                rows = self._read(_Query.of(ALERTS, start=int(times(keys)[-1])), partition)
+                rows = self.rows(ALERTS, None, int(times(keys)[-1]), end)
                 found += ALERTS.records(rows.sort_by(newest_first)[: len(keys)])
             if len(found) >= limit:
                 break
@@ -96,9 +70,7 @@ class History:
         """Commands and silences."""
         return NOTICES.records(self.rows(NOTICES, [asset]))
 
-    def results(
-        self, asset: str, *, start: int | None = None, end: int | None = None
-    ) -> Iterator[Prognosis]:
+    def results(self, asset: str, *, start: int = 0, end: int = FOR_EVER) -> Iterator[Prognosis]:
         return self.scan(RESULTS, [asset], start, end)
 
     def assets(self) -> list[str]:
@@ -113,10 +85,10 @@ class History:
         return sorted(names)
 
     def windows(
-        self, asset: str, count: int = 1, *, start: int | None = None, end: int | None = None
+        self, asset: str, count: int = 1, *, start: int = 0, end: int = FOR_EVER
     ) -> list[ArchivedWindow]:
         """Up to `count` raw windows, evenly spread, that end with the latest."""
-        known = self._times_with_samples(asset, start or 0, FOR_EVER if end is None else end, count)
+        known = self._times_with_samples(asset, start, end, count)
         # A result can reach the archive a moment before its samples do.
         for latest in range(len(known) - 1, -1, -1)[:_LATEST_TRIES]:
             if last := self._window(asset, known[latest]):
@@ -124,18 +96,22 @@ class History:
                 return [w for index in chosen for w in self._window(asset, known[index])] + last
         return []
 
-    def days(self, table: Table, start: int = 0, end: int = FOR_EVER) -> list[tuple[int, int]]:
-        """The parts of a range for which a table that is kept by date has files."""
-        names = (day.name[-10:] for day in files.partitions(self.folder, table, start, end))
-        midnights = (int(np.datetime64(name, "us").astype(np.int64)) for name in names)
-        return [(max(midnight, start), min(midnight + DAY_US, end)) for midnight in midnights]
+    def periods(self, table: Table, start: int = 0, end: int = FOR_EVER) -> list[tuple[int, int]]:
+        """The parts of a range for which the table has files: one for each date or month."""
+        found = []
+        for folder in files.partitions(self.folder, table, start, end):
+            period = np.datetime64(folder.name.partition("=")[2])
+            first, stop = np.array([period, period + 1], "datetime64[us]").astype(np.int64).tolist()
+            found.append((max(first, start), min(stop, end)))
+        return found
 
     def _times_with_samples(self, asset: str, start: int, end: int, count: int) -> NDArray:
-        kept = [first for first, _ in self.days(MEASUREMENTS, start, end)]
-        query, found = _Query.of(TRENDS, [asset], start, end, ["time"]), np.empty(0, np.int64)
-        for month in sorted(set(map(TRENDS.partition, kept)), reverse=True):
-            own = times(self._read(query, self.folder / TRENDS.name / month))
-            found = np.concatenate([own[np.isin(own // DAY_US, np.array(kept) // DAY_US)], found])
+        kept = [first // DAY_US for first, _ in self.periods(MEASUREMENTS, start, end)]
+        found = np.empty(0, np.int64)
+        for first, stop in reversed(self.periods(TRENDS, start, end)):
+            if any(first // DAY_US <= day < stop / DAY_US for day in kept):
+                own = times(self.rows(TRENDS, [asset], first, stop, ["time"]))
+                found = np.concatenate([own[np.isin(own // DAY_US, kept)], found])
             if count == 1 and len(found) >= _LATEST_TRIES:
                 break
         return found
@@ -147,39 +123,30 @@ class History:
         self,
         table: Table,
         assets: Iterable[str] | None = None,
-        start: int | None = None,
-        end: int | None = None,
+        start: int = 0,
+        end: int = FOR_EVER,
         columns: Sequence[str] = (),
     ) -> pa.Table:
         """All at once, in the table's order. `columns` come beside those that give that order."""
-        query = _Query.of(table, assets, start, end, columns)
-        return self._read(query, *files.partitions(self.folder, table, query.start, query.end))
-
-    def periods(
-        self,
-        table: Table,
-        assets: Iterable[str] | None = None,
-        start: int | None = None,
-        end: int | None = None,
-        columns: Sequence[str] = (),
-    ) -> Iterator[pa.Table]:
-        """Like `rows`, a date or month at a time."""
-        query = _Query.of(table, assets, start, end, columns)
-        for partition in files.partitions(self.folder, table, query.start, query.end):
-            if len(rows := self._read(query, partition)):
-                yield rows
+        names = dict.fromkeys([*table.order, "time", *columns]) if columns else table.schema.names
+        chosen = None if assets is None else sorted(assets)
+        pieces = [table.schema.empty_table().select(list(names))]
+        for partition in files.partitions(self.folder, table, start, end):
+            pieces += _pieces(partition, chosen, start, end, list(names))
+        return table.tidy(pieces)
 
     def scan(
         self,
         table: Table[R],
-        assets: Iterable[str] | None = None,
-        start: int | None = None,
-        end: int | None = None,
+        assets: Collection[str] | None = None,
+        start: int = 0,
+        end: int = FOR_EVER,
     ) -> Iterator[R]:
         """MEASUREMENTS or RESULTS in time order, a page at a time."""
-        names = None if assets is None else sorted(assets)
-        for index in self.periods(table, names, start, end, ["samples", "channels"]):
-            index = index.sort_by("time")
+        for period in self.periods(table, start, end):
+            index = self.rows(table, assets, *period, ["samples", "channels"]).sort_by("time")
+            if not len(index):
+                continue
             sizes = np.full(len(index), _RECORD_BYTES)
             if table is MEASUREMENTS:
                 channels = pc.list_value_length(index["channels"]).to_numpy()
@@ -198,13 +165,10 @@ class History:
         for batch in rows.filter(~(before | after)).to_batches(_RECORDS_AT_ONCE):
             yield from table.records(pa.Table.from_batches([batch]))
 
-    def _read(self, query: _Query, *partitions: Path) -> pa.Table:
-        empty = query.table.schema.empty_table().select(query.columns)
-        return query.table.tidy([empty, *(p for one in partitions for p in _pieces(query, one))])
 
-
-def _pieces(query: _Query, partition: Path) -> list[pa.Table]:
-    _, assets, start, end, columns = query
+def _pieces(
+    partition: Path, assets: list[str] | None, start: int, end: int, columns: list[str]
+) -> list[pa.Table]:
     for _attempt in range(_ATTEMPTS):
         with suppress(FileNotFoundError):  # It went into a file that the next listing has.
             parts = (p for p in files.parts(partition, assets) if p.first < end and p.last >= start)
@@ -214,8 +178,7 @@ def _pieces(query: _Query, partition: Path) -> list[pa.Table]:
 
 
 def times(rows: pa.Table) -> NDArray[np.int64]:
-    found: NDArray[np.int64] = rows["time"].cast(pa.int64()).to_numpy()
-    return found
+    return rows["time"].cast(pa.int64()).to_numpy()
 
 
 def as_measurement(window: ArchivedWindow) -> Measurement:

@@ -11,14 +11,7 @@ import pyarrow.compute as pc
 
 from spallwatch.archive.files import bucket_of
 from spallwatch.archive.history import History, as_measurement, times
-from spallwatch.archive.tables import (
-    DAY_US,
-    MEASUREMENTS,
-    NOTICES,
-    RESULTS,
-    TRENDS,
-    records_of,
-)
+from spallwatch.archive.tables import DAY_US, MEASUREMENTS, NOTICES, RESULTS, TRENDS, records_of
 from spallwatch.errors import BadInput
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.records import Health, Measurement, Prognosis
@@ -42,9 +35,8 @@ class Life:
     @property
     def sampled(self) -> int:
         """How many of its measurements still have their samples."""
-        return len(
-            self.history.rows(MEASUREMENTS, [self.asset], self.start, self.end + 1, ["time"])
-        )
+        span = self.start, self.end + 1
+        return len(self.history.rows(MEASUREMENTS, [self.asset], *span, ["time"]))
 
     def results(self) -> Iterator[Prognosis]:
         return self.history.results(self.asset, start=self.start, end=self.end + 1)
@@ -114,7 +106,7 @@ def _described(history: History, stretches: list[_Stretch]) -> Iterator[Life]:
         for index, key in enumerate(zip(rows["asset"].to_pylist(), times(rows), strict=True)):
             if (found := ending.get(key)) is not None:
                 (last,) = records_of(rows[index : index + 1], _Ending)
-                # One replacement, recorded again after a few measurements, is no second failure.
+                # A replacement during learning is usually the last one, recorded a second time.
                 repeated = found.number > 1 and last.health.state == "learning"
                 yield Life(
                     history,

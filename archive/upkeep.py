@@ -63,12 +63,11 @@ def _up_to_full(small: list[Part]) -> list[Part]:
 def sweep(writer: ArchiveWriter, settings: Settings, now: float) -> Iterator[None]:
     """Apply retention and merge the files of idle partitions, pausing after each small step."""
     for table in TABLES:
-        samples = table is MEASUREMENTS
-        days = (
-            settings.archive_samples_retention_days if samples else settings.archive_retention_days
-        )
+        days = settings.archive_retention_days
+        if table is MEASUREMENTS:
+            days = settings.archive_samples_retention_days
         for partition in files.partitions(writer.root, table):
-            # By arrival: a recording from 2004 is kept as long as one from today.
+            # Age counts from arrival, so a recording from 2004 is kept as long as a new one.
             if old := [p for p in files.parts(partition) if now - p.arrived > days * _DAY_S]:
                 writer.commit(deleting=old)
             while compact(writer, table, partition, now):

@@ -19,21 +19,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from filelock import FileLock, Timeout
 
-from spallwatch.archive import files
+from spallwatch.archive import files, tables
 from spallwatch.archive.files import Part
-from spallwatch.archive.history import History
-from spallwatch.archive.tables import (
-    ALERTS,
-    DAY_US,
-    MEASUREMENTS,
-    NOTICES,
-    RESULTS,
-    TRENDS,
-    Row,
-    Table,
-    record_row,
-    trend_row,
-)
+from spallwatch.archive.history import History, times
+from spallwatch.archive.tables import Row, Table
 from spallwatch.errors import BadInput
 from spallwatch.schemas.records import Alert, Denoised, Derived, Notice, Prognosis, identity
 from spallwatch.store import repeats
@@ -45,7 +34,7 @@ _REMEMBERED_IDS = 10_000  # more than a restarted agent sends again
 
 
 class Reached(msgspec.Struct, array_like=True):
-    """How far one table has come with one asset."""
+    """The last record of one asset that one table has taken."""
 
     number: int = 0  # of the last record
     after: int | None = None  # the time of the last measurement, which the next notice follows
@@ -56,10 +45,10 @@ class Reached(msgspec.Struct, array_like=True):
         self.time = max(self.time, self.after or -1)
 
 
-class State(msgspec.Struct):
+class WriterState(msgspec.Struct):
     log: str = ""  # the Kafka log that the offsets count
     offsets: dict[str, int] = {}  # "topic/partition" -> the next to read
-    stamps: dict[str, int] = {}  # the rest of each of those positions
+    stamps: dict[str, int] = {}  # the `stamp` of each of those positions
     reached: dict[str, dict[str, Reached]] = {}  # per table and asset
     alerts: dict[str, int] = {}  # the latest ids of alerts and notices, with sequence numbers
     serial: int = 0  # numbers files and alerts
@@ -96,14 +85,12 @@ class ArchiveWriter:
         self._lock.release()
 
     def _recover(self) -> None:
-        if not (self.root / files.FORMAT_FILE).exists():
-            self._store(
-                self.root / files.FORMAT_FILE, json.dumps({"format": files.FORMAT}).encode()
-            )
+        if not (path := self.root / files.FORMAT_FILE).exists():
+            self._store(path, json.dumps({"format": files.FORMAT}).encode())
         try:
-            self.state = msgspec.json.decode(self._state_file.read_bytes(), type=State)
+            self.state = msgspec.json.decode(self._state_file.read_bytes(), type=WriterState)
         except FileNotFoundError:
-            self.state = State()
+            self.state = WriterState()
         except msgspec.DecodeError as error:
             raise BadInput(f"{self._state_file} is damaged: {error}") from None
         self._settle()
@@ -122,25 +109,28 @@ class ArchiveWriter:
         """Buffer a Denoised, Prognosis, Notice or Alert record, unless it is a repeat."""
         if isinstance(record, Alert):
             if sequence := self._first_sight(record.id):
-                self._buffer(ALERTS, record_row(record) | {"sequence": sequence})
+                self._buffer(tables.ALERTS, tables.record_row(record) | {"sequence": sequence})
             return
-        table, source = MEASUREMENTS if isinstance(record, Denoised) else RESULTS, identity(record)
+        table, source = (
+            tables.MEASUREMENTS if isinstance(record, Denoised) else tables.RESULTS,
+            identity(record),
+        )
         reached = self.state.reached.setdefault(table.name, {}).setdefault(source.asset, Reached())
         if (verdict := repeats.classify(reached, source, origin)) == "repeat":
             return
         repeats.advance(reached, source, origin)
-        row = record_row(record)
+        row = tables.record_row(record)
         if isinstance(record, Notice):
             if self._first_sight(record.id):
-                # Its own time is the operator's clock, which says nothing of its place in the log.
-                self._buffer(NOTICES, row | {"after": reached.after})
+                # Its time comes from the operator's clock, so `after` gives its place in the log.
+                self._buffer(tables.NOTICES, row | {"after": reached.after})
             return
         reached.after = source.time
         if verdict == "new" or not self._holds(table, source.asset, source.time):
             row.pop("denoised", None)
             self._buffer(table, row)
             if isinstance(record, Prognosis):
-                self._buffer(TRENDS, trend_row(record))
+                self._buffer(tables.TRENDS, tables.trend_row(record))
 
     def _holds(self, table: Table, asset: str, time: int) -> bool:
         """After a restore of the servers, a gateway may send again what the archive has kept."""
@@ -160,7 +150,7 @@ class ArchiveWriter:
 
     def _buffer(self, table: Table, row: Row) -> None:
         self._rows[table].append(row)
-        self.buffered_bytes += _ROW_BYTES + (len(row["raw"]) if table is MEASUREMENTS else 0)
+        self.buffered_bytes += _ROW_BYTES + (len(row["raw"]) if table is tables.MEASUREMENTS else 0)
 
     def _next_serial(self) -> int:
         self.state.serial += 1
@@ -168,10 +158,10 @@ class ArchiveWriter:
 
     def put(self, table: Table, rows: pa.Table) -> None:
         """Stage rows of any dates."""
-        days = rows["time"].cast(pa.int64()).to_numpy() // DAY_US
+        days = times(rows) // tables.DAY_US
         periods: dict[str, list[int]] = defaultdict(list)
         for day in pc.unique(days).to_pylist():
-            periods[table.partition(day * DAY_US)].append(day)
+            periods[table.partition(day * tables.DAY_US)].append(day)
         for name, own in periods.items():
             piece = table.tidy([rows.filter((min(own) <= days) & (days <= max(own)))])
             self.stage(table, self.root / table.name / name, "", piece, int(time.time()))
@@ -181,7 +171,7 @@ class ArchiveWriter:
     ) -> None:
         """Stage sorted rows: as one file, or shared among 16 buckets if they would fill one."""
         # Samples stay together: they are large, and are looked up by time.
-        if rows.nbytes >= FULL_BYTES and table is not MEASUREMENTS:
+        if rows.nbytes >= FULL_BYTES and table is not tables.MEASUREMENTS:
             assets = pc.unique(rows["asset"]).to_pylist()
             if len(assets) > 1 and len(bucket) < files.BUCKET_DIGITS:
                 shares = defaultdict(list)
@@ -191,15 +181,15 @@ class ArchiveWriter:
                     share = rows.filter(pc.is_in(rows["asset"], pa.array(own)))
                     self.stage(table, partition, child, share, arrived)
                 return
-        times = pc.min_max(rows["time"])
-        first, last, serial = times["min"].value, times["max"].value, self._next_serial()
+        span = pc.min_max(rows["time"])
+        first, last, serial = span["min"].value, span["max"].value, self._next_serial()
         files.write(self._staging / str(serial), rows)
         part = Part(partition, bucket, first, last, arrived, rows.nbytes, serial)
         self.state.placing[str(serial)] = str(part.path.relative_to(self.root))
         self.touched.add((table, partition))
 
     def commit(self, deleting: Iterable[Part] = ()) -> None:
-        """Make all that was added or staged, the offsets and these deletions last."""
+        """Save all that was added or staged, with the offsets and these deletions, in one step."""
         while self._rows:
             table, rows = self._rows.popitem()
             self.put(table, pa.Table.from_pylist(rows, table.schema))

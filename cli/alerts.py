@@ -43,7 +43,7 @@ _cases = click.argument("names", metavar="CASE...", nargs=-1, required=True)
 
 
 def _covers_nothing(settings: Settings, selection: "Selection") -> str | None:
-    """Says so, if a site or asset is asked for that neither the register nor the results know."""
+    """A message if the chosen sites and assets are in neither the register nor the results."""
     from spallwatch.store.catalog import Catalog
     from spallwatch.store.fleet import FleetView
 
@@ -125,7 +125,7 @@ def list_cases(settings: Settings, as_json: bool, **chosen: Any) -> None:
     selection = Selection(**chosen)
     cases = [case for case in FleetView(settings).cases() if case in selection]
     if not cases and (why := _covers_nothing(settings, selection)):
-        raise BadInput(why)  # After a typo, "no open cases" would read as good news.
+        raise BadInput(why)  # After a typo, "No open cases" would be falsely reassuring.
     cases.sort(key=lambda case: (case.level != "danger", case.acknowledged, case.opened))
     for case in cases:
         by = f" by {case.user}" if case.user else ""
@@ -171,11 +171,8 @@ def mute(settings: Settings, names: tuple[str, ...], until: int, user: str | Non
 
     if until <= now_us():
         raise BadInput("--until lies in the past.")
-
-    def done(case: Case) -> bool:
-        return case.muted_until == until
-
-    _act(settings, names, "mute", "Muted", done, until=to_datetime(until), user=user)
+    details = {"until": to_datetime(until), "user": user}
+    _act(settings, names, "mute", "Muted", lambda case: case.muted_until == until, **details)
 
 
 @command.command()
@@ -242,6 +239,7 @@ def _act(
     done: Callable[[Case], bool],
     **details: Any,
 ) -> None:
+    """Send the action for each named case, then wait until each is closed or `done`."""
     from spallwatch.api.client import Client
     from spallwatch.store.fleet import FleetView
 
@@ -266,7 +264,6 @@ def _act(
 
 
 def _find(cases: list[OpenCase], name: str) -> OpenCase:
-
     found = [case for case in cases if case.asset == name] or [
         case for case in cases if len(name) >= _SHORTEST_ID and case.id.startswith(name)
     ]

@@ -115,11 +115,8 @@ def activate_if_suitable(
             old = catalog.model(version)
         except BadInput:
             continue  # A damaged model serves no asset, so it may be replaced.
-        if (
-            old.rate_hz
-            and old.samples
-            and (why := model.unsuitable(old.kind, old.rate_hz, old.samples))
-        ):
+        rate_hz, samples = old.rate_hz, old.samples
+        if rate_hz and samples and (why := model.unsuitable(old.kind, rate_hz, samples)):
             reason = f"{why} as the active {version} is"
     if reason and not force:
         raise BadInput(

@@ -30,7 +30,6 @@ def command(settings: Settings, file: Path) -> None:
 
 
 def _restore_secret(path: Path, secret: str) -> None:
-
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
         write_private(path, secret)

@@ -45,7 +45,6 @@ def command(settings: Settings, as_json: bool, seen: bool, forget: str | None) -
 
 
 def _lines(status: "Status") -> Iterator[str]:
-
     for name, server in (("Kafka", status.kafka), ("Redis", status.redis)):
         condition = f"up, {server.detail}" if server.up else click.style("down", fg="red")
         yield f"{name:8}{server.address}  {condition}" if server.address else f"{name:8}none"

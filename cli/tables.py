@@ -17,7 +17,6 @@ PIPED_WIDTH = 200
 
 
 def _plain(text: str) -> str:
-
     return "\n".join(map(plain, text.split("\n")))
 
 

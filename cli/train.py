@@ -141,7 +141,7 @@ def _publish(models: list["Artefact"], catalog: "Catalog", activate: bool) -> No
 def _write(model: "Artefact", folder: Path, name: str) -> None:
     from spallwatch.models.artefact import SUFFIX, Artefact
 
-    Artefact.from_bytes(data := model.to_bytes())
+    Artefact.from_bytes(data := model.to_bytes())  # Refuses a model that could not be read back.
     (file := folder / (name + SUFFIX)).write_bytes(data)
     click.echo(f"Wrote {file}")
 

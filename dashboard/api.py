@@ -9,7 +9,7 @@ from spallwatch.api import words
 from spallwatch.dashboard import shapes
 from spallwatch.dashboard.board import Entry
 from spallwatch.dashboard.events import Event, event_of
-from spallwatch.dashboard.pipeline import Status
+from spallwatch.dashboard.pipeline import PipelineStatus
 from spallwatch.dashboard.plant import Plant, ThePlant
 from spallwatch.dashboard.queries import CaseFilter, CaseQuery, FleetQuery, open_cases, state_counts
 from spallwatch.dashboard.signals import spectrum
@@ -24,7 +24,7 @@ Json = dict[str, Any]  # FastAPI checks it against the route's `response_model`.
 
 
 def _problem(code: int, meaning: str) -> dict[int | str, dict[str, Any]]:
-    return {code: {"model": shapes.Problem, "description": meaning}}
+    return {code: {"model": shapes.ErrorBody, "description": meaning}}
 
 
 router = APIRouter(
@@ -33,6 +33,7 @@ router = APIRouter(
     | _problem(503, "Kafka or Redis cannot be reached."),
 )
 _UNKNOWN = _problem(404, "There is no such asset.")
+_NO_WINDOW = _problem(404, "The archive holds no such window.")
 _ON_A_CASE: dict[str, Any] = {
     "tags": ["Cases"],
     "status_code": 202,
@@ -41,13 +42,13 @@ _ON_A_CASE: dict[str, Any] = {
 
 
 @router.get("/status", tags=["Fleet"])
-def status(plant: ThePlant) -> Status:
+def status(plant: ThePlant) -> PipelineStatus:
     """Whether the agents run and keep up. Unless they do, no asset is reported as normal."""
     return plant.pipeline.status()
 
 
 @router.post("/status/seen", tags=["Fleet"], responses=_problem(409, "It has happened again."))
-def seen(plant: ThePlant, body: shapes.Seen) -> Status:
+def seen(plant: ThePlant, body: shapes.Seen) -> PipelineStatus:
     """Take a loss off the status, here and in `spallwatch status`."""
     if not plant.pipeline.mark_seen(body.id, body.last):
         raise HTTPException(409, "It has happened again since. Read it once more.")
@@ -78,14 +79,11 @@ def asset(plant: ThePlant, query: Annotated[shapes.AssetQuery, Query()]) -> Json
 def _asset(entry: Entry, now: int) -> Json:
     found: Json = codec.as_builtins(entry.row) or {}
     found.update(asset=entry.asset, facts=codec.as_builtins(entry.facts), trend=entry.trend)
-    return found | {
-        "state": entry.states[0],
-        "states": entry.states,
-        "open_cases": open_cases([entry], now),
-    }
+    found.update(state=entry.states[0], states=entry.states, open_cases=open_cases([entry], now))
+    return found
 
 
-@router.get("/asset/trend", tags=["Asset"], response_model=shapes.Trend, responses=_UNKNOWN)
+@router.get("/asset/trend", tags=["Asset"], response_model=shapes.TrendBody, responses=_UNKNOWN)
 def trend(plant: ThePlant, query: Annotated[shapes.TrendQuery, Query()]) -> Json:
     """Its results over time, from the archive."""
     whole = plant.history.trend(query.name, **query.bounds())
@@ -104,12 +102,7 @@ def events(plant: ThePlant, query: Annotated[shapes.Period, Query()]) -> list[Ev
     return found
 
 
-@router.get(
-    "/asset/window",
-    tags=["Asset"],
-    response_model=shapes.Window,
-    responses=_problem(404, "The archive holds no such window."),
-)
+@router.get("/asset/window", tags=["Asset"], response_model=shapes.WindowBody, responses=_NO_WINDOW)
 def window(plant: ThePlant, query: Annotated[shapes.WindowQuery, Query()]) -> Json:
     """One channel of a measurement, with its denoised signal and spectra."""
     found = plant.window(query.name, query.before(), query.channel)

@@ -19,7 +19,7 @@ from spallwatch.store.fleet import FleetView
 RELOAD_EVERY_S = 300  # An emptied or restored Redis lists no changes for the rows that it lost.
 # A third of the rise that gives a warning, and more than a steady bearing's medians vary.
 TREND_DB = 2.0
-TREND_POINTS = 5  # at each end of a row's recent levels
+LEVELS_COMPARED = 5  # at each end of a row's recent levels
 REASSURING = ("normal", "learning", "stopped")
 
 Direction = Literal["rising", "steady", "falling"]
@@ -65,9 +65,9 @@ def _joined(asset: str, row: FleetRow | None, register: Mapping[str, Facts]) -> 
 
 
 def _trend(levels_db: list[float]) -> Direction | None:
-    if len(levels_db) < 2 * TREND_POINTS:
+    if len(levels_db) < 2 * LEVELS_COMPARED:
         return None
-    rise_db = median(levels_db[-TREND_POINTS:]) - median(levels_db[:TREND_POINTS])
+    rise_db = median(levels_db[-LEVELS_COMPARED:]) - median(levels_db[:LEVELS_COMPARED])
     return "steady" if abs(rise_db) < TREND_DB else "rising" if rise_db > 0 else "falling"
 
 

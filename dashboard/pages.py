@@ -11,18 +11,11 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from spallwatch.api.words import ShownState
-from spallwatch.dashboard import shapes
+from spallwatch.dashboard import queries, shapes
 from spallwatch.dashboard.board import Entry
 from spallwatch.dashboard.page import PLOTLY, TEMPLATES
 from spallwatch.dashboard.plant import Plant, ThePlant, channel_of
-from spallwatch.dashboard.queries import (
-    CaseFilter,
-    CaseQuery,
-    FleetQuery,
-    grouped,
-    open_cases,
-    state_counts,
-)
+from spallwatch.dashboard.queries import CaseFilter, CaseQuery, FleetQuery
 from spallwatch.dashboard.signals import waterfall_figure, waterfall_slice, window_figures
 from spallwatch.dashboard.trends import LOCAL, MAX_EVENTS, thinned, trend_figures
 from spallwatch.schemas.measurement import now_us
@@ -30,7 +23,8 @@ from spallwatch.schemas.measurement import now_us
 MAX_PLACES = 30  # sites, or machines of a site, beside the list; the worst are shown
 WATERFALL_WINDOWS = 48
 WATERFALL_SAMPLES = 2**24  # in all, which are read at once
-# Plotly adds its maps' style sheet, against the policy, unless an element has that sheet's id.
+# Plotly adds a style sheet for maps, which the Content-Security-Policy forbids, unless the page
+# already has an element with that sheet's id.
 _UNUSED_STYLES = re.findall(r'getElementById\("([0-9a-f]{64})"', PLOTLY.read_text(encoding="utf-8"))
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
@@ -54,7 +48,7 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
 
 
 def _frame(plant: Plant, entries: Sequence[Entry]) -> dict[str, Any]:
-    new_cases = sum(case.status == "new" for case in open_cases(entries, now_us()))
+    new_cases = sum(case.status == "new" for case in queries.open_cases(entries, now_us()))
     return {"pipeline": plant.pipeline.status(), "new_cases": new_cases}
 
 
@@ -64,15 +58,15 @@ def fleet(request: Request, plant: ThePlant, query: Annotated[FleetQuery, Query(
     filtered = query.filtered(everything, now_us())
     placed = query.placed(filtered)
     listed = query.listed(placed)
-    sites = grouped(filtered, lambda e: e.facts.site or "")
-    machines = grouped(sites.get(query.site or "", ()), lambda e: e.facts.machine or "")
+    sites = queries.grouped(filtered, lambda e: e.facts.site or "")
+    machines = queries.grouped(sites.get(query.site or "", ()), lambda e: e.facts.machine or "")
     return render(
         request,
         "fleet.html",
         query=query,
         size=len(everything),
         placed=len(placed),
-        counts=state_counts(placed),
+        counts=queries.state_counts(placed),
         sites=_places(sites, query.site),
         machines=_places(machines, query.machine) if query.site is not None else {},
         more_places=max(len(sites), len(machines) * (query.site is not None)) > MAX_PLACES,
@@ -100,7 +94,7 @@ def asset(
         request,
         "asset.html",
         entry=entry,
-        cases=open_cases([entry], now_us()),
+        cases=queries.open_cases([entry], now_us()),
         events=events[-MAX_EVENTS:],
         event_count=len(events),
         archived=plant.archived(entry),

@@ -15,10 +15,10 @@ from spallwatch.store.incidents import Incidents
 from spallwatch.store.lag import lags
 from spallwatch.store.outputs import Outputs
 
-CHECK_EVERY_S = 4
+POLL_EVERY_S = 4
 MAX_LAG_S = 60  # through the whole chain; well above a restart's or a rebalance's pause
-OVERDUE_S = 30  # a check that hangs on a server must not leave the last good news standing
-FIRST_CHECK_S = 2  # requests wait so long after the start for it
+OVERDUE_S = 30  # After a check has hung for this long, the last status is no longer shown.
+FIRST_CHECK_S = 2  # Just after the start, a request waits this long for the first check.
 
 
 class AgentLag(BaseModel):
@@ -33,11 +33,14 @@ class Trouble(BaseModel):
     last: int | None = Field(default=None, description="When it last happened, in microseconds.")
 
 
-class Status(BaseModel):
+class PipelineStatus(BaseModel):
     state: Literal["live", "lagging", "stopped", "unavailable"]
     message: str
     agents: dict[str, AgentLag] = {}
     problems: list[Trouble] = Field(default=[], description="What is lost, stuck or short of disk.")
+
+
+_UNANSWERED = PipelineStatus(state="unavailable", message="Kafka and Redis have not answered.")
 
 
 class Pipeline:
@@ -45,21 +48,20 @@ class Pipeline:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._status = Status(state="unavailable", message="Kafka and Redis have not answered.")
-        self._unanswered, self._checked_at = self._status, time.monotonic()
+        self._status, self._checked_at = _UNANSWERED, time.monotonic()
         self._checked = threading.Event()
         self._incidents = Incidents(settings)
         self._lost: list[Trouble] = []
         self._stuck: list[Trouble] = []
 
-    def status(self) -> Status:
+    def status(self) -> PipelineStatus:
         self._checked.wait(self._checked_at + FIRST_CHECK_S - time.monotonic())
         overdue = time.monotonic() - self._checked_at > OVERDUE_S
-        status = self._unanswered if overdue else self._status
+        status = _UNANSWERED if overdue else self._status
         return status.model_copy(update={"problems": self._lost + self._stuck})
 
     def check_losses(self) -> None:
-        """On an outage the last findings stay: a loss must not vanish with a server."""
+        """While a server is down, the last problems found stay on show."""
         self._read_incidents()
         settings = self._settings
         stuck = [*refused_writes(settings), *stuck_outputs(Outputs(settings).lags())]
@@ -79,24 +81,19 @@ class Pipeline:
             found = {name: AgentLag(**lag._asdict()) for name, lag in lags(self._settings).items()}
             self._status = judge(found)
         except SpallwatchError as error:
-            self._status = Status(state="unavailable", message=str(error))
+            self._status = PipelineStatus(state="unavailable", message=str(error))
         self._checked_at = time.monotonic()
         self._checked.set()
 
 
-def judge(agents: dict[str, AgentLag]) -> Status:
+def judge(agents: dict[str, AgentLag]) -> PipelineStatus:
     records = sum(lag.records for lag in agents.values())
     waiting = f" Records waiting: {records:,}." if records else ""
     if idle := [name for name, lag in agents.items() if lag.seconds is None]:
-        who = (
-            "No worker is running"
-            if len(idle) == len(agents)
-            else f"No worker runs {', '.join(idle)}"
-        )
-        return Status(
-            state="stopped", message=f"{who}, or can reach Kafka.{waiting}", agents=agents
-        )
+        which = "is running" if len(idle) == len(agents) else f"runs {', '.join(idle)}"
+        message = f"No worker {which}, or can reach Kafka.{waiting}"
+        return PipelineStatus(state="stopped", message=message, agents=agents)
     if (behind_s := sum(lag.seconds or 0 for lag in agents.values())) > MAX_LAG_S:
         message = f"The agents are {words.duration(behind_s)} behind.{waiting}"
-        return Status(state="lagging", message=message, agents=agents)
-    return Status(state="live", message="Every agent is keeping up.", agents=agents)
+        return PipelineStatus(state="lagging", message=message, agents=agents)
+    return PipelineStatus(state="live", message="Every agent is keeping up.", agents=agents)

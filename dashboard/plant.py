@@ -10,11 +10,12 @@ import numpy as np
 from fastapi import Depends, HTTPException, Request
 
 from spallwatch.api.client import Client
+from spallwatch.archive.files import FOR_EVER
 from spallwatch.archive.history import History, times
 from spallwatch.archive.tables import DAY_US, TRENDS, ArchivedWindow
 from spallwatch.dashboard.board import RELOAD_EVERY_S, Board, Entry, doubted, entry
 from spallwatch.dashboard.events import Event, event_of
-from spallwatch.dashboard.pipeline import CHECK_EVERY_S, Pipeline
+from spallwatch.dashboard.pipeline import POLL_EVERY_S, Pipeline
 from spallwatch.dashboard.queries import CaseFilter
 from spallwatch.dashboard.signals import defect_frequencies, window_figures
 from spallwatch.dsp.vmd import denoise
@@ -64,7 +65,7 @@ class Plant:
                     _log.exception("A background check failed, and will be tried again.")
                 stop.wait(every_s)
 
-        checks = [(self.pipeline.check, CHECK_EVERY_S), (self.pipeline.check_losses, CHECK_EVERY_S)]
+        checks = [(self.pipeline.check, POLL_EVERY_S), (self.pipeline.check_losses, POLL_EVERY_S)]
         for job in (*checks, (self._board.reload, RELOAD_EVERY_S)):
             threading.Thread(target=repeat, args=job, daemon=True).start()
         # Numba takes most of a second to load its kernels, so load them before the first click.
@@ -88,21 +89,20 @@ class Plant:
             raise HTTPException(404, f"No asset is called {name}.")
         return found if self.pipeline.status().state == "live" else doubted(found)
 
-    def events(self, asset: str, start: int | None = None, end: int | None = None) -> list[Event]:
+    def events(self, asset: str, start: int = 0, end: int = FOR_EVER) -> list[Event]:
         """Its alerts and replacements, oldest first."""
         replacements = [
             notice
             for notice in self.history.notices(asset)
-            if notice.action == "replace" and (start or 0) <= notice.time < (end or np.inf)
+            if notice.action == "replace" and start <= notice.time < end
         ]
         alerts = self.history.alerts(asset, start=start, end=end)
-        return sorted(
-            [*map(event_of, replacements), *map(event_of, alerts)], key=lambda event: event.time
-        )
+        events = [*map(event_of, replacements), *map(event_of, alerts)]
+        return sorted(events, key=lambda event: event.time)
 
     def archived(self, asset: Entry) -> int:
         """The time of its latest archived result, or 0 if the archive is a day behind."""
-        start = asset.row.time - DAY_US if asset.row else None
+        start = asset.row.time - DAY_US if asset.row else 0
         found = times(self.history.rows(TRENDS, [asset.asset], start, columns=["time"]))
         return int(found.max(initial=0))
 
@@ -116,8 +116,8 @@ class Plant:
             and query.placed(query.found([entry(alert.asset, None, alert.facts)]))
         ]
 
-    def window(self, asset: str, before: int | None, channel: int) -> ChannelWindow | None:
-        """The last one before that time. Only the raw signal is archived; the rest follows."""
+    def window(self, asset: str, before: int, channel: int) -> ChannelWindow | None:
+        """The last one before that time. It is denoised here: the archive keeps it raw."""
         if not (found := self.history.windows(asset, end=before)):
             return None
         head = found[0].head
@@ -150,13 +150,11 @@ class Plant:
 def channel_of(window: ArchivedWindow, channel: int) -> np.ndarray:
     """Counted from 1. A window from before a channel was added gives its last."""
     rows = signals(window.raw, window.head.channels)
-    signal: np.ndarray = rows[min(channel, len(rows)) - 1]
-    return signal
+    return rows[min(channel, len(rows)) - 1]
 
 
 def _plant(request: Request) -> Plant:
-    plant: Plant = request.app.state.plant
-    return plant
+    return request.app.state.plant
 
 
 ThePlant = Annotated[Plant, Depends(_plant)]

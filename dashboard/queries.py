@@ -27,10 +27,12 @@ class ListedCase(OpenCase, kw_only=True):
     row: FleetRow
 
 
-class Search(BaseModel):
+class StrictModel(BaseModel):
     # A misspelt filter must not quietly return everything.
     model_config = ConfigDict(extra="forbid")
 
+
+class Search(StrictModel):
     q: Name = Field("", description="Words in the name, site, machine, position, bearing or kind.")
     site: Name | None = Field(None, description="Empty for the assets with no site.")
     machine: Name | None = None

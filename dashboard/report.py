@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from spallwatch.agents.chain import Outcome
 from spallwatch.api import words
 from spallwatch.archive.tables import Row, trend_row
+from spallwatch.dashboard import trends
 from spallwatch.dashboard.events import Event, event_of
 from spallwatch.dashboard.figures import axis
 from spallwatch.dashboard.page import write_page
@@ -21,19 +22,11 @@ from spallwatch.dashboard.signals import (
     waterfall_slice,
     window_figures,
 )
-from spallwatch.dashboard.trends import (
-    COLUMNS,
-    MAX_EVENTS,
-    Clock,
-    Trend,
-    thinned,
-    time_unit,
-    trend_figures,
-)
+from spallwatch.dashboard.trends import TimeAxis, Trend
 from spallwatch.schemas.measurement import SECOND_US, iso, signals
 from spallwatch.schemas.vocabulary import AlertKind, State
 
-TREND_POINTS = 3000
+MAX_TREND_ROWS = 3000
 MAX_SLICES = 128
 
 
@@ -47,7 +40,7 @@ class Report:
         self.source, self.dated, self.timed = source, dated and timed, timed
         self.notes: list[str] = []
         self.states: Counter[State] = Counter()
-        self.events: deque[Event] = deque(maxlen=MAX_EVENTS)
+        self.events: deque[Event] = deque(maxlen=trends.MAX_EVENTS)
         self._open: dict[str, AlertKind] = {}  # by the case's id
         self._rows: list[Row] = []  # not yet in the trend
         self._slices: list[Slice] = []
@@ -70,7 +63,7 @@ class Report:
             if alert.event == "cleared":
                 del self._open[alert.case]
 
-        if len(self._rows) == TREND_POINTS:
+        if len(self._rows) == MAX_TREND_ROWS:
             self._trend, self._rows = self._whole_trend(), []
         self._rows.append(row)
 
@@ -82,11 +75,11 @@ class Report:
 
     def _whole_trend(self) -> Trend:
         trend = {}
-        for name in COLUMNS:
+        for name in trends.COLUMNS:
             kind = {"time": np.int64, "state": object}.get(name, float)
             recent = np.array([row[name] for row in self._rows], kind)
             trend[name] = np.concatenate([self._trend.get(name, recent[:0]), recent])
-        return thinned(trend, TREND_POINTS)
+        return trends.thinned(trend, MAX_TREND_ROWS)
 
     def when(self, time: int) -> str:
         if not self.timed:
@@ -95,26 +88,27 @@ class Report:
             return f"{words.duration((time - self._began) / SECOND_US)} from the start"
         return f"{iso(time)[:19].replace('T', ' ')} UTC"
 
-    def _clock(self) -> Clock:
+    def _time_axis(self) -> TimeAxis:
         if not self.timed:
-            return Clock(int, axis("measurement"))
+            return TimeAxis(int, axis("measurement"))
         if self.dated:
-            return Clock(lambda time: iso(time).removesuffix("Z"), axis("UTC", type="date"))
-        unit, length = time_unit((self._ended - self._began) / SECOND_US)
-        return Clock(
+            return TimeAxis(lambda time: iso(time).removesuffix("Z"), axis("UTC", type="date"))
+        unit, length = trends.time_unit((self._ended - self._began) / SECOND_US)
+        return TimeAxis(
             lambda time: (time - self._began) / SECOND_US / length, axis(f"{unit} from the start")
         )
 
     def contents(self) -> dict[str, Any]:
         """What the template shows."""
         window, diagnosis = self._shown.denoised, self._shown.rul.diagnosis
-        head, clock = window.head, self._clock()
+        head, time_axis = window.head, self._time_axis()
         names, facts = head.channels, head.facts
         defects_hz = defect_frequencies(head, diagnosis)
         fault = diagnosis.fault if diagnosis else None
         channels = zip(
             names, signals(window.raw, names), signals(window.denoised, names), strict=True
         )
+        trend, events = self._whole_trend(), list(self.events)
         return {
             "report": self,
             "latest": self._latest,
@@ -122,13 +116,10 @@ class Report:
             "head": head,
             "span": (self._began, self._ended),
             "shown_at": self._shown_at,
-            "trends": trend_figures(self._whole_trend(), list(self.events), facts.iso_class, clock),
-            "waterfall": waterfall_figure(self._slices, clock),
+            "trends": trends.trend_figures(trend, events, facts.iso_class, time_axis),
+            "waterfall": waterfall_figure(self._slices, time_axis),
             "channels": [
-                (
-                    name,
-                    window_figures(raw, clean, head.rate_hz, defects_hz, fault),
-                )
+                (name, window_figures(raw, clean, head.rate_hz, defects_hz, fault))
                 for name, raw, clean in channels
             ],
         }

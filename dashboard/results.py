@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
 
-from spallwatch.dashboard.figures import PALETTE, Figure, axis, figure, line, text
+from spallwatch.dashboard.colours import PALETTE
+from spallwatch.dashboard.figures import Figure, axis, figure, line, text
 from spallwatch.dashboard.page import write_page
 from spallwatch.evaluation.results import Exhibit, Plot, Series
 

@@ -2,20 +2,21 @@
 
 from typing import Annotated, Any
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AwareDatetime, BaseModel, Field, StringConstraints
 
 from spallwatch.api.words import ShownState
+from spallwatch.archive.files import FOR_EVER
 from spallwatch.dashboard.board import Direction
 from spallwatch.dashboard.events import Event, Time
-from spallwatch.dashboard.pipeline import Status
-from spallwatch.dashboard.queries import CaseStatus, Name
+from spallwatch.dashboard.pipeline import PipelineStatus
+from spallwatch.dashboard.queries import CaseStatus, Name, StrictModel
 from spallwatch.schemas.limits import MAX_CHANNELS, MAX_TEXT_LENGTH
 from spallwatch.schemas.measurement import to_us
 from spallwatch.schemas.vocabulary import AlertKind, Fault, Level
 
 POINTS, MAX_POINTS = 1000, 100_000
 
-Text = Annotated[
+FreeText = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TEXT_LENGTH)
 ]
 
@@ -24,11 +25,7 @@ def _record(name: str, default: Any = None) -> Any:
     return Field(default, description=f"With the fields of spallwatch.{name}.avsc.")
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class AssetQuery(_Strict):
+class AssetQuery(StrictModel):
     name: Name = Field(description="The asset. It is never a part of the path, so any name works.")
 
 
@@ -36,8 +33,9 @@ class Period(AssetQuery):
     start: AwareDatetime | None = None
     end: AwareDatetime | None = Field(None, description="The first time that is left out.")
 
-    def bounds(self) -> dict[str, Any]:
-        return {"start": self.start and to_us(self.start), "end": self.end and to_us(self.end)}
+    def bounds(self) -> dict[str, int]:
+        given = {"start": self.start, "end": self.end}
+        return {name: to_us(time) for name, time in given.items() if time}
 
 
 class TrendQuery(Period):
@@ -48,22 +46,22 @@ class WindowQuery(AssetQuery):
     at: AwareDatetime | None = Field(None, description="The last window up to then, or the latest.")
     channel: int = Field(1, ge=1, le=MAX_CHANNELS)
 
-    def before(self) -> int | None:
+    def before(self) -> int:
         # A browser knows a measurement's time only to the millisecond.
-        return None if self.at is None else to_us(self.at) + 1000
+        return FOR_EVER if self.at is None else to_us(self.at) + 1000
 
 
 class WaterfallQuery(Period):
     channel: int = Field(1, ge=1, le=MAX_CHANNELS)
 
 
-class AssetCommand(_Strict):
+class AssetCommand(StrictModel):
     asset: Name
     user: Name | None = Field(None, description="Who did it, for the record.")
 
 
 class Acknowledge(AssetCommand):
-    case: Text
+    case: FreeText
 
 
 class Mute(Acknowledge):
@@ -71,12 +69,12 @@ class Mute(Acknowledge):
 
 
 class Resolve(Acknowledge):
-    cause: Text
+    cause: FreeText
 
 
 class Replace(AssetCommand):
     failed: bool = Field(description="The old bearing had failed, and was not changed early.")
-    cause: Text | None = None
+    cause: FreeText | None = None
 
 
 class Seen(BaseModel):
@@ -85,14 +83,16 @@ class Seen(BaseModel):
 
 
 class Accepted(BaseModel):
-    pipeline: Status = Field(description="Unless it is live, the command waits for the agents.")
+    pipeline: PipelineStatus = Field(
+        description="Unless it is live, the command waits for the agents."
+    )
 
 
-class Problem(BaseModel):
+class ErrorBody(BaseModel):
     detail: str
 
 
-class Case(BaseModel):
+class CaseBody(BaseModel):
     id: str
     asset: str
     kind: AlertKind
@@ -105,7 +105,7 @@ class Case(BaseModel):
     muted_until: Time | None
 
 
-class Asset(BaseModel):
+class AssetBody(BaseModel):
     asset: str
     state: ShownState = Field(description="The worst of `states`.")
     states: list[ShownState] = Field(
@@ -118,10 +118,10 @@ class Asset(BaseModel):
     findings: list[dict[str, Any]] = _record("Finding", [])
     diagnosis: dict[str, Any] | None = _record("Diagnosis")
     rul: dict[str, Any] | None = _record("Rul")
-    open_cases: list[Case]
+    open_cases: list[CaseBody]
 
 
-class AssetDetail(Asset):
+class AssetDetail(AssetBody):
     features: dict[str, float] = {}
     channels: list[str] = []
     models: dict[str, str] = {}
@@ -134,13 +134,13 @@ class AssetDetail(Asset):
 class FleetPage(BaseModel):
     total: int = Field(description="The assets that match, on all pages.")
     counts: dict[str, int] = Field(description="Per state, leaving the `state` filter aside.")
-    pipeline: Status
-    assets: list[Asset]
+    pipeline: PipelineStatus
+    assets: list[AssetBody]
 
 
 class CasePage(BaseModel):
     total: int
-    cases: list[Case]
+    cases: list[CaseBody]
 
 
 class ClosedPage(BaseModel):
@@ -148,7 +148,7 @@ class ClosedPage(BaseModel):
     cases: list[Event] = Field(description="The change that closed each.")
 
 
-class Trend(BaseModel):
+class TrendBody(BaseModel):
     measurements: int = Field(description="In the period, before thinning.")
     time: list[Time]
     columns: dict[str, list[float | str | None]]
@@ -159,7 +159,7 @@ class Spectrum(BaseModel):
     amplitudes: list[float]
 
 
-class Window(BaseModel):
+class WindowBody(BaseModel):
     time: Time
     rate_hz: float
     channel: str

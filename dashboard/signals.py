@@ -7,27 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from spallwatch.dashboard.figures import (
-    AMBER,
-    BLUE,
-    GREEN,
-    GREY,
-    RED,
-    VIOLET,
-    Figure,
-    axis,
-    figure,
-    line,
-    numbers,
-    peaks,
-)
-from spallwatch.dashboard.trends import Clock
+from spallwatch.dashboard.colours import AMBER, BLUE, GREEN, GREY, RED, VIOLET
+from spallwatch.dashboard.figures import Figure, axis, figure, line, numbers, peaks
+from spallwatch.dashboard.trends import TimeAxis
 from spallwatch.dsp.envelope import envelope_spectrum
 from spallwatch.schemas.measurement import speed_rpm
 from spallwatch.schemas.records import Diagnosis, Head
 from spallwatch.schemas.vocabulary import PARTS, Defect
 
-MAX_POINTS = 10_000  # per trace; a longer one keeps each stretch's extremes
+MAX_TRACE_POINTS = 10_000  # A longer trace keeps each stretch's extremes.
 WATERFALL_BINS = 256
 WATERFALL_RANGE_DB = 60
 CURSOR_HARMONICS = 4
@@ -84,7 +72,7 @@ def window_figures(
 
 
 def _trace(name: str, x: np.ndarray, y: np.ndarray, colour: str) -> Figure:
-    kept = peaks(y, MAX_POINTS)
+    kept = peaks(y, MAX_TRACE_POINTS)
     return line(name, numbers(x[kept], 7), y[kept], colour, width=1)
 
 
@@ -127,7 +115,7 @@ def waterfall_slice(time: int, signal: np.ndarray, rate_hz: float) -> Slice:
     return Slice(time, frequencies_hz[starts] + (run - 1) / 2 * frequencies_hz[1], levels_db)
 
 
-def waterfall_figure(slices: Sequence[Slice], clock: Clock) -> Figure | None:
+def waterfall_figure(slices: Sequence[Slice], time_axis: TimeAxis) -> Figure | None:
     if len(slices) < 2:
         return None
     grid_hz = slices[-1].frequencies_hz  # The rate may have changed on the way.
@@ -137,7 +125,7 @@ def waterfall_figure(slices: Sequence[Slice], clock: Clock) -> Figure | None:
     top_db = float(np.nanmax(levels))
     heatmap = {
         "type": "heatmap",
-        "x": [clock.place(part.time) for part in slices],
+        "x": [time_axis.place(part.time) for part in slices],
         "y": numbers(grid_hz),
         "z": [numbers(row, 3) for row in levels.T],
         "zmin": max(top_db - WATERFALL_RANGE_DB, float(np.nanpercentile(levels, 2))),
@@ -147,4 +135,4 @@ def waterfall_figure(slices: Sequence[Slice], clock: Clock) -> Figure | None:
         "colorbar": {"thickness": 10, "outlinewidth": 0, "ticksuffix": " dB"},
         "hovertemplate": "%{x}<br>%{y:,.0f} Hz: %{z} dB re 1 g<extra></extra>",
     }
-    return figure([heatmap], clock.axis, axis("Hz"))
+    return figure([heatmap], time_axis.axis, axis("Hz"))

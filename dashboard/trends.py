@@ -6,21 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spallwatch.api import words
+from spallwatch.dashboard.colours import AMBER, BLUE, GREEN, GREY, RED, TEAL, VIOLET
 from spallwatch.dashboard.events import Event
-from spallwatch.dashboard.figures import (
-    AMBER,
-    BLUE,
-    GREEN,
-    GREY,
-    RED,
-    TEAL,
-    VIOLET,
-    Figure,
-    axis,
-    figure,
-    line,
-    text,
-)
+from spallwatch.dashboard.figures import Figure, axis, figure, line, text
 from spallwatch.models.health.iso import ZONE_LIMITS_MM_S
 
 Trend = dict[str, np.ndarray]
@@ -34,7 +22,7 @@ COLUMNS = ("time", "state", *_PEAKS, "warning_db", "danger_db", "rul_s", "rul_lo
 _TIME_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60))
 
 
-class Clock(NamedTuple):
+class TimeAxis(NamedTuple):
     """How times go on an axis."""
 
     place: Callable[[int], Any]
@@ -42,7 +30,9 @@ class Clock(NamedTuple):
 
 
 # Plotly shows a number of milliseconds in the browser's time zone.
-LOCAL = Clock(lambda time_us: time_us // 1000, {"type": "date", "hoverformat": "%e %b %Y %H:%M:%S"})
+LOCAL = TimeAxis(
+    lambda time_us: time_us // 1000, {"type": "date", "hoverformat": "%e %b %Y %H:%M:%S"}
+)
 
 
 def time_unit(longest_s: float) -> tuple[str, int]:
@@ -72,11 +62,11 @@ def thinned(trend: Trend, points: int) -> Trend:
 
 
 def trend_figures(
-    trend: Trend, events: Sequence[Event], iso_class: str | None, clock: Clock
+    trend: Trend, events: Sequence[Event], iso_class: str | None, time_axis: TimeAxis
 ) -> dict[str, Figure | None]:
     """None where there is nothing to draw. Events are in time order."""
     time = trend["time"]
-    x = list(map(clock.place, time.tolist()))
+    x = list(map(time_axis.place, time.tolist()))
 
     def series(name: str, values: np.ndarray, colour: str) -> Figure:
         marked = {"mode": "lines+markers", "marker": {"size": 5}}
@@ -86,7 +76,7 @@ def trend_figures(
     def plot(traces: list[Figure], y: Figure, **layout: Any) -> Figure | None:
         drawn = [trace for trace in traces if any(value is not None for value in trace["y"])]
         y = {"rangemode": "tozero"} | y
-        return figure(drawn, clock.axis, y, hovermode="x unified", **layout) if drawn else None
+        return figure(drawn, time_axis.axis, y, hovermode="x unified", **layout) if drawn else None
 
     health = plot(
         [
@@ -100,7 +90,7 @@ def trend_figures(
         shapes=_unjudged(trend["state"], x),
     )
     if health and (events := [e for e in events if time[0] <= e.time <= time[-1]]):
-        _mark(health, events[-MAX_EVENTS:], clock)
+        _mark(health, events[-MAX_EVENTS:], time_axis)
 
     velocity = [series("Velocity", trend["velocity_mm_s"], TEAL)]
     if limits := ZONE_LIMITS_MM_S.get(iso_class or ""):
@@ -172,14 +162,14 @@ def _unjudged(states: np.ndarray, x: list[Any]) -> list[Figure]:
     return list(shapes.values())
 
 
-def _mark(health: Figure, events: Sequence[Event], clock: Clock) -> None:
+def _mark(health: Figure, events: Sequence[Event], time_axis: TimeAxis) -> None:
     """A flag for each event, in a strip along the top."""
     health["layout"]["yaxis"]["domain"] = [0, 0.92]
     health["layout"]["yaxis2"] = {"domain": [0.92, 1], "visible": False, "fixedrange": True}
     health["data"].append(
         {
             "name": "Events",
-            "x": [clock.place(event.time) for event in events],
+            "x": [time_axis.place(event.time) for event in events],
             "y": [0] * len(events),
             "yaxis": "y2",
             "mode": "markers",

@@ -10,16 +10,9 @@ import msgspec
 import pyarrow as pa
 
 from spallwatch.api.alerts import Selection, when
+from spallwatch.archive import tables
 from spallwatch.archive.files import FOR_EVER
 from spallwatch.archive.history import History
-from spallwatch.archive.tables import (
-    ALERTS,
-    MEASUREMENTS,
-    NOTICES,
-    TRENDS,
-    ArchivedNotice,
-    records_of,
-)
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.choice import choose_models
@@ -64,7 +57,7 @@ class Course:
     number: int = 0  # of the last record
     # Each set of facts, with the time of the last measurement that it holds for.
     facts: deque[tuple[Facts, int]] = field(default_factory=deque)
-    commands: deque[ArchivedNotice] = field(default_factory=deque)
+    commands: deque[tables.ArchivedNotice] = field(default_factory=deque)
     lacks_history: bool = False
 
 
@@ -86,24 +79,27 @@ class Plan:
         return self._requested.get(version) or self.catalog.model(version)
 
     def live_alerts(self) -> list[Alert]:
-        return ALERTS.records(self.history.rows(ALERTS, self.courses))
+        return tables.ALERTS.records(self.history.rows(tables.ALERTS, self.courses))
 
     def _rows(self, assets: set[str]) -> Iterator[_Window]:
         columns = _Window.__struct_fields__
-        for rows in self.history.periods(MEASUREMENTS, assets, 0, self.request.end, columns):
+        for start, end in self.history.periods(tables.MEASUREMENTS, 0, self.request.end):
+            rows = self.history.rows(tables.MEASUREMENTS, assets, start, end, columns)
             for first in range(0, len(rows), _ROWS_AT_ONCE):
-                yield from records_of(rows[first : first + _ROWS_AT_ONCE], _Window)
+                yield from tables.records_of(rows[first : first + _ROWS_AT_ONCE], _Window)
 
     def _judged(self) -> dict[str, int]:
         """The chosen assets, each with the time of its last measurement that live has judged."""
         request, chosen = self.request, set()
         judged: dict[str, int] = {}
-        for rows in self.history.periods(MEASUREMENTS, None, request.start, request.end, ["facts"]):
+        days = self.history.periods(tables.MEASUREMENTS, request.start, request.end)
+        for start, end in days:
+            rows = self.history.rows(tables.MEASUREMENTS, None, start, end, ["facts"])
             for row in rows.flatten().group_by(["asset", "facts.site"]).aggregate([]).to_pylist():
                 if request.selection.covers(row["asset"], row["facts.site"]):
                     chosen.add(row["asset"])
-        for start, end in self.history.days(MEASUREMENTS, request.start, request.end):
-            rows = self.history.rows(TRENDS, chosen, start, end, ["time"])
+        for start, end in days:
+            rows = self.history.rows(tables.TRENDS, chosen, start, end, ["time"])
             latest = rows.group_by("asset").aggregate([("time", "max")])
             times = latest["time_max"].cast(pa.int64()).to_pylist()
             judged.update(zip(latest["asset"].to_pylist(), times, strict=True))
@@ -112,8 +108,8 @@ class Plan:
     def _survey(self) -> None:
         if not (judged := self._judged()):
             raise BadInput(f"No measurement of those assets is held for that time. {self._held()}")
-        notices: dict[str, deque[ArchivedNotice]] = {asset: deque() for asset in judged}
-        for notice in NOTICES.records(self.history.rows(NOTICES, judged)):
+        notices: dict[str, deque[tables.ArchivedNotice]] = {asset: deque() for asset in judged}
+        for notice in tables.NOTICES.records(self.history.rows(tables.NOTICES, judged)):
             notices[notice.asset].append(notice)
         contexts: dict[str, tuple[object, ...]] = {}
         for row in self._rows(set(judged)):
@@ -140,10 +136,10 @@ class Plan:
                 why = next(iter(self.passed_over.values()), "a later --model takes its role")
                 raise BadInput(f"The {model.role} model {version} serves none of them: {why}.")
 
-    def _follow(self, course: Course, notice: ArchivedNotice, next_time: int) -> None:
+    def _follow(self, course: Course, notice: tables.ArchivedNotice, next_time: int) -> None:
         course.lacks_history |= notice.number != course.number + 1
         course.number = notice.number
-        if notice.action != "silence" and course.facts:  # Else no window came before it.
+        if notice.action != "silence" and course.facts:  # It needs an earlier window.
             course.commands.append(notice)
         if notice.action == "replace" and course.last < max(self.request.start, 1):
             course.lacks_history = False  # A new bearing does not depend on the earlier history.
@@ -172,7 +168,7 @@ class Plan:
         return facts
 
     def _read_entries(self, version: str) -> dict[str, Facts]:
-        """Those that hold more than the archive keeps of them."""
+        """The register's entries with pins or limits, which the archive does not keep."""
         try:
             register = self.catalog.register(version)
         except Unavailable:  # The archive has outlived its catalog.
@@ -180,6 +176,6 @@ class Plan:
         return {asset: facts for asset, facts in register.items() if facts.pins or facts.limits}
 
     def _held(self) -> str:
-        if not (days := self.history.days(MEASUREMENTS)):
+        if not (days := self.history.periods(tables.MEASUREMENTS)):
             return "None is held at all."
         return f"Samples are held from {when(days[0][0])[:10]} to {when(days[-1][0])[:10]}."

@@ -18,7 +18,7 @@ from msgspec import convert
 from msgspec.structs import asdict
 
 from spallwatch.api.client import Client
-from spallwatch.archive.archiver import TOPICS, wanted
+from spallwatch.archive.archiver import KEPT, wanted
 from spallwatch.archive.history import History, as_measurement
 from spallwatch.archive.tables import MEASUREMENTS
 from spallwatch.archive.writer import FULL_BYTES, ArchiveWriter
@@ -46,7 +46,7 @@ _TOPIC_GB = 2
 
 
 def _stem(live: Settings) -> str:
-    """It lies under the live prefix, so that an account's rights in Kafka cover it."""
+    """A replay's prefix starts with the live one, so that the same rights in Kafka cover it."""
     return f"{live.prefix.partition('.')[0]}.replay-"
 
 
@@ -83,7 +83,7 @@ def from_kafka(live: Settings, request: ReplayRequest) -> Iterator[History]:
     with tempfile.TemporaryDirectory(prefix="replay-", dir=live.home) as folder:
         with ArchiveWriter(Path(folder)) as writer:
             # Results before alerts, so that every alert of a result that is read is read too.
-            for topic in TOPICS:
+            for topic in KEPT:
                 with Reader(live, topic) as reader:
                     for message in reader.to_end():
                         if (record := wanted(catalog, message)) and _needed(record, request):
@@ -150,13 +150,13 @@ def _send(
         course = plan.courses[asset := record.asset]
         if record.time > course.last:
             continue
-        if asset in due:  # With those of all other assets: an imported sheet is one change.
+        if asset in due:  # Register all that are due at once, as an imported sheet does.
             client.register(due)
             due = {}
         client.send_record(record)
         while course.commands and (course.commands[0].after or 0) <= record.time:
             notice = course.commands.popleft()
-            if notice.case is None or notice.id in kinds:  # Otherwise it did nothing.
+            if notice.case is None or notice.id in kinds:  # Otherwise it had no effect live.
                 case = notice.case and kinds[notice.id]
                 client.send_record(convert(asdict(notice) | {"case": case}, Command))
         advance(1)
@@ -182,7 +182,7 @@ def _worker(own: Settings) -> Iterator[Callable[[], None]]:
         )
 
         def drain() -> None:
-            for agent in SOURCES:  # In order: an agent's topic ends only once the last is done.
+            for agent in SOURCES:  # In order, since each agent fills the topic of the next.
                 while lags(own)[agent].records:
                     if worker.poll() is not None:
                         ending = last_lines(Path(output.name))
@@ -192,5 +192,5 @@ def _worker(own: Settings) -> Iterator[Callable[[], None]]:
         try:
             yield drain
         finally:
-            worker.kill()  # Its checkpoints are whole at every instant.
+            worker.kill()  # That is safe, because it writes each checkpoint in one step.
             worker.communicate()

@@ -16,7 +16,7 @@ from spallwatch.archive.history import History
 from spallwatch.archive.tables import MEASUREMENTS
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.rul.life import fit_lives
-from spallwatch.replay.plan import Plan, Request
+from spallwatch.replay.plan import Plan, ReplayRequest
 from spallwatch.schemas.measurement import iso
 from spallwatch.schemas.stages import ALL_TOPICS
 from spallwatch.simulator.asset import Asset
@@ -200,7 +200,7 @@ def test_missing_history_is_told(live, tmp_path):
     shutil.rmtree(tmp_path / "copy" / MEASUREMENTS.name / "date=2004-02-28")
 
     def lacks(index):
-        request = Request(selection=Selection(), start=START + index * STEP)
+        request = ReplayRequest(selection=Selection(), start=START + index * STEP)
         return (
             Plan(History(tmp_path / "copy"), live.client.catalog, request)
             .courses[NAME]

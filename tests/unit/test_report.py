@@ -45,7 +45,7 @@ def at(outcome, time, **features):
 
 
 def test_long_recording_takes_bounded_memory_and_keeps_its_spike(outcomes, monkeypatch):
-    monkeypatch.setattr(reports, "TREND_POINTS", 100)
+    monkeypatch.setattr(reports, "MAX_TREND_ROWS", 100)
     report, held = Report(), []
     tracemalloc.start()
     for index in range(4000):
