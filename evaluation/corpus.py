@@ -60,7 +60,7 @@ class Track:
     def by_thresholds(self) -> np.ndarray:
         """Each row's state by the paper's 2x and 10x rule."""
         rule = PaperRule()
-        return np.array([rule.by_rms(rms).condition for rms in self.table(["rms"])[:, 0]])
+        return np.array([rule.by_rms(rms).condition for rms in self.table(["rms"])[:, 0].tolist()])
 
 
 def track_of(

@@ -21,9 +21,9 @@ from spallwatch.errors import SpallwatchError
 from spallwatch.replay import run as replay
 from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import measurement, now_us
+from spallwatch.schemas.stages import ALL_TOPICS, COMPACTED
 from spallwatch.store import redis
 from spallwatch.store.kafka import clients
-from spallwatch.store.kafka.topics import COMPACTED, TOPICS
 from spallwatch.store.setup import prepare
 from tests.harness.processes import Kafka
 from tests.harness.servers import Commands, wait_for
@@ -50,7 +50,7 @@ def make_topics(settings, changes, partitions=None):
                 **changes.get(name, {}),
             },
         }
-        for name in TOPICS
+        for name in ALL_TOPICS
     }
     with clients.admin(settings) as admin:
         admin.create_topics(wanted, wait_for_metadata=True)
