@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 from hypothesis import settings as hypothesis_settings
@@ -26,3 +28,8 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """Short files go last, so that the processes end together."""
     items.sort(key=lambda item: FOLDERS.index(item.path.parent.name))
+
+
+def pytest_xdist_setupnodes():
+    """Compiles the kernels once, where every process would otherwise compile them for itself."""
+    subprocess.run([sys.executable, "-P", "-m", "spallwatch.agents.runtime.warm_up"], check=True)

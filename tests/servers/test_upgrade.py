@@ -89,7 +89,7 @@ def test_the_home_carries_on_with_its_baselines_cases_register_models_and_archiv
 
     history, total = History(settings.archive_folder), later["judged"] + len(later["records"])
     wait_for(lambda: sum(len(list(history.results(name))) for name in later["rows"]) == total)
-    assert [a["id"] for a in history.alerts(alert["asset"])] == [*later["handled"], alert["id"]]
+    assert [a.id for a in history.alerts(alert["asset"])] == [*later["handled"], alert["id"]]
     for table in ("measurements", "results", "trends"):
         query = f"select count(*) from '{settings.archive_folder}/{table}/*/*.parquet'"
         wait_for(lambda query=query: duckdb.sql(query).fetchall() == [(total,)], 10)
