@@ -16,7 +16,7 @@ def test_signing_in_and_out_and_the_api_page_in_a_browser(browser, settings, com
             page.get_by_role("button", name="Sign in").click()
             if token != TOKEN:
                 expect(page.locator(".error")).to_have_text("That is not the token.")
-        page.get_by_text("/api/status").click()
+        page.get_by_text("/api/status", exact=True).click()
         page.get_by_role("button", name="Try it out").click()
         page.get_by_role("button", name="Execute").click()
         expect(page.locator(".live-responses-table")).to_contain_text('"state"')

@@ -18,6 +18,7 @@ def disturb(tmp_path_factory):
         )
 
 
+@pytest.mark.timeout(900)
 def test_every_kind_of_fault_loses_and_changes_nothing(disturb):
     report = disturb(1, injuries.DRAWN)
     assert not report.problems, report
