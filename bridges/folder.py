@@ -32,9 +32,9 @@ from spallwatch.settings import Settings
 
 log = logging.getLogger(__name__)
 
-PATIENCE_S = 300  # with a file that looks unfinished, and so with those behind it
+PATIENCE_S = 300  # how long a file that looks unfinished waits, and the later files with it
 _UNSETTLED_S = 2 * 3600  # longer than a collector that writes a file an hour takes over one
-# Sent between two notes of progress: few enough for the first agent to know them as repeats.
+# Windows sent before progress is noted. The first agent can recognise this many as repeats.
 _BATCH = 8
 _COMPARED_FILES = 24  # enough to see two sensors take turns, when files come one by one
 _EQUAL_FILES = 3  # of one length in a row, after which a shorter one looks unfinished
@@ -72,14 +72,13 @@ _INCIDENTS = {
 
 @dataclasses.dataclass
 class _Waiting:
-    """A file with something unsent. Times are by our own clock: a copy keeps the old time, and a
-    share has a clock of its own."""
+    """A file with something unsent. Times are by our own clock, since a file's time may be off."""
 
     stamp: Stamp
     found_at: float
     changed_at: float
     settled: bool = False
-    sign: str | None = None  # that it is unfinished
+    sign: str | None = None  # why it looks unfinished
     sign_at: float = 0
     due: int | None = None  # the time of its next window, while that lies ahead
 
@@ -127,14 +126,10 @@ class Folder:
         return len(self._refused) + len(self._waiting)
 
     def _round(self, once: bool) -> None:
-        try:
-            self._reconcile()
-            writing = functools.cache(unfinished.open_for_writing)
-            for asset, names in self._queues(self._scan()).items():
-                self._send_in_order(asset, self._ready(asset, names, writing, once))
-        finally:
-            self._outlet.disconnect()
-            self._notes.disconnect()
+        self._reconcile()
+        writing = functools.cache(unfinished.open_for_writing)
+        for asset, names in self._queues(self._scan()).items():
+            self._send_in_order(asset, self._ready(asset, names, writing, once))
 
     def _reconcile(self) -> None:
         now, every_s = time.monotonic(), _RECONCILE_BUSY_S if self._waiting else _RECONCILE_IDLE_S
@@ -269,7 +264,7 @@ class Folder:
         return None
 
     def _was_sent_unnoted(self, name: str, asset: str, start: int) -> bool:
-        """Files go in time order, so one that was here when a later one was sent went before it."""
+        """Files are sent in time order, so one that was here when a later one went was sent too."""
         if not (recovered := self._notes.recovered.get(asset)) or name in self._notes.recent[asset]:
             return False
         arrived = (self._root / name).stat().st_ctime_ns // 1000
@@ -338,7 +333,7 @@ class Folder:
         return self._reading.asset or name.rpartition("/")[0] or self._root.name
 
     def _modified(self, names: Iterable[str]) -> dict[str, int]:
-        """The time of files that tell none. Those that share one follow in the names' order."""
+        """Modification times, for undated files. Equal times are moved a microsecond apart."""
         times, last = {}, -1
         for name in sorted(names, key=lambda name: self._waiting[name].stamp.modified_ns):
             times[name] = last = max(self._waiting[name].stamp.modified_ns // 1000, last + 1)

@@ -14,17 +14,17 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from spallwatch.bridges.batches import BatchWriter
+from spallwatch.bridges.formats import FORMAT, check_format
 from spallwatch.bridges.streams import PARTITION
-from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas.limits import MAX_AHEAD_S
 from spallwatch.schemas.measurement import SECOND_US, digest, now_us
 from spallwatch.settings import Settings
 from spallwatch.store import redis
 from spallwatch.store.fleet import FleetView
-from spallwatch.store.kafka.clients import Reader, Writer
+from spallwatch.store.kafka.clients import Reader
 
-FORMAT = 1
-RECENT_FILES = 4  # of an asset, which still say how it is now
+RECENT_FILES = 4  # how many of an asset's latest files have their notes copied to Kafka
 
 
 class Stamp(NamedTuple):
@@ -46,16 +46,11 @@ class Note(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     content: str = ""  # the digest of their samples
     content_before_last: str = ""
     last_bytes: int = 0  # of the last window's samples
-    sign: str | None = None  # that it was unfinished when it was sent
+    sign: str | None = None  # why it looked unfinished when it was sent
 
 
 Recent = dict[str, Note]  # by the file's name, oldest first
 UNSENT = Note(format=FORMAT)
-
-
-def _check_formats(formats: Iterable[int]) -> None:
-    if any(found != FORMAT for found in formats):
-        raise BadInput("A newer Spallwatch has watched this folder: upgrade Spallwatch.")
 
 
 def _latest(notes: Iterable[tuple[str, Note]]) -> Recent:
@@ -70,7 +65,7 @@ def _until(recent: Recent) -> int:
 class _KafkaCopy:
     def __init__(self, settings: Settings, name: str) -> None:
         self._settings, self._prefix = settings, f"{name}/0/".encode()
-        self._writer: Writer | None = None
+        self._writer = BatchWriter(settings, "streams", PARTITION)
         self._held: dict[str, Recent] = {}
         self._last_read: tuple[int, int] | None = None  # a record's offset and timestamp
 
@@ -89,27 +84,18 @@ class _KafkaCopy:
                 self._last_read, last = (message.offset, message.timestamp), None
                 if message.key.startswith(self._prefix):
                     notes = msgspec.msgpack.decode(message.value, type=dict[bytes, Note])
-                    _check_formats(note.format for note in notes.values())
+                    for note in notes.values():
+                        check_format(note.format)
                     asset = os.fsdecode(message.key.removeprefix(self._prefix))
                     self._held[asset] = {os.fsdecode(name): note for name, note in notes.items()}
         return self.read() if last else self._held
 
     def write(self, assets: Mapping[str, Recent]) -> None:
-        try:
-            for asset, recent in assets.items():
-                self._writer = self._writer or Writer(self._settings)
-                value = msgspec.msgpack.encode({os.fsencode(n): note for n, note in recent.items()})
-                self._writer.send("streams", PARTITION, self._prefix + os.fsencode(asset), value)
-            if self._writer:
-                self._writer.flush()
-        except Unavailable:
-            self.disconnect()
-            raise
-
-    def disconnect(self) -> None:
-        writer, self._writer = self._writer, None
-        if writer:
-            writer.close(wait=False)
+        records = []
+        for asset, recent in assets.items():
+            value = msgspec.msgpack.encode({os.fsencode(n): note for n, note in recent.items()})
+            records.append((self._prefix + os.fsencode(asset), value))
+        self._writer.write(records)
 
 
 class Notes:
@@ -158,7 +144,7 @@ class Notes:
     def _write(
         self, notes: Mapping[str, Note], gone: Iterable[str] = (), *, whole: bool = False
     ) -> None:
-        """Unless these are all the notes that Redis lacks, it stays marked as out of date."""
+        """A Redis that has missed an earlier write counts as out of date until a `whole` one."""
         mark, expected, self._last_write = uuid.uuid4().hex.encode(), self._last_write, b"unknown"
         about = {self._bridge: mark, "log": self._kafka_log, "inode": self.inode}
         with redis.reaching(self._settings), self._redis.pipeline() as pipeline:
@@ -219,11 +205,11 @@ class Notes:
         with redis.reaching(self._settings):
             stored = self._redis.hgetall(self._key)
             log, inode = self._redis.hmget(self._about, "log", "inode")
-        _check_formats(msgspec.json.decode(note)["format"] for note in stored.values())
         self._copied_to = self._copied_to or (log and log.decode())
         self.inode = self.inode or int(inode or 0)
         notes, future = {}, now_us() + MAX_AHEAD_S * SECOND_US
         for name, text in stored.items():
+            check_format(msgspec.json.decode(text)["format"])
             if self._asset_of(os.fsdecode(name)) is not None:
                 note = msgspec.json.decode(text, type=Note)
                 if note.until > future and not note.windows:  # The first agent refused these.
@@ -232,6 +218,3 @@ class Notes:
                     note = replace(note, sent_at=min(note.stamp.modified_ns // 1000, now_us()))
                 notes[os.fsdecode(name)] = note
         return notes
-
-    def disconnect(self) -> None:
-        self._copy.disconnect()

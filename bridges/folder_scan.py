@@ -1,4 +1,4 @@
-"""List the recordings under a watched folder. It is polled, since shares tell of no change."""
+"""List the recordings under a watched folder. It is polled, since shares report no changes."""
 
 import os
 import re
@@ -15,7 +15,7 @@ def scan(
     found: dict[str, Stamp] = {}
     errors: list[OSError] = []
     for parent, folders, files in os.walk(root, onerror=errors.append):
-        folders[:] = [name for name in folders if not _is_the_systems(name)]
+        folders[:] = [name for name in folders if not _is_system_folder(name)]
         place = Path(parent).relative_to(root)
         start = f"{place.as_posix()}/" if place.parts else ""
         for file in files:
@@ -41,5 +41,5 @@ def scan(
     return found, str(errors[0]) if errors else None
 
 
-def _is_the_systems(folder: str) -> bool:
+def _is_system_folder(folder: str) -> bool:
     return folder.startswith(".") or folder in ("lost+found", "System Volume Information")

@@ -12,7 +12,7 @@ from spallwatch.schemas.records import Measurement
 
 
 class Change(NamedTuple):
-    """How a file stands to what was sent of it."""
+    """How a file compares with what was sent of it."""
 
     known: int = 0  # how many of its first windows have been sent
     differs: bool = False  # whether the next takes the place of one that has been sent

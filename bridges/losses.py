@@ -1,9 +1,11 @@
 """Report a bridge's losses as incidents, without holding up its work."""
 
 import logging
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Lock, Thread
-from typing import NamedTuple, Self
+from typing import Self
 
 import msgspec
 
@@ -18,11 +20,17 @@ OUTAGE_S = 300  # longer than a reboot of a broker or a file server
 _REPORT_EVERY_S = 2
 
 
-class Loss(NamedTuple):
-    kind: str
-    what: str
-    remedy: str
-    total: int = 1
+def every(seconds: float, work: Callable[[], object]) -> Event:
+    """Repeat `work` in a thread, through outages, until the returned event is set."""
+    ended = Event()
+
+    def repeat() -> None:
+        while not ended.wait(seconds):
+            with suppress(Unavailable):
+                work()
+
+    Thread(target=repeat, daemon=True).start()
+    return ended
 
 
 class Losses:
@@ -34,34 +42,30 @@ class Losses:
     def __init__(self, settings: Settings, key: str, source: str) -> None:
         self._settings, self._key, self._source = settings, key, _printable(source)
         self._redis, self._incidents = redis.connect(settings), Incidents(settings)
-        self._unsaved: list[Loss] = []
-        self._adding, self._saving, self._reporting = Lock(), Lock(), Lock()
+        self._unsaved = Counter[str]()  # by kind
+        self._texts: dict[str, tuple[str, str]] = {}  # by kind: the latest `what` and remedy
+        self._adding, self._reporting = Lock(), Lock()
 
     def add(self, kind: str, what: str, remedy: str, count: int = 1) -> None:
         """The arguments are those of `Incidents.report`."""
         with self._adding:
-            count += sum(loss.total for loss in self._unsaved if loss.kind == kind)
-            self._unsaved = [loss for loss in self._unsaved if loss.kind != kind]
-            self._unsaved.append(Loss(kind, _printable(what), remedy, count))
+            self._unsaved[kind] += count
+            self._texts[kind] = _printable(what), remedy
 
     def _save(self) -> None:
-        with self._saving, redis.reaching(self._settings):
-            with self._adding:
-                losses, self._unsaved = self._unsaved, []
-            try:
-                with self._redis.pipeline() as pipeline:
-                    for kind, what, remedy, count in losses:
-                        pipeline.hset(self._key, kind, msgspec.json.encode((what, remedy)))
-                        pipeline.hincrby(self._key, f"{kind}:count", count)
-                    pipeline.execute()
-            except BaseException:
-                for loss in losses:
-                    self.add(*loss)
-                raise
+        with self._adding:
+            counts = self._unsaved.copy()
+        with self._redis.pipeline() as pipeline:
+            for kind, count in counts.items():
+                pipeline.hset(self._key, kind, msgspec.json.encode(self._texts[kind]))
+                pipeline.hincrby(self._key, f"{kind}:count", count)
+            pipeline.execute()
+        with self._adding:
+            self._unsaved -= counts
 
     def _report(self) -> None:
-        self._save()
         with self._reporting, redis.reaching(self._settings):
+            self._save()
             saved = {k.decode(): value for k, value in self._redis.hgetall(self._key).items()}
             for kind, text in saved.items():
                 if count := int(saved.get(f"{kind}:count", 0)):
@@ -69,14 +73,8 @@ class Losses:
                     self._incidents.report(kind, self._source, what, remedy, count)
                     self._redis.hincrby(self._key, f"{kind}:count", -count)
 
-    def _keep_reporting(self, ended: Event) -> None:
-        while not ended.wait(_REPORT_EVERY_S):
-            with suppress(Unavailable):
-                self._report()
-
     def __enter__(self) -> Self:
-        self._ended = Event()
-        Thread(target=self._keep_reporting, args=[self._ended], daemon=True).start()
+        self._ended = every(_REPORT_EVERY_S, self._report)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -85,8 +83,8 @@ class Losses:
             self._report()
         except Unavailable as error:
             log.warning("%s Losses are reported at the next start.", error)
-            for loss in self._unsaved:
-                log.error("%s", loss.what.replace("{count}", f"{loss.total:,}"))
+            for kind, count in self._unsaved.items():
+                log.error("%s", self._texts[kind][0].replace("{count}", f"{count:,}"))
 
 
 class Outage:
@@ -100,15 +98,13 @@ class Outage:
 
     def begin(self) -> None:
         if self._ended.is_set():
-            self._ended = Event()
-            Thread(target=self._remind, args=[self._ended], daemon=True).start()
+            self._ended = every(OUTAGE_S, self._remind)
 
     def close(self) -> None:
         self._ended.set()
 
-    def _remind(self, ended: Event) -> None:
-        while not ended.wait(OUTAGE_S):
-            self._losses.add(self._kind, self.what, self._remedy)
+    def _remind(self) -> None:
+        self._losses.add(self._kind, self.what, self._remedy)
 
 
 def _printable(text: str) -> str:

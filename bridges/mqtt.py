@@ -4,9 +4,9 @@ import functools
 
 from spallwatch.bridges.losses import Losses
 from spallwatch.bridges.mqtt_client import BrokerClient, Message
+from spallwatch.bridges.mqtt_inbox import Inbox
 from spallwatch.bridges.mqtt_messages import check_size, parse
 from spallwatch.bridges.mqtt_session import Session, check_filter
-from spallwatch.bridges.mqtt_subscription import Subscription
 from spallwatch.bridges.outlet import Item, Outlet
 from spallwatch.bridges.streams import Streams
 from spallwatch.errors import BadInput
@@ -15,7 +15,7 @@ from spallwatch.schemas import codec
 from spallwatch.schemas.measurement import digest
 from spallwatch.settings import Settings
 
-_IDLE_S = 3  # shorter than any restart of Kafka
+_IDLE_S = 3  # without a message, after which the broker's backlog counts as delivered
 _BROKEN = "a gap or a change in the stream left these samples short of a window"
 
 
@@ -40,16 +40,12 @@ class Bridge:
 
     def run(self) -> None:
         """Run until interrupted."""
-        with self._losses, Subscription(self._client, self._session, self._losses) as subscription:
+        with self._losses, Inbox(self._client, self._session, self._losses) as inbox:
             while True:
-                self._forward(subscription.take(_IDLE_S))
-                subscription.acknowledge()
+                self._forward(inbox.take(_IDLE_S))
+                inbox.acknowledge()
 
     def _forward(self, messages: list[Message]) -> None:
-        if not messages:
-            self._outlet.disconnect()
-            self._streams.disconnect()
-            return
         items = []
         for message in messages:
             items += retry_while_unavailable(functools.partial(self._items, message))

@@ -3,14 +3,12 @@
 A byte of JSON or Avro can become fifty in Python, so each part is measured before it is built.
 """
 
-import functools
 import io
-import json
 import math
 import re
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 import fastavro
 import msgspec
@@ -27,7 +25,6 @@ _MAX_SAMPLES = limits.MAX_RECORD_BYTES // 4
 _MAX_FIELD_BYTES = 2**16  # holds the longest channel names, with every character escaped
 _MAX_AVRO_READS = 2**16  # one for each value or byte of a number; the samples take one in all
 _CHUNK_BYTES = 2**18  # of JSON numbers that are Python objects at one time
-_AVRO, _AVRO_HEADER_BYTES = b"\xc3\x01", 10
 _ENCODINGS = {"float32": "<f4", "int16": "<i2", "int32": "<i4"}
 _SHAPE = f"samples are numbers, or a list of them for up to {limits.MAX_CHANNELS} channels"
 _NESTED, _COMMA = re.compile(rb"\[\s*+(?=\[)"), re.compile(rb",")
@@ -62,7 +59,7 @@ def parse(
 ) -> tuple[Measurement, bool]:
     """A Measurement, and whether it is a piece of a stream. `asset` serves if it names none."""
     check_size(len(payload))
-    if payload.startswith(_AVRO):
+    if payload.startswith(codec.MARKER):
         check_size(len(payload), limits.MAX_RECORD_BYTES + _MAX_FIELD_BYTES)
         return _from_avro(bytes(payload), lookup), False
     view, zero = memoryview(payload), payload.find(0)  # JSON never holds a zero byte.
@@ -101,30 +98,17 @@ class _FewReads(io.BytesIO):
 
 def _from_avro(payload: bytes, lookup: codec.SchemaLookup | None) -> Measurement:
     if len(payload) > _MAX_AVRO_READS:
-        fingerprint = payload[len(_AVRO) : _AVRO_HEADER_BYTES]
-        if text := _own_schemas().get(fingerprint) or (lookup and lookup(fingerprint)):
-            trial = _FewReads(payload)
-            trial.seek(_AVRO_HEADER_BYTES)
-            with suppress(Exception):  # `decode` names any damage.
-                fastavro.schemaless_reader(trial, _parsed(text), None)
-            if trial.reads > _MAX_AVRO_READS:
-                raise BadInput("the record has far more channels or other values than is allowed")
-    # Whoever may publish a sensor's data may not thereby resolve its alerts.
+        _, schema, _ = codec.schemas_of(payload, lookup)
+        trial = _FewReads(payload)
+        trial.seek(codec.HEADER_BYTES)
+        with suppress(Exception):  # `decode` names any damage.
+            fastavro.schemaless_reader(trial, schema, None)
+        if trial.reads > _MAX_AVRO_READS:
+            raise BadInput("the record has far more channels or other values than is allowed")
+    # A Command is refused, or anyone who can publish samples could resolve alerts.
     if not isinstance(record := codec.decode(payload, lookup), Measurement):
         raise BadInput(f"a {type(record).__name__} is not accepted from MQTT")
     return record
-
-
-@functools.cache
-def _own_schemas() -> dict[bytes, bytes]:
-    return {codec.fingerprint(s): json.dumps(s).encode() for s in map(codec.schema, codec.TYPES)}
-
-
-@functools.lru_cache(maxsize=64)
-def _parsed(schema: bytes) -> Any:
-    # The canonical form has no logical types, whose errors would end the trial early.
-    canonical = fastavro.schema.to_parsing_canonical_form(json.loads(schema))
-    return fastavro.parse_schema(json.loads(canonical))
 
 
 def _fields(text: memoryview) -> tuple[_Message, memoryview | None]:
@@ -181,7 +165,7 @@ def _listed(text: memoryview) -> NDArray[np.float32]:
 
 
 def _unpacked(message: _Message, data: memoryview) -> NDArray:
-    # Either guess would give a signal that looks sound and is not.
+    # A wrong guess at the encoding or the order would give a plausible but false signal.
     channels = len(message.channels or "1")
     if message.encoding is None:
         raise BadInput(f"binary samples need an encoding: {', '.join(_ENCODINGS)}")

@@ -7,13 +7,13 @@ from threading import Lock
 
 import msgspec
 
+from spallwatch.bridges.formats import FORMAT, check_format
 from spallwatch.bridges.losses import Losses
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas.measurement import digest, iso, now_us
 from spallwatch.settings import Settings
 from spallwatch.store import redis
 
-FORMAT = 1
 BEAT_S = 60
 _MISSED_BEATS = 5  # after which a session counts as left behind
 _FILTER = re.compile(r"(?:(?:[^#+/\0]*|\+)/)*(?:[^#+/\0]*|[+#])")
@@ -63,8 +63,8 @@ class Session:
     def _load(self) -> dict[str, _Note]:
         with redis.reaching(self._settings):
             notes = self._redis.hgetall(self._key)
-        if any(msgspec.json.decode(note)["format"] != FORMAT for note in notes.values()):
-            raise BadInput("A newer Spallwatch has run an MQTT bridge here: upgrade Spallwatch.")
+        for note in notes.values():
+            check_format(msgspec.json.decode(note)["format"])
         return {id_.decode(): msgspec.json.decode(note, type=_Note) for id_, note in notes.items()}
 
     def _save(self) -> None:

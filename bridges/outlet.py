@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from spallwatch.api.client import Client
+from spallwatch.bridges.batches import BatchWriter
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.outages import retry_while_unavailable
 from spallwatch.schemas import codec, limits
@@ -12,7 +13,6 @@ from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import digest, now_us
 from spallwatch.schemas.records import DeadLetter, Measurement
 from spallwatch.settings import Settings
-from spallwatch.store.kafka.clients import Writer
 from spallwatch.store.setup import open_catalog
 
 log = logging.getLogger(__name__)
@@ -31,16 +31,17 @@ class Item(NamedTuple):
 
 class Outlet:
     def __init__(self, settings: Settings, agent: str) -> None:
-        self._settings, self._agent = settings, agent
+        self._agent = agent
         self.catalog = retry_while_unavailable(lambda: open_catalog(settings))
         self._client = Client(settings)
-        self._letters: Writer | None = None
+        self._letters = BatchWriter(settings, "dead-letters")
 
     def facts(self, asset: str) -> Facts:
         return retry_while_unavailable(self.catalog.register).get(asset) or Facts()
 
     def deliver(self, items: Sequence[Item]) -> None:
         """Return when Kafka has them all, or raise Unavailable."""
+        letters = []
         try:
             for item in items:
                 try:
@@ -48,15 +49,16 @@ class Outlet:
                         raise BadInput(item.content)
                     self._client.send_record(item.content)
                 except BadInput as error:
-                    self._refuse(item, str(error))
+                    letters.append(self._dead_letter(item, str(error)))
             self._client.flush()
-            if self._letters:
-                self._letters.flush()
-        except Unavailable:
-            self.disconnect()  # Nothing still buffered may overtake the second try.
+        except (Unavailable, KeyboardInterrupt) as error:
+            # This drops what is buffered, which would overtake a second try or delay the exit.
+            self._client.__exit__(type(error), error, None)
             raise
+        self._letters.write(letters)
 
-    def _refuse(self, item: Item, cause: str) -> None:
+    def _dead_letter(self, item: Item, cause: str) -> tuple[bytes, bytes]:
+        """The key and value of its record."""
         log.warning("Refused from %r: %s", item.origin, cause)
         key = item.asset[: limits.MAX_NAME_LENGTH].encode(errors="replace")
         origin, cause = (text.encode(errors="replace").decode() for text in (item.origin, cause))
@@ -72,13 +74,4 @@ class Outlet:
             key=key,
             value=value,
         )
-        self._letters = self._letters or Writer(self._settings)
-        self._letters.send("dead-letters", None, key, codec.encode(letter))
-
-    def disconnect(self) -> None:
-        """Call it when idle too: Kafka may come back from a copy that knows no such producer."""
-        # As after an error, so that the client does not wait for a broker that has failed it.
-        self._client.__exit__(Unavailable, Unavailable(), None)
-        letters, self._letters = self._letters, None
-        if letters:
-            letters.close(wait=False)
+        return key, codec.encode(letter)

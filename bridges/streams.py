@@ -13,25 +13,26 @@ from dataclasses import dataclass, field
 import msgspec
 import numpy as np
 
-from spallwatch.errors import BadInput, SpallwatchError, Unavailable
+from spallwatch.bridges.batches import BatchWriter
+from spallwatch.bridges.formats import FORMAT, check_format
+from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas import limits
 from spallwatch.schemas.measurement import SECOND_US, iso, measurement, now_us, signals
 from spallwatch.schemas.records import Measurement
 from spallwatch.schemas.units import unit_name
 from spallwatch.settings import Settings
-from spallwatch.store.kafka.clients import Reader, Writer
+from spallwatch.store.kafka.clients import Reader
 
-FORMAT = 1
 PARTITION = 0  # A stream's entries must stay in order, also when partitions are added.
 
 
 class _Place(msgspec.Struct):
-    """Where a stream stands."""
+    """A stream's form, and how far it has come."""
 
     rate_hz: float
     unit: str | None
     channels: list[str]
-    start: int = 0  # of the samples in hand
+    start: int = 0  # the time of the samples that fill no window yet
     last: int = -1  # the time of the latest piece
     last_us: float = 0  # its length
     rpm: float | None = None
@@ -61,7 +62,7 @@ class _Stream:
 class Streams:
     def __init__(self, settings: Settings, name: str, window_s: float) -> None:
         self._settings, self._name, self._window_s = settings, name, window_s
-        self._writer: Writer | None = None
+        self._writer = BatchWriter(settings, "streams", PARTITION)
         self._changed: set[str] = set()
         self.lost: list[str] = []  # the assets whose unfinished window Kafka held only in part
 
@@ -133,8 +134,7 @@ class Streams:
                 if name != self._name:
                     continue
                 fields = msgspec.msgpack.decode(message.value)
-                if fields["format"] != FORMAT:
-                    raise SpallwatchError("A newer Spallwatch has run this bridge: upgrade it.")
+                check_format(fields["format"])
                 entry, stream = msgspec.convert(fields, _Entry), streams[asset]
                 # What compaction has left of earlier windows comes before the last offset 0.
                 stream.frames[entry.offset :] = entry.frames
@@ -151,24 +151,10 @@ class Streams:
         return streams
 
     def save(self) -> None:
-        """Store the samples in hand. Call it once Kafka has the windows cut so far."""
-        if not self._changed:
-            return
-        self._writer = writer = self._writer or Writer(self._settings)
+        """Store the samples that fill no window yet. Call it once Kafka has the full windows."""
         try:
-            for asset in self._changed:
-                stream = self._streams[asset]
-                assert stream.place
-                if not stream.stored:
-                    stream.entries = 0
-                added = bytes(stream.frames[stream.stored :])
-                crc = zlib.crc32(stream.frames)
-                entry = _Entry(stream.place, stream.entries, stream.stored, added, crc=crc)
-                key = f"{self._name}/{entry.number}/{asset}".encode()
-                writer.send("streams", PARTITION, key, msgspec.msgpack.encode(entry))
-            writer.flush()
+            self._writer.write(map(self._next_entry, self._changed))
         except Unavailable:
-            self.disconnect()  # Nothing still buffered may overtake the second try.
             for stream in self._streams.values():
                 stream.stored = 0  # Kafka may come back without the earlier entries.
             raise
@@ -177,10 +163,15 @@ class Streams:
             stream.stored, stream.entries = len(stream.frames), stream.entries + 1
         self._changed.clear()
 
-    def disconnect(self) -> None:
-        writer, self._writer = self._writer, None
-        if writer:
-            writer.close(wait=False)
+    def _next_entry(self, asset: str) -> tuple[bytes, bytes]:
+        """The key and value of a record with the samples that Kafka does not have yet."""
+        stream = self._streams[asset]
+        assert stream.place
+        if not stream.stored:
+            stream.entries = 0
+        added, crc = bytes(stream.frames[stream.stored :]), zlib.crc32(stream.frames)
+        entry = _Entry(stream.place, stream.entries, stream.stored, added, crc=crc)
+        return f"{self._name}/{entry.number}/{asset}".encode(), msgspec.msgpack.encode(entry)
 
 
 def _take(asset: str, stream: _Stream, size: int) -> Measurement:

@@ -103,10 +103,9 @@ def _npy(file: BinaryIO, size: int) -> str | None:
     if magic != b"\x93NUMPY":
         return None
     npy = np.lib.format
+    read_header = npy.read_array_header_1_0 if version == 1 else npy.read_array_header_2_0
     try:
-        shape, _, kind = (npy.read_array_header_1_0 if version == 1 else npy.read_array_header_2_0)(
-            file
-        )
+        shape, _, kind = read_header(file)
     except Exception:  # A damaged header raises any of the errors of Python's parser.
         return "ends inside a header" if file.tell() == size else None
     return _short_of(file.tell() + int(np.prod(shape)) * kind.itemsize, size)

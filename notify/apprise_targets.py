@@ -20,8 +20,8 @@ from apprise.plugins.email.smtp import AppriseSMTPController
 from spallwatch.notify.delivery import (
     WHOLE_RECEIVER,
     Cause,
+    DeliveryState,
     Failure,
-    Progress,
     connection_failure,
     http_failure,
     smtp_failure,
@@ -42,9 +42,9 @@ def service_at(url: str) -> Any:
     return service
 
 
-def send(service: Any, progress: Progress, **message: Any) -> list[Failure]:
+def send(service: Any, state: DeliveryState, **message: Any) -> list[Failure]:
     """Send to the targets that are not settled."""
-    attempt = _Attempt(service, progress)
+    attempt = _Attempt(service, state)
     if not isinstance(service, mail.NotifyEmail):  # Its record leaves out cc and bcc.
         service.is_delivered, service.mark_delivered = attempt.is_delivered, attempt.mark_delivered
     token = _attempt.set(attempt)
@@ -59,8 +59,8 @@ def send(service: Any, progress: Progress, **message: Any) -> list[Failure]:
 class _Attempt:
     """A plugin asks `is_delivered` before it turns to a target, and marks each that succeeds."""
 
-    def __init__(self, service: Any, progress: Progress) -> None:
-        self._service, self._progress = service, progress
+    def __init__(self, service: Any, state: DeliveryState) -> None:
+        self._service, self._state = service, state
         copies = (*getattr(service, "cc", ()), *getattr(service, "bcc", ()))
         self._has_several_targets = len(service) + len(copies) > 1
         self._current: Hashable = WHOLE_RECEIVER
@@ -73,33 +73,33 @@ class _Attempt:
         if type(key) is object:  # Apprise's key for a whole message, or a piece of a long one.
             self._pieces.append(target)
             self._current = target
-            return target in self._progress.settled
+            return target in self._state.settled
         name = "".join(map(str, key)) if isinstance(key, tuple) else str(key)
         return not self.turn_to(target, name)
 
     def mark_delivered(self, key: Any, per_message: bool = False) -> None:
-        self._progress.settled.add(self._service._slot(key, per_message))
+        self._state.settled.add(self._service._slot(key, per_message))
         # With one target, a plugin marks the steps of its delivery, such as an icon.
-        self._progress.reached_some |= self._has_several_targets and type(key) is not object
+        self._state.reached_some |= self._has_several_targets and type(key) is not object
 
     def turn_to(self, target: Hashable, name: str) -> bool:
         """The answers that follow are this target's. False if it is settled."""
-        if target in self._progress.settled:
+        if target in self._state.settled:
             return False
         self._current = target
         self._names[target] = name if _PUBLIC_NAME.fullmatch(name) else "one of its targets"
         return True
 
     def reached(self, target: Hashable) -> None:
-        self._progress.settled.add(target)
-        self._progress.reached_some = True
+        self._state.settled.add(target)
+        self._state.reached_some = True
 
     def hear(self, answer: Failure) -> None:
-        """Keep what it means if the current target turns out to lack the message."""
+        """Keep the failure that is reported if the current target is not marked as delivered."""
         self._answers[self._current] = answer
 
     def failures(self) -> list[Failure]:
-        settled = self._progress.settled
+        settled = self._state.settled
         targets = [target for target in self._names if target not in settled]
         pieces = [piece for piece in self._pieces if piece not in settled]
         return [

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from threading import Event
 
 from spallwatch.api.alerts import headline, when
-from spallwatch.notify.delivery import WHOLE_RECEIVER, Cause, Failure, Progress
+from spallwatch.notify.delivery import WHOLE_RECEIVER, Cause, DeliveryState, Failure
 from spallwatch.notify.receivers import Receiver
 from spallwatch.outages import retry_while_unavailable
 from spallwatch.schemas.records import Alert
@@ -34,19 +34,19 @@ class Courier:
 
     def carry(self, alert: Alert) -> bool:
         """Try until each target has the alert or is given up on. False if told to stop first."""
-        began, progress = time.monotonic(), Progress()
+        began, state = time.monotonic(), DeliveryState()
         deadlines: dict[Hashable, float] = {}
         given_up_at: dict[Hashable, float] = {}
-        while WHOLE_RECEIVER not in progress.settled:
+        while WHOLE_RECEIVER not in state.settled:
             if self._stop.is_set():
                 return False
-            if not (failures := self._receiver.deliver(alert, progress)):
+            if not (failures := self._receiver.deliver(alert, state)):
                 break
             now = time.monotonic()
             deadlines = {
                 one.target: deadlines.get(one.target, now + hold_s)
                 for one in failures
-                if (hold_s := self._time_to_hold_s(one, progress)) < math.inf
+                if (hold_s := self._time_to_hold_s(one, state)) < math.inf
             }
             lost = [
                 one
@@ -55,7 +55,7 @@ class Courier:
             ]
             for failure in lost:
                 self._report(alert, failure)
-                progress.settled.add(failure.target)
+                state.settled.add(failure.target)
                 if failure.cause is not Cause.REFUSAL:
                     given_up_at[failure.target] = now
             if waiting := [one for one in failures if one not in lost]:
@@ -65,13 +65,13 @@ class Courier:
         self._set_trouble(None)
         return True
 
-    def _time_to_hold_s(self, failure: Failure, progress: Progress) -> float:
+    def _time_to_hold_s(self, failure: Failure, state: DeliveryState) -> float:
         """How long later alerts may wait behind this failure."""
         if failure.cause is Cause.REFUSAL:
             return 0
-        if failure.cause is Cause.OUTAGE and not progress.reached_some:
+        if failure.cause is Cause.OUTAGE and not state.reached_some:
             return math.inf  # Later alerts would fare no better.
-        if failure.cause is Cause.SETUP and progress.reached_some:
+        if failure.cause is Cause.SETUP and state.reached_some:
             return 0  # The service works, so this target is wrong.
         # Otherwise each alert of a backlog would wait for the same target in turn.
         if time.monotonic() - self._given_up_at.get(failure.target, -math.inf) < self._hold_s:

@@ -31,14 +31,14 @@ class Failure:
 
 
 @dataclass
-class Progress:
+class DeliveryState:
     """How far one alert has come among a receiver's addresses, channels or phone numbers."""
 
     settled: set[Hashable] = field(default_factory=set)  # delivered to, or given up on
     reached_some: bool = False
 
 
-Deliver = Callable[[Alert, Progress], list[Failure]]
+Deliver = Callable[[Alert, DeliveryState], list[Failure]]
 """Tries each target that is not settled, and settles those that take the alert."""
 
 

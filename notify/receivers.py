@@ -18,8 +18,8 @@ from spallwatch.errors import BadInput
 from spallwatch.notify import apprise_targets
 from spallwatch.notify.delivery import (
     Deliver,
+    DeliveryState,
     Failure,
-    Progress,
     connection_failure,
     http_failure,
 )
@@ -93,7 +93,7 @@ def _webhook(url: str, secret: str) -> Deliver:
     # A redirect would take the alert, and any password, to a place that nobody chose.
     client = httpx.Client(timeout=TIMEOUT_S, follow_redirects=False)
 
-    def deliver(alert: Alert, _: Progress) -> list[Failure]:
+    def deliver(alert: Alert, _: DeliveryState) -> list[Failure]:
         body, timestamp = to_json(alert).encode(), str(int(time.time()))
         headers = {
             "Content-Type": "application/json",
@@ -115,12 +115,12 @@ def _webhook(url: str, secret: str) -> Deliver:
 def _apprise(service: Any) -> Deliver:
     logging.getLogger("urllib3").setLevel(logging.CRITICAL)  # Its warnings quote URLs.
 
-    def deliver(alert: Alert, progress: Progress) -> list[Failure]:
+    def deliver(alert: Alert, state: DeliveryState) -> list[Failure]:
         level = "failure" if alert.level == "danger" else "warning"
         moods = {"raised": level, "escalated": level, "cleared": "success", "resolved": "success"}
         return apprise_targets.send(
             service,
-            progress,
+            state,
             title=_without_mentions(headline(alert)),
             body=_without_mentions(_message(alert)),
             notify_type=moods.get(alert.event, "info"),

@@ -16,7 +16,7 @@ from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.tables import file_list
 from spallwatch.readers.tables.table import read_table
 
-MAX_DEPTH = 4  # as in data/pronostia/Learning_set/Bearing1_1
+MAX_FOLDER_DEPTH = 4  # as in data/pronostia/Learning_set/Bearing1_1
 PRONOSTIA_RPM = {"1": 1800.0, "2": 1650.0, "3": 1500.0}  # by operating condition
 IMS_RPM = 2000.0
 # By test, the bearings that failed, and where.
@@ -41,7 +41,7 @@ def records(data: Path, kind: str | None = None) -> list[Example]:
 def under(path: Path) -> list[Example]:
     """The public recordings at or below a folder, under the names that their publishers gave."""
     level, folders = [path if path.name else path.resolve()] if path.is_dir() else [], []
-    for _ in range(MAX_DEPTH):
+    for _ in range(MAX_FOLDER_DEPTH):
         folders += level
         level = sorted(inner for folder in level for inner in folder.glob("[!.]*/"))
     found = (one for find in (_pronostia, _ims, _cwru, _hit_sm) for f in folders for one in find(f))

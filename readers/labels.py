@@ -13,7 +13,7 @@ from spallwatch.schemas.limits import MIN_RATE_HZ
 from spallwatch.schemas.units import G_PER_UNIT, unit_name
 
 # Rates this close differ only by rounding. The search for fault lines is wider than this.
-RATE_TOLERANCE = 0.005
+RATE_ROUNDING = 0.005
 SECONDS_PER_UNIT = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
@@ -107,7 +107,7 @@ def stated(properties: Iterable[tuple[str, Any]]) -> Stated:
                 # A "rate" as low as 25 is the shaft's speed and not the sample rate.
                 elif (rate := _rate(name, digits, unit, mark)) and rate >= MIN_RATE_HZ:
                     rates.add(rate)
-    if rates and max(rates) / min(rates) < 1 + RATE_TOLERANCE:
+    if rates and max(rates) / min(rates) < 1 + RATE_ROUNDING:
         found.rate_hz = min(rates, key=lambda rate: len(str(rate)))
     starts = [text for name, text in texts.items() if _START.fullmatch(name)]
     if "date" in texts and "time" in texts:

@@ -10,7 +10,7 @@ import numpy as np
 from spallwatch.errors import BadInput
 from spallwatch.readers import cells, choice, labels
 from spallwatch.readers.clock import Clock, breaks, read_clock, resolution
-from spallwatch.readers.labels import RATE_TOLERANCE
+from spallwatch.readers.labels import RATE_ROUNDING
 from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.source import Block, Channel, Source
 from spallwatch.schemas import limits
@@ -22,7 +22,7 @@ WINDOW_S = 1.0  # resolves 1 Hz, and holds ten turns of a 600 rpm shaft
 
 
 @dataclass(frozen=True)
-class Window:
+class Segment:
     offset_s: float  # from the first sample of the file
     samples: Block
     rpm: float | None
@@ -70,7 +70,7 @@ class Waveform:
         if clock and rate and not _agree(rate, clock.rate_hz, clock.rate_error):
             other = "--rate says" if given else "its header says"
             raise BadInput(f"its times give {clock.rate_hz:g} Hz but {other} {rate:g}")
-        if clock and not rate and clock.rate_error < RATE_TOLERANCE:
+        if clock and not rate and clock.rate_error < RATE_ROUNDING:
             rate = clock.rate_hz
         rate = rate or fallback or self.source.published.rate_hz
         if not rate:
@@ -135,7 +135,7 @@ class Waveform:
             return 1 if whole and window_s is None else None
         return 1 if length < cut_from else length // size
 
-    def windows(self, window_s: float | None, *, whole: bool) -> Iterator[Window]:
+    def windows(self, window_s: float | None, *, whole: bool) -> Iterator[Segment]:
         """Equal windows of each unbroken stretch. What is left over at its end is dropped."""
         size, cut_from = self._sizes(window_s, whole=whole)
         position = 0
@@ -157,7 +157,7 @@ class Waveform:
                 yield self._window(began_s, np.concatenate(held, axis=1), position)
             position += done + count
 
-    def measurement(self, asset: str, start: int, window: Window) -> Measurement:
+    def measurement(self, asset: str, start: int, window: Segment) -> Measurement:
         """The window of a file that starts at that time. BadInput if it cannot be used."""
         if window.problem:
             raise BadInput(window.problem)
@@ -192,7 +192,7 @@ class Waveform:
                         yield began_s, piece
                 last = block[-1, -1:]
 
-    def _window(self, offset_s: float, block: Block, position: int) -> Window:
+    def _window(self, offset_s: float, block: Block, position: int) -> Segment:
         count, length = len(self.channels), block.shape[1]
         rpm = self.rpm
         if self._speed and np.isfinite(speeds := block[count]).all():
@@ -203,11 +203,11 @@ class Waveform:
             problem = self.source.bad_cells.get(at, f"sample {at + 1} is NaN or infinite")
         elif self._clock:
             expected_s = (length - 1) / self.rate_hz
-            error_s = abs(block[-1, -1] - block[-1, 0] - expected_s) - RATE_TOLERANCE * expected_s
+            error_s = abs(block[-1, -1] - block[-1, 0] - expected_s) - RATE_ROUNDING * expected_s
             if error_s > 0 and error_s > 2 * resolution(block[-1]) > 0:
                 problem = f"its times do not keep to {self.rate_hz:g} Hz: samples are missing"
-        return Window(offset_s, block[:count] * self._gains, rpm, problem)
+        return Segment(offset_s, block[:count] * self._gains, rpm, problem)
 
 
 def _agree(rate: float, other: float, error: float = 0) -> bool:
-    return abs(rate - other) <= (RATE_TOLERANCE + 2 * error) * other
+    return abs(rate - other) <= (RATE_ROUNDING + 2 * error) * other

@@ -18,8 +18,8 @@ from spallwatch.schemas.stages import TYPES
 
 Schema = dict[str, Any]
 NAMESPACE = "spallwatch."
-_MARKER = b"\xc3\x01"
-_HEADER_BYTES = 10
+MARKER = b"\xc3\x01"
+HEADER_BYTES = 10
 
 SchemaLookup = Callable[[bytes], bytes | None]
 """From a fingerprint that this version does not know to that schema's JSON."""
@@ -65,7 +65,7 @@ def _parse(writer: Schema) -> Any:
 
 @functools.cache
 def _own(name: str) -> tuple[bytes, Any]:
-    return _MARKER + fingerprint(schema(name)), _parse(schema(name))
+    return MARKER + fingerprint(schema(name)), _parse(schema(name))
 
 
 @functools.cache
@@ -115,21 +115,25 @@ def _write(parsed: Any, value: Any, header: bytes = b"") -> bytes:
     return buffer.getvalue()
 
 
+def schemas_of(data: bytes, lookup: SchemaLookup | None) -> tuple[str, Any, Any]:
+    """A record's type, the schema it was written with, and ours if that is another."""
+    header = data[:HEADER_BYTES]
+    if header in _own_by_header():
+        return *_own_by_header()[header], None
+    if lookup and (text := lookup(header[2:])):
+        return _foreign(text)
+    raise BadInput(
+        f"unknown schema {header[2:].hex()}: make it known with `spallwatch schemas add`"
+    )
+
+
 def decode(data: bytes | None, lookup: SchemaLookup | None = None) -> Record:
     """Read a record, or raise BadInput with the cause."""
-    if data is None or len(data) < _HEADER_BYTES or data[:2] != _MARKER:
+    if data is None or len(data) < HEADER_BYTES or data[:2] != MARKER:
         raise BadInput("corrupt record: it is not in Avro's single-object encoding")
-    header, reader = data[:_HEADER_BYTES], None
-    if header in _own_by_header():
-        name, writer = _own_by_header()[header]
-    elif lookup and (text := lookup(header[2:])):
-        name, writer, reader = _foreign(text)
-    else:
-        raise BadInput(
-            f"unknown schema {header[2:].hex()}: make it known with `spallwatch schemas add`"
-        )
+    name, writer, reader = schemas_of(data, lookup)
     buffer = io.BytesIO(data)
-    buffer.seek(_HEADER_BYTES)
+    buffer.seek(HEADER_BYTES)
     try:
         record = msgspec.convert(fastavro.schemaless_reader(buffer, writer, reader), TYPES[name])
     except Exception as error:  # Damage shows as any of a dozen built-in errors.

@@ -13,7 +13,7 @@ from servers import wait_for
 from streams import read
 from test_bridges import START_S, Mosquitto
 
-from spallwatch.bridges import losses, mqtt_client, mqtt_session, mqtt_subscription
+from spallwatch.bridges import losses, mqtt_client, mqtt_inbox, mqtt_session
 from spallwatch.schemas.measurement import signals
 from spallwatch.stack.ports import LOOPBACK
 from spallwatch.store import redis
@@ -145,7 +145,7 @@ def test_dropped_messages_and_a_broker_out_of_reach_are_reported(catalog, broker
         session.beat()
     client = mqtt_client.BrokerClient(settings, "b")
     monkeypatch.setattr(losses, "_REPORT_EVERY_S", 0.1)
-    with reports, mqtt_subscription.Subscription(client, session, reports) as subscription:
+    with reports, mqtt_inbox.Inbox(client, session, reports) as subscription:
         wait_for(lambda: session._note.subscribed)
         # Nothing is acknowledged, as when Kafka is down.
         publish.multiple([("a", bytes(33 * MB))] * 3 + [("a", b"", 1)], LOOPBACK, broker.port)

@@ -19,7 +19,7 @@ from spallwatch.schemas.limits import MIN_SAMPLES
 
 # SciPy loads a file older than version 7.3 whole. MATLAB needs 7.3 for a variable above 2 GB.
 MAX_LOADED_BYTES = 2 * 10**9
-MAX_DEPTH = 16  # of structs and cells inside one another
+MAX_NESTING = 16  # of structs and cells inside one another
 _COMPRESSED = 15  # the type of a compressed variable
 Variables = Iterator[tuple[str, Any]]  # a dotted name with a scalar, a text or a lazy array
 
@@ -150,7 +150,7 @@ def _flatten(name: str, value: Any, parts: Callable[[Any], Any], depth: int = 0)
             if isinstance(value, dict)
             else ((f"{name}({i})", part) for i, part in enumerate(value, 1))
         )
-        for inner_name, part in inner if depth < MAX_DEPTH else ():
+        for inner_name, part in inner if depth < MAX_NESTING else ():
             yield from _flatten(inner_name, part, parts, depth + 1)
     elif value is not None:
         yield name, value

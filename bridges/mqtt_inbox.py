@@ -4,15 +4,14 @@ import logging
 import ssl
 import time
 from collections import deque
-from threading import Condition, Event, Thread
+from threading import Condition
 from typing import Any, Self
 
 from paho.mqtt.client import MQTTMessage
 
-from spallwatch.bridges import mqtt_session
-from spallwatch.bridges.losses import Losses, Outage
+from spallwatch.bridges.losses import Losses, Outage, every
 from spallwatch.bridges.mqtt_client import BrokerClient, Message
-from spallwatch.bridges.mqtt_session import Session
+from spallwatch.bridges.mqtt_session import BEAT_S, Session
 from spallwatch.errors import BadInput
 
 log = logging.getLogger(__name__)
@@ -21,14 +20,14 @@ log = logging.getLogger(__name__)
 _HELD_BYTES = (64 * 2**20, 16 * 2**20)
 _MESSAGE_BYTES = 500  # beside its topic and payload
 _BATCH_MESSAGES, _BATCH_BYTES = 200, 4 * 2**20
-_BACKLOG_S = 600  # of forwarding, after which a bridge that is never idle has had its backlog
+_BACKLOG_S = 600  # A bridge that is never idle has worked off the broker's backlog by then.
 
 
 def _cost(message: Message) -> int:
     return len(message.topic) + len(message.payload) + _MESSAGE_BYTES
 
 
-class Subscription:
+class Inbox:
     """The network runs in its own thread, so an outage of Kafka keeps the connection."""
 
     def __init__(self, client: BrokerClient, session: Session, losses: Losses) -> None:
@@ -36,7 +35,7 @@ class Subscription:
         self._broker = f"The MQTT broker at {client.host}:{client.port}"
         self._outage = Outage(losses, "mqtt-unreachable", "Check the broker and the way to it.")
         self._outage.what = f"{self._broker} has been out of the bridge's reach for minutes."
-        self._change, self._closed = Condition(), Event()
+        self._change = Condition()
         # Each with the number of the connection that it came over.
         self._waiting: deque[tuple[int, Message]] = deque()
         self._taken: list[tuple[int, Message]] = []
@@ -63,8 +62,8 @@ class Subscription:
             log.warning("%s is not reached: %s. Trying again.", self._broker, error)
             self._client.connect_async(host, port)
         self._outage.begin()
+        self._closed = every(BEAT_S, self._session.beat)
         self._client.loop_start()
-        Thread(target=self._beat, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -76,10 +75,6 @@ class Subscription:
         self._outage.close()
         if count := sum(message.qos == 0 for _, message in (*self._taken, *self._waiting)):
             self._drop(count)
-
-    def _beat(self) -> None:
-        while not self._closed.wait(mqtt_session.BEAT_S):
-            self._session.beat()
 
     def _on_connect(self, _: Any, __: Any, flags: Any, reason: Any, ___: Any) -> None:
         if not reason.is_failure:
@@ -155,7 +150,7 @@ class Subscription:
                 self._client.unsubscribe(unwanted)
 
     def acknowledge(self) -> None:
-        """Those last taken."""
+        """Tell the broker that the messages last taken are safe."""
         with self._change:
             for connection, message in self._taken:
                 # On a later connection, its id may mean another message.
