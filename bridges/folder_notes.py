@@ -23,6 +23,7 @@ from spallwatch.settings import Settings
 from spallwatch.store import redis
 from spallwatch.store.fleet import FleetView
 from spallwatch.store.kafka.clients import Reader
+from spallwatch.store.kafka.positions import Position, locate
 
 RECENT_FILES = 4  # how many of an asset's latest files have their notes copied to Kafka
 
@@ -67,28 +68,25 @@ class _KafkaCopy:
         self._settings, self._prefix = settings, f"{name}/0/".encode()
         self._writer = BatchWriter(settings, "streams", PARTITION)
         self._held: dict[str, Recent] = {}
-        self._last_read: tuple[int, int] | None = None  # a record's offset and timestamp
+        self._position = Position()
 
     def read(self) -> dict[str, Recent]:
-        """By asset. Reads on from the last call, unless the topic has changed beneath it."""
+        """By asset. Reads on from the last call, or from the start if Kafka has been restored."""
         with Reader(self._settings, "streams") as reader:
             reader.keep([PARTITION])
-            (partition,), last, self._last_read = reader.partitions, self._last_read, None
-            if last and last[0] < reader.ends()[partition]:
-                reader.seek({partition: last[0]})
-            else:
-                self._held, last = {}, None
+            (partition,) = reader.partitions
+            if locate(reader, {partition: self._position})[partition].restored:
+                self._held, self._position = {}, Position()
+            reader.seek({partition: self._position.offset})
             for message in reader.to_end():
-                if last and last != (message.offset, message.timestamp):
-                    break
-                self._last_read, last = (message.offset, message.timestamp), None
                 if message.key.startswith(self._prefix):
                     notes = msgspec.msgpack.decode(message.value, type=dict[bytes, Note])
                     for note in notes.values():
                         check_format(note.format)
                     asset = os.fsdecode(message.key.removeprefix(self._prefix))
                     self._held[asset] = {os.fsdecode(name): note for name, note in notes.items()}
-        return self.read() if last else self._held
+                self._position = self._position.after(message)
+        return self._held
 
     def write(self, assets: Mapping[str, Recent]) -> None:
         records = []

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Convert = Callable[[Measurement], Iterable[Measurement]]
 Label = tuple[str | None, str | None]  # fault and severity
-# If more of a life than this passed after its last measurement, that shows no level of failure.
+# If a bearing outlived its last measurement by more than this, its damage at failure is unknown.
 MAX_UNSEEN_SHARE = 0.1
 
 
@@ -54,7 +54,7 @@ class Track:
 
     @property
     def running(self) -> np.ndarray:
-        """Which rows show the bearing, and not a stop or a bad sensor."""
+        """Which rows were taken while the machine ran and the sensor worked."""
         return ~np.isin(self.health("state"), ("stopped", "sensor_fault"))
 
     def by_thresholds(self) -> np.ndarray:
@@ -105,7 +105,7 @@ def _read_bearing(name: str, examples: list[Example], convert: Convert) -> Track
     for example in examples:
         recording = example.read()
         timed, dated = timed and recording.timed, dated and recording.dated
-        # A whole life's fault names its end, and is not true of each measurement.
+        # The fault of a whole run is how it ended, so it is no label for each measurement.
         whole_life = example.failed and example.path.is_dir()
         label = (None, None) if whole_life else (example.fault, example.severity)
         measurements = (made for record in recording for made in convert(record))

@@ -26,11 +26,6 @@ from spallwatch.schemas.measurement import signals
 from spallwatch.schemas.records import Diagnoses, Diagnosis, Measurement
 from spallwatch.schemas.vocabulary import PARTS
 
-DEVELOPMENT = (
-    "Nothing is trained, and one set of defaults serves every rig. Those defaults were chosen on "
-    "these recordings, so this is a development result."
-)
-
 
 class Trial(NamedTuple):
     name: str
@@ -83,6 +78,7 @@ def run(data: Path, options: RunOptions) -> list[Exhibit]:
         options.progress(f"Diagnosing: {trial.name}")
         answers[trial] = [answer(example, trial, options.seed) for example in examples]
     base = answers[AS_RECORDED]
+    missed = [(e, faults[-1]) for e, faults in base if faults[-1] != e.fault]
     results: list[Exhibit] = [
         ResultTable(
             "Diagnosis of seeded faults",
@@ -90,7 +86,9 @@ def run(data: Path, options: RunOptions) -> list[Exhibit]:
             list(tally(base)),
             note="The targets: 42 of CWRU's 44 diagnosable faults and 17 of HIT-SM's 18 right; "
             "at most 2 of CWRU's 60 wrong, and no other record. A healthy record is wrong if any "
-            f"of its windows is given a fault. {DEVELOPMENT}",
+            "of its windows is given a fault. Nothing is trained, and one set of defaults serves "
+            "every rig. Those defaults were chosen on these recordings, so this is a development "
+            "result.",
         ),
         ResultTable(
             "Diagnosis when disturbed",
@@ -101,11 +99,7 @@ def run(data: Path, options: RunOptions) -> list[Exhibit]:
         ResultTable(
             "Records without the right verdict",
             ["Rig", "Record", "Fault", "Diagnosable", "Verdict"],
-            [
-                [e.kind, e.name, e.fault, e.diagnosable, faults[-1]]
-                for e, faults in base
-                if faults[-1] != e.fault
-            ],
+            [[e.kind, e.name, e.fault, e.diagnosable, verdict] for e, verdict in missed],
             note="Diagnosable: Smith and Randall's (2015) grade, from a transcription.",
         ),
     ]
@@ -158,7 +152,7 @@ def _counts(group: Sequence[Answer]) -> list[Cell]:
 
 
 def _disturbed(record: Measurement, trial: Trial, rng: np.random.Generator) -> Measurement:
-    """The measurement as the trial has it, without any speed that its file states."""
+    """The measurement with the trial's disturbance, and without any speed from its file."""
     from scipy.signal import resample_poly
 
     samples = signals(record.samples, record.channels) * trial.gain

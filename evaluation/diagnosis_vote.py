@@ -108,7 +108,6 @@ def _healthy_runs(data: Path, options: RunOptions) -> Iterator[Sample]:
     """Real bearings' natural lines, which the simulator lacks."""
     for bearing in bearings(data, options) if datasets.runs(data) else ():
         if bearing.onset:
-            for row in islice(
-                _features(bearing.features), 0, bearing.onset.healthy_until, RUN_STEP
-            ):
+            rows = _features(bearing.features)
+            for row in islice(rows, 0, bearing.onset.healthy_until, RUN_STEP):
                 yield Sample(bearing.kind, "normal", row)

@@ -1,7 +1,7 @@
 """Health states and alerts on real runs: lead time, false alarms and alerts per life."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,14 +27,13 @@ TARGETS = (
     f"once plainly degraded; danger at least {MIN_LEAD} measurements before the end; at most "
     f"{MAX_ALERTS} alerts. A survivor has no alert while healthy and is never in danger."
 )
-DEVELOPMENT = (
+TUNED_ON_RUNS = (
     "The constants were set on the six learning runs and IMS test 2, so on those this is a "
     "development result."
 )
 
 
-@dataclass(frozen=True)
-class Score:
+class Score(NamedTuple):
     """Measurements are numbered from 1."""
 
     first_flag: int | None
@@ -86,7 +85,7 @@ def run(data: Path, options: RunOptions) -> list[Exhibit]:
     judged = [rerun(bearing.features) for bearing in found]
     by_paper = [rerun(bearing.features, method="paper") for bearing in found]
     return [
-        _table("Health, default method", found, judged, f"{TARGETS} {DEVELOPMENT}"),
+        _table("Health, default method", found, judged, f"{TARGETS} {TUNED_ON_RUNS}"),
         _table("Health, the paper's 2x and 10x thresholds", found, by_paper, ""),
         *_tree(found, judged),
         *map(_plot, found, judged),
@@ -115,11 +114,9 @@ def sensitivity(data: Path, options: RunOptions) -> list[Exhibit]:
 def _table(title: str, found: list[Bearing], judged: list[list[Judged]], note: str) -> ResultTable:
     rows: list[list[Cell]] = []
     for bearing, run in zip(found, judged, strict=True):
-        one = score(bearing, run)
-        healthy_until, degraded_by = bearing.onset or (None, None)
-        numbers = [len(run), healthy_until, degraded_by, one.first_flag, one.first_danger]
-        measures = [one.lead, one.lead_min, one.false_percent, one.alerts]
-        rows.append([bearing.name, *numbers, *measures, ", ".join(one.missed) or "met"])
+        *numbers, missed = score(bearing, run)
+        onset = bearing.onset or (None, None)
+        rows.append([bearing.name, len(run), *onset, *numbers, ", ".join(missed) or "met"])
     columns = ["Bearing", "Length", "Healthy until", "Degraded by", "Flagged", "Danger", "Lead"]
     return ResultTable(title, [*columns, "Lead (min)", "False %", "Alerts", "Targets"], rows, note)
 

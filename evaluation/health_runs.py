@@ -71,7 +71,7 @@ def read(example: Example, options: RunOptions) -> Bearing:
 
 
 class Judged(NamedTuple):
-    """The end of an Outcome."""
+    """What the last three stages made of one measurement."""
 
     diagnoses: Diagnoses
     rul: Prognosis
@@ -89,13 +89,11 @@ def rerun(
     versions: dict[str, str] = {artefact.role: artefact.version for artefact in artefacts}
     judged = []
     for record in records:
-        head = replace(
-            record.head, facts=replace(record.head.facts, method=method), models=versions
-        )
+        facts = replace(record.head.facts, method=method)
+        head = replace(record.head, facts=facts, models=versions)
         topic = "features" if isinstance(record, Features) else "diagnoses"
-        judged.append(
-            Judged(*chain.resume(topic, replace(record, head=head, profile=profile))[-3:])
-        )
+        made = chain.resume(topic, replace(record, head=head, profile=profile))
+        judged.append(Judged(*made[-3:]))
     return judged
 
 

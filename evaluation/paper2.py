@@ -22,8 +22,6 @@ from spallwatch.evaluation.training import vote_table
 from spallwatch.models.papers import vote
 
 HEALTHY_RECORDS, FAULT_RECORDS = 4, 36  # in the paper
-
-
 READINGS: dict[str, Convert] = {
     "read as 12 kHz, as in the paper": misread,
     "at their true rate, resampled": resampled(CWRU_RATE_HZ),
@@ -34,7 +32,7 @@ def read(data: Path, options: RunOptions, convert: Convert) -> tuple[list[Track]
     """The paper's records, and a sentence on how many of them are here."""
     examples = examples_of(data, "cwru")
     healthy = [e for e in examples if e.fault == "normal"]
-    faulty = [e for e in examples if e.severity and e.details["clock_position"] in ("", "6")]
+    faulty = [e for e in examples if e.severity and e.clock_position in (None, "6")]
     if not healthy or not faulty:
         raise MissingData(f"needs healthy and faulty records in {data / 'cwru'}")
     note = f"{len(faulty)} of the paper's {FAULT_RECORDS} fault records and {len(healthy)} of its "

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from spallwatch.evaluation.health import DEVELOPMENT
+from spallwatch.evaluation.health import TUNED_ON_RUNS
 from spallwatch.evaluation.health_runs import (
     UNCHANGED,
     Bearing,
@@ -37,7 +37,6 @@ from spallwatch.models.rul import scores as rul_scores
 
 ELM_NEURONS, ELM_RIDGE = 30, 1e-2  # a good mean of 30 to 300 neurons and ridges of 1e-4 to 0.1
 CUTS = (0.6, 0.95)  # the share of a life within which the stand-in for the challenge stops it
-
 AGE_SHARE = 0.3  # of the age: the fixed answer that scores best on such cuts
 
 Measure = Callable[[NDArray, NDArray], float]
@@ -77,9 +76,8 @@ class LeftOut:
         artefacts = []
         if with_model and self.model and self.model.failure_db:
             # The model's failure level replaces the default, so it must move in its place.
-            failure_db = (
-                self.model.failure_db * limits_with(changes).failure_db / DEFAULT.failure_db
-            )
+            moved_db = limits_with(changes).failure_db
+            failure_db = self.model.failure_db * moved_db / DEFAULT.failure_db
             artefacts = [Artefact(role="life", model=replace(self.model, failure_db=failure_db))]
         judged = rerun((one.diagnoses for one in self.judged), artefacts, changes)
         return rul_scores.quantiles(one.rul.rul for one in judged)
@@ -145,12 +143,10 @@ def run(data: Path, options: RunOptions) -> list[Exhibit]:
     results: list[Exhibit] = []
     for kind in dict.fromkeys(case.bearing.kind for case in cases):
         alike = [case for case in cases if case.bearing.kind == kind]
-        results.append(compare(alike, options, DEVELOPMENT))
+        results.append(compare(alike, options, TUNED_ON_RUNS))
     rows = [[case.bearing.name, *scores(case, case.ours())] for case in cases]
-    results.append(
-        ResultTable("RUL of the default method, by bearing", ["Left out", *COLUMNS], rows)
-    )
-    return results + [_plot(case) for case in cases]
+    by_bearing = ResultTable("RUL of the default method, by bearing", ["Left out", *COLUMNS], rows)
+    return [*results, by_bearing, *map(_plot, cases)]
 
 
 def sensitivity(data: Path, options: RunOptions) -> list[Exhibit]:
@@ -205,13 +201,8 @@ def _plot(case: LeftOut) -> Plot:
     rows = case.stretch("life")
     hours, ours = (case.column("running_s")[rows] / 3600).tolist(), case.ours()[rows]
     lines = {"true": case.true_s[rows], "median": ours[:, 1], "10%": ours[:, 0], "90%": ours[:, 2]}
-    series = [
-        Series(
-            name,
-            hours,
-            [None if np.isnan(seconds) else seconds for seconds in line.tolist()],
-            "dashed" if name.endswith("%") else "line",
-        )
-        for name, line in lines.items()
-    ]
+    series = []
+    for name, line in lines.items():
+        known = [None if np.isnan(seconds) else seconds for seconds in line.tolist()]
+        series.append(Series(name, hours, known, "dashed" if name.endswith("%") else "line"))
     return Plot(f"RUL of {case.bearing.name}", "Running hours", "Seconds", series, log_y=True)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -124,7 +124,7 @@ def score_tree(tree: c45.Tree, names: Sequence[str], run: Track, _: Sequence[Tra
 
 
 def score_elm(model: elm.Elm, names: Sequence[str], run: Track, seen: Sequence[Track]) -> Scores:
-    """As the RUL stage gives it: held within the lives that it was trained on."""
+    """Answers are clipped to the range of the training lives, as the RUL stage clips them."""
     rows = run.running & (run.remaining_s > 0)
     if not _failed([run]) or rows.sum() < 2:
         return {}
@@ -140,18 +140,17 @@ def score_elm(model: elm.Elm, names: Sequence[str], run: Track, seen: Sequence[T
 
 
 def score_vote(model: vote.Vote, _: Sequence[str], track: Track, __: Sequence[Track]) -> Scores:
-    """On the rows whose class some other bearing taught it."""
+    """Only rows of a class that the vote was trained on are scored."""
     x, faults, severities = vote_table([track])
     if not (known := np.isin(faults, model.faults.classes)).any():
         return {}
     decisions = model.predict(x[known])
     shares = scores.outcomes(faults[known].tolist(), [decision.fault for decision in decisions])
     result = {f"{name}_percent": share for name, share in shares.items()}
+    answers = zip(decisions, faults[known], severities[known], strict=True)
     graded = [
         (decision.fault, decision.severity) == (fault, severity)
-        for decision, fault, severity in zip(
-            decisions, faults[known], severities[known], strict=True
-        )
+        for decision, fault, severity in answers
         if fault in model.severities and severity in model.severities[fault].classes
     ]
     return result | ({"severity_right_percent": 100 * float(np.mean(graded))} if graded else {})
@@ -182,7 +181,7 @@ def splits(tracks: Sequence[Track], seed: int) -> Iterator[Split]:
         )
 
 
-def left_out(role: str, parts: Sequence[Split], plan: TrainingPlan) -> dict[str, Scores]:
+def left_out(role: str, parts: Iterable[Split], plan: TrainingPlan) -> dict[str, Scores]:
     """The scores of each bearing that can be scored, by its name."""
     recipe = RECIPES[role]
     found: dict[str, Scores] = {}
@@ -217,7 +216,7 @@ def train(
         tracks = RECIPES[role].bearings(tracks)
         model, names = RECIPES[role].fit(tracks, plan)
         rate_hz, samples = _one_window(tracks)
-        parts = [(tracks, list(held_out))] if held_out else list(splits(tracks, plan.seed))
+        parts = [(tracks, list(held_out))] if held_out else splits(tracks, plan.seed)
         by_bearing = left_out(role, parts, plan)
         found, scored = mean_scores(by_bearing), len(by_bearing)
         particular = {"model": model, "inputs": names, "rate_hz": rate_hz, "samples": samples}

@@ -1,6 +1,6 @@
 """The papers' learned methods on bearings, and on rigs, that they were not trained on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from spallwatch.evaluation import paper2
@@ -8,7 +8,7 @@ from spallwatch.evaluation.corpus import Track, read_examples, resampled, track_
 from spallwatch.evaluation.health_runs import bearings
 from spallwatch.evaluation.public import CWRU_RATE_HZ
 from spallwatch.evaluation.results import Cell, Exhibit, MissingData, ResultTable, RunOptions, Text
-from spallwatch.evaluation.training import Scores, TrainingPlan, left_out, mean_scores, splits
+from spallwatch.evaluation.training import Split, TrainingPlan, left_out, mean_scores, splits
 from spallwatch.readers import datasets
 
 HEADINGS = {
@@ -43,7 +43,8 @@ def run(data: Path, options: RunOptions) -> list[Exhibit]:
     return results
 
 
-def _table(role: str, case: str, by_bearing: dict[str, Scores]) -> Iterator[ResultTable]:
+def _table(role: str, case: str, parts: Iterable[Split], seed: int) -> Iterator[ResultTable]:
+    by_bearing = left_out(role, parts, TrainingPlan(seed=seed))
     if means := mean_scores(by_bearing):
         lines = by_bearing | {"Mean": means}
         rows: list[list[Cell]] = [[name, *map(own.get, means)] for name, own in lines.items()]
@@ -56,23 +57,18 @@ def _of_runs(data: Path, options: RunOptions) -> Iterator[ResultTable]:
     for bearing in bearings(data, options):
         track = track_of(bearing.name, list(bearing.features), failed=bearing.failed)
         rigs[bearing.kind].append(track)
-    plan, (pronostia, ims) = TrainingPlan(seed=options.seed), rigs.values()
+    seed, pronostia, ims = options.seed, rigs["pronostia"], rigs["ims"]
     for role in ("tree", "elm"):
         options.progress(f"Leaving each run out of the {role}")
-        found = left_out(role, list(splits(pronostia, plan.seed)), plan)
-        yield from _table(role, "each PRONOSTIA bearing left out", found)
-        found = left_out(role, [(pronostia, ims)], plan)
-        yield from _table(role, "trained on PRONOSTIA, tried on IMS", found)
+        yield from _table(role, "each PRONOSTIA bearing left out", splits(pronostia, seed), seed)
+        yield from _table(role, "trained on PRONOSTIA, tried on IMS", [(pronostia, ims)], seed)
 
 
 def _of_records(data: Path, options: RunOptions) -> Iterator[ResultTable]:
-    plan, convert = TrainingPlan(seed=options.seed), resampled(CWRU_RATE_HZ)
+    seed, convert = options.seed, resampled(CWRU_RATE_HZ)
     cwru, _ = paper2.read(data, options, convert)
     options.progress("Leaving each bearing out of the vote")
-    found = left_out("vote", list(splits(cwru, plan.seed)), plan)
-    yield from _table("vote", "each CWRU bearing left out", found)
+    yield from _table("vote", "each CWRU bearing left out", splits(cwru, seed), seed)
     other = read_examples(datasets.records(data, "hit-sm"), options.progress, convert)
-    found = left_out("vote", [(cwru, other)], plan)
-    yield from _table("vote", "trained on CWRU, tried on HIT-SM at 12 kHz", found)
-    found = left_out("vote", [(other, cwru)], plan)
-    yield from _table("vote", "trained on HIT-SM at 12 kHz, tried on CWRU", found)
+    yield from _table("vote", "trained on CWRU, tried on HIT-SM at 12 kHz", [(cwru, other)], seed)
+    yield from _table("vote", "trained on HIT-SM at 12 kHz, tried on CWRU", [(other, cwru)], seed)

@@ -1,8 +1,8 @@
 """Send through Apprise, and learn what became of the message at each target.
 
-Apprise tells only whether all of a URL's targets took a message. So this module stands in for its
-record of who has the message, and listens where it speaks HTTP and SMTP. Importing the module
-puts the listeners in place. They act only within `send`.
+Apprise tells only whether all of a URL's targets took a message. So this module replaces its
+list of the targets that were reached, and hooks into its HTTP and SMTP calls to see the answers.
+Importing the module installs the hooks. They act only within `send`.
 """
 
 import re
@@ -45,7 +45,7 @@ def service_at(url: str) -> Any:
 def send(service: Any, state: DeliveryState, **message: Any) -> list[Failure]:
     """Send to the targets that are not settled."""
     attempt = _Attempt(service, state)
-    if not isinstance(service, mail.NotifyEmail):  # Its record leaves out cc and bcc.
+    if not isinstance(service, mail.NotifyEmail):  # Its own list leaves out cc and bcc.
         service.is_delivered, service.mark_delivered = attempt.is_delivered, attempt.mark_delivered
     token = _attempt.set(attempt)
     try:

@@ -16,7 +16,7 @@ from spallwatch.store.incidents import Incidents
 
 log = logging.getLogger(__name__)
 
-# The pause grows with the outage, so a receiver that is back waits a tenth of it at most.
+# The pause between tries is this share of the time that the outage has lasted so far.
 _PAUSE_SHARE = 0.1
 _MIN_PAUSE_S, _MAX_PAUSE_S = 1, 300
 _REMEDY = (
@@ -60,7 +60,7 @@ class Courier:
                     given_up_at[failure.target] = now
             if waiting := [one for one in failures if one not in lost]:
                 self._pause(waiting, outage_s=now - began)
-            # Otherwise it goes round at once: a service may have stopped at the lost target.
+            # Otherwise it tries again at once, for any targets that came after the lost one.
         self._given_up_at = given_up_at
         self._set_trouble(None)
         return True

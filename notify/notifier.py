@@ -26,7 +26,7 @@ _STOP_S = 1.5  # for a delivery under way to end and be recorded
 
 def notify(settings: Settings, receivers: Sequence[Receiver]) -> None:
     """Run until interrupted."""
-    stop: Event = Event()
+    stop = Event()
     crashes: SimpleQueue[Exception] = SimpleQueue()
     distinct = {receiver.name: receiver for receiver in receivers}
     couriers = {name: Courier(settings, receiver, stop) for name, receiver in distinct.items()}

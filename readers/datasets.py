@@ -97,8 +97,8 @@ def _cwru(folder: Path) -> list[Example]:
     listing = folder / "catalog.csv"
     if not listing.is_file() or b"diameter_in" not in listing.read_bytes():  # not CWRU's list
         return []
-    details = ("diameter_in", "clock_position", "load_hp")
-    columns = file_list.COLUMNS | dict.fromkeys(("fault", "bearing", "diagnosable", *details), ())
+    labels = ("fault", "bearing", "diagnosable", "diameter_in", "clock_position")
+    columns = file_list.COLUMNS | dict.fromkeys(labels, ())
     table = read_table(listing, columns, required=["file", "fault", "bearing"])
     examples = [
         Example(
@@ -113,7 +113,7 @@ def _cwru(folder: Path) -> list[Example]:
             fault=row.text("fault"),
             severity=CWRU_SEVERITIES.get(row.text("diameter_in") or ""),
             diagnosable=row.text("diagnosable"),
-            details={name: row.values.get(name, "") for name in details},
+            clock_position=row.values.get("clock_position") or None,
         )
         for row in table.rows
         if (path := folder / row.values["file"]).is_file()
@@ -135,7 +135,6 @@ def _hit_sm(folder: Path) -> list[Example]:
             bearing_type="6205",
             fault=HIT_SM_FAULTS[match[1]],
             severity=HIT_SM_SEVERITIES.get(match[2]),
-            details={"arc_degrees": match[2]},
         )
         for path in sorted(folder.glob("*.mat"))
         if (match := re.fullmatch(r"(Normal|IR|OR)(\d?)_(\d+)", path.stem))

@@ -24,7 +24,7 @@ class Example:
     failed: bool = False
     failure_time: int | None = None  # None means that a failed one did so at its last measurement
     diagnosable: str | None = None
-    details: dict[str, str] = field(default_factory=dict)
+    clock_position: str | None = None  # of an outer-race fault; the load is at 6 o'clock
 
     def read(self) -> Recording:
         return Recording(self.path, self.options)

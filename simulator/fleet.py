@@ -28,14 +28,8 @@ _BEARINGS = ("6205", "6206", "6203")
 _NAMEPLATES_RPM = (1480.0, 1770.0, 2960.0)
 # Most real defects are on a race, so those come twice as often.
 _FAULTS: tuple[Part, ...] = ("outer", "inner", "ball", "outer", "inner", "cage")
-_DISTURBANCES: tuple[Circumstance, ...] = (
-    "stopped",
-    "stopped",
-    "speed",
-    "speed",
-    "speed",
-    *SENSOR_FAULTS,
-)
+_OF_MACHINE: tuple[Circumstance, ...] = ("stopped", "stopped", "speed", "speed", "speed")
+_DISTURBANCES = _OF_MACHINE + SENSOR_FAULTS
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -105,13 +105,11 @@ class Machine:
         hz = np.append(harmonics, 2 * self.mains_hz)
         rms = np.append(2 * np.pi * harmonics * velocity * G_PER_UNIT["mm/s2"], HUM * level)
         rms[hz >= self.rate_hz / 2] = 0  # the anti-aliasing filter
-        turns = np.outer(hz / self.rate_hz, self._ticks) + rng.random((len(hz), 1))
+        turns = np.outer(hz / self.rate_hz, np.arange(float(self.samples))) + rng.random(
+            (len(hz), 1)
+        )
         waves = np.sin((2 * np.pi * (turns - np.floor(turns))).astype(np.float32))
         return (math.sqrt(2) * rms).astype(np.float32) @ waves
-
-    @cached_property
-    def _ticks(self) -> NDArray:
-        return np.arange(float(self.samples))
 
     @cached_property
     def _response(self) -> NDArray:
