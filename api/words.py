@@ -44,6 +44,7 @@ DEFECTS: dict[Defect, str] = {
     "unknown": "Not identified",
     "normal": "No defect seen",
 }
+SHORT_ID = 10  # digits of a case's id that are shown; a million cases rarely share them
 IMMINENT_S = 3600  # too soon to plan for
 # A duration is given in the largest unit that fits into it twice.
 _UNITS = (("years", 31_557_600), ("months", 2_629_800), ("days", 86_400), ("h", 3600), ("min", 60))
@@ -89,6 +90,11 @@ def reason(text: str) -> str:
     return sentence(rest if label in STATES.values() else text)
 
 
+def plain(text: str) -> str:
+    """Users' text with control characters escaped, as \\x1b, so that it is safe to print."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def sentence(text: str) -> str:
     return text[:1].upper() + text[1:] + ("." if text[-1:].isalnum() else "")
 
@@ -132,7 +138,7 @@ def next_steps(
 
 
 def headline(state: State, diagnosis: Diagnosis | None) -> str:
-    """A recording's verdict. A short one never leaves `learning`, so a defect must be named."""
+    """A recording's verdict. It names any defect, since a short recording stays in `learning`."""
     said = STATES[state].lower()
     if diagnosis and diagnosis.fault in PARTS:
         named = f"bearing fault ({fault(diagnosis).lower()})"
