@@ -21,7 +21,10 @@ class BatchWriter:
             if self._writer:
                 self._writer.flush()
         except Unavailable:
-            if self._writer:  # Nothing still buffered may overtake the second try.
-                self._writer.close(wait=False)
-            self._writer = None
+            self.close()  # Nothing still buffered may overtake the second try.
             raise
+
+    def close(self) -> None:
+        writer, self._writer = self._writer, None
+        if writer:
+            writer.close(wait=False)

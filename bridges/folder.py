@@ -114,7 +114,7 @@ class Folder:
         """Run until interrupted, or until all files have settled. Returns how many are not sent."""
         log.info("Watching %s", self._root)
         self._reconciled_at = -math.inf
-        with self._losses, closing(self._outage):
+        with self._losses, closing(self._outage), closing(self._outlet), closing(self._notes):
             while True:
                 retry_while_unavailable(functools.partial(self._round, once))
                 if once and all(file.settled for file in self._waiting.values()):

@@ -66,7 +66,7 @@ def _until(recent: Recent) -> int:
 class _KafkaCopy:
     def __init__(self, settings: Settings, name: str) -> None:
         self._settings, self._prefix = settings, f"{name}/0/".encode()
-        self._writer = BatchWriter(settings, "streams", PARTITION)
+        self.writer = BatchWriter(settings, "streams", PARTITION)
         self._held: dict[str, Recent] = {}
         self._position = Position()
 
@@ -93,7 +93,7 @@ class _KafkaCopy:
         for asset, recent in assets.items():
             value = msgspec.msgpack.encode({os.fsencode(n): note for n, note in recent.items()})
             records.append((self._prefix + os.fsencode(asset), value))
-        self._writer.write(records)
+        self.writer.write(records)
 
 
 class Notes:
@@ -216,3 +216,6 @@ class Notes:
                     note = replace(note, sent_at=min(note.stamp.modified_ns // 1000, now_us()))
                 notes[os.fsdecode(name)] = note
         return notes
+
+    def close(self) -> None:
+        self._copy.writer.close()

@@ -57,6 +57,10 @@ class Outlet:
             raise
         self._letters.write(letters)
 
+    def close(self) -> None:
+        self._client.close()
+        self._letters.close()
+
     def _dead_letter(self, item: Item, cause: str) -> tuple[bytes, bytes]:
         """The key and value of its record."""
         log.warning("Refused from %r: %s", item.origin, cause)
