@@ -1,7 +1,7 @@
 """A bridge's way into Kafka, for measurements and for what cannot be made into one."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from spallwatch.api.client import Client
@@ -41,21 +41,23 @@ class Outlet:
 
     def deliver(self, items: Sequence[Item]) -> None:
         """Return when Kafka has them all, or raise Unavailable."""
-        letters = []
         try:
-            for item in items:
-                try:
-                    if isinstance(item.content, str):
-                        raise BadInput(item.content)
-                    self._client.send_record(item.content)
-                except BadInput as error:
-                    letters.append(self._dead_letter(item, str(error)))
+            self._letters.write(self._send_or_refuse(items))
             self._client.flush()
         except (Unavailable, KeyboardInterrupt) as error:
             # This drops what is buffered, which would overtake a second try or delay the exit.
             self._client.__exit__(type(error), error, None)
             raise
-        self._letters.write(letters)
+
+    def _send_or_refuse(self, items: Sequence[Item]) -> Iterator[tuple[bytes, bytes]]:
+        """Send each measurement, and yield the dead letter of each item that is refused."""
+        for item in items:
+            try:
+                if isinstance(item.content, str):
+                    raise BadInput(item.content)
+                self._client.send_record(item.content)
+            except BadInput as error:
+                yield self._dead_letter(item, str(error))
 
     def close(self) -> None:
         self._client.close()
