@@ -39,6 +39,7 @@ MIGRATIONS: dict[str, list[Callable[[Fields], Fields]]] = {
     "diagnose": [lambda state: state | {"spectra": state["evidence"]}],
 }
 _VERSIONED = b"\x92"  # how MessagePack begins a pair; a bare map of fields has version 1
+_split = msgspec.msgpack.Decoder(tuple[int, msgspec.Raw]).decode
 
 
 def version(agent: str) -> int:
@@ -51,9 +52,7 @@ def pack_state(agent: str, state: msgspec.Struct) -> bytes:
 
 def unpack_state(agent: str, packed: bytes, kind: type[Kept]) -> Kept:
     """Raises Unavailable for a newer version: the agent must wait, since no record is at fault."""
-    found, fields = 1, msgspec.Raw(packed)
-    if packed.startswith(_VERSIONED):
-        found, fields = unpack(packed, tuple[int, msgspec.Raw])
+    found, fields = _split(packed) if packed.startswith(_VERSIONED) else (1, msgspec.Raw(packed))
     if found > version(agent):
         raise Unavailable(
             f"The {agent} agent's stored state has version {found}, and this Spallwatch reads up "

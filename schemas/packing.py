@@ -19,10 +19,10 @@ def _to_plain(value: Any) -> Any:
 
 
 def _from_plain(kind: Any, value: Any) -> Any:
-    if (get_origin(kind) or kind) is not np.ndarray:
+    if kind is not np.ndarray and get_origin(kind) is not np.ndarray:
         raise NotImplementedError(f"{kind} is not plain data")
     dtype, shape, data = value
-    if np.dtype(dtype).kind not in _NUMBER_KINDS:
+    if (dtype := np.dtype(dtype)).kind not in _NUMBER_KINDS:
         raise ValueError(f"arrays of {dtype} are not stored")
     return np.frombuffer(data, dtype).reshape(shape).copy()
 

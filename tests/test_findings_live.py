@@ -1,7 +1,8 @@
-"""An added detector and changed limits, through Kafka, Redis and a worker process."""
+"""An added detector, changed limits and newer state, through Kafka, Redis and a worker."""
 
 import sys
 
+import msgspec
 import numpy as np
 import pytest
 from harness import EXAMPLE, SOUND, UNBALANCED
@@ -9,6 +10,8 @@ from streams import drain, read
 
 from spallwatch import BadInput, Client, Facts
 from spallwatch.schemas.measurement import SECOND_US, measurement, now_us
+from spallwatch.store.checkpoints import Checkpoint, Checkpoints, Slot
+from spallwatch.store.setup import prepare
 
 
 def test_the_documented_detector_reaches_the_stream_on_state_stored_without_it(
@@ -63,3 +66,16 @@ def test_the_stream_takes_the_assets_limits_else_its_kinds_else_the_defaults(set
         learning = sum(row["health"]["state"] == "learning" for row in rows)
         seen[asset] = rows[-1]["profile"]["name"], learning, rows[-1]["health"]["warning_db"]
     assert seen == {"own": ("asset", 3, 9), "fan": ("kind:fan", 5, 9), "pump": ("default", 7, None)}
+
+
+def test_state_of_a_newer_version_makes_its_agent_wait_and_costs_no_record(settings, commands):
+    catalog, checkpoints = prepare(settings), Checkpoints(settings, "health")
+    newer = {"fan": Slot(state=msgspec.msgpack.encode([99, {}]))}
+    for partition in range(settings.partitions):
+        checkpoints.commit(partition, None, Checkpoint(0, slots=newer))
+    worker = commands.start("worker")
+    with Client(settings) as client:
+        client.send("fan", SOUND.window(np.random.default_rng(0)), rate_hz=SOUND.rate_hz, unit="g")
+    worker.wait_for("stored state has version 99")
+    assert len(read(catalog, "features")) == 1
+    assert read(catalog, "states") == read(catalog, "dead-letters") == []

@@ -37,7 +37,9 @@ class Families(NamedTuple):
 
 
 @njit(cache=True)
-def find_families(spectra: np.ndarray, fit: np.ndarray, known: tuple, packed: np.ndarray) -> Families:
+def find_families(
+    spectra: np.ndarray, fit: np.ndarray, known: tuple, packed: np.ndarray
+) -> Families:
     """`spectra` are squared depths, as (bands, cells). `known` is their Axis without the limits."""
     axis = Axis(packed[0], *known)
     rates, limits = axis.rates, axis.limits
