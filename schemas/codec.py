@@ -105,7 +105,8 @@ def _writer(kind: Any) -> Callable[[Any], bytes]:
         present = _writer(kind[1])
         return lambda value: b"\x00" if value is None else b"\x02" + present(value)
     parsed = _parse(_expanded(kind))
-    return lambda value: _write(parsed, as_builtins(value))
+    # An empty array or map is a count of zero. Most records have no findings.
+    return lambda value: b"\x00" if value in ([], {}) else _write(parsed, as_builtins(value))
 
 
 def _write(parsed: Any, value: Any, header: bytes = b"") -> bytes:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -17,7 +16,7 @@ MAX_STATES, MAX_STATE_CHANNELS = 24, 96
 SAME_RATE, SAME_WINDOW = 0.01, 1.5  # within this share and this ratio, bands can be compared
 
 
-class SpectrumRise(NamedTuple):
+class SpectrumRise(msgspec.Struct, frozen=True):
     """How far one channel's spectrum stands above its baseline, in dB."""
 
     bands: float  # the mean of the bands that rose most
@@ -32,7 +31,7 @@ class SpectrumRise(NamedTuple):
     unusual_knocks: float
 
 
-_SPECTRUM_RISE = np.dtype([(name, np.float64) for name in SpectrumRise._fields])
+_SPECTRUM_RISE = np.dtype([(name, np.float64) for name in SpectrumRise.__struct_fields__])
 
 
 class OperatingState(msgspec.Struct, array_like=True):
@@ -54,7 +53,7 @@ class OperatingState(msgspec.Struct, array_like=True):
         return math.inf if self.rpm is None else abs(math.log(head.rpm / self.rpm))
 
 
-class Comparison(NamedTuple):
+class Comparison(msgspec.Struct, frozen=True):
     """One measurement against its baseline. The arrays are (channels, indicators)."""
 
     names: list[str]
@@ -99,8 +98,8 @@ class Baseline(msgspec.Struct):
 
     def values(self, levels: np.ndarray, others: Mapping[str, list[float]]) -> np.ndarray:
         """A measurement's table of levels and its other indicators, in this baseline's order."""
-        values = np.full((len(self.channels), len(self.indicators)), np.nan)
-        values[:, :LEVEL_COUNT] = levels[:, :LEVEL_COUNT]
+        values = np.empty((len(self.channels), len(self.indicators)))
+        values[:, :LEVEL_COUNT], values[:, LEVEL_COUNT:] = levels[:, :LEVEL_COUNT], np.nan
         for name, per_channel in others.items():
             values[:, self.indicators.index(name)] = per_channel
         return values
@@ -127,7 +126,7 @@ class Baseline(msgspec.Struct):
         steady, unusual = compare(values, *stored, learn_up_to, harmless, limits.packed)
         spectra = np.empty(len(values), _SPECTRUM_RISE)
         summarise(spectra, values, steady, unusual, self.recent, self.floors, limits.packed)
-        rises = list(map(SpectrumRise._make, spectra.tolist()))
+        rises = [SpectrumRise(*row) for row in spectra.tolist()]
         return Comparison(self.indicators, values, unusual, state, rises)
 
     def _enter(self, head: Head, limits: Limits) -> OperatingState:

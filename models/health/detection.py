@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from spallwatch.models.health.baseline import Comparison
@@ -16,7 +17,7 @@ Evidence = dict[str, float | tuple[float, ...]]
 UNDECIDED = 0.5  # the confidence of a sign that just reaches its limit, or that names no cause
 
 
-class Detection(NamedTuple):
+class Detection(msgspec.Struct, frozen=True):
     """A sign of a fault in one measurement. Those of one fault make its finding."""
 
     fault: Fault
@@ -34,7 +35,7 @@ class Indicator(NamedTuple):
     spread: float  # the mean distance from the baseline while that was learned
 
 
-class Observation(NamedTuple):
+class Observation(msgspec.Struct, frozen=True):
     """One measurement of a running machine, compared with its baseline."""
 
     head: Head
@@ -46,10 +47,10 @@ class Observation(NamedTuple):
 
     def indicator(self, name: str) -> list[Indicator]:
         """That indicator on each channel where its baseline has been learned."""
-        names, values, rises, state, _ = self.comparison
-        if self.learning or name not in names:
+        found, state = self.comparison, self.comparison.state
+        if self.learning or name not in found.names:
             return []
-        column = names.index(name)
-        table = np.stack([values, rises, state.levels[:, SPREAD]], axis=-1)[:, column].tolist()
+        column = found.names.index(name)
+        table = np.dstack([found.values, found.rises, state.levels[:, SPREAD]])[:, column].tolist()
         learned = np.flatnonzero(state.counts[:, column] >= SEEDS)
         return [Indicator(self.head.channels[c], *table[c]) for c in learned]

@@ -4,14 +4,14 @@
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from spallwatch.schemas.records import Head
 
 
-class Signal(NamedTuple):
+class Signal(msgspec.Struct, frozen=True):
     head: Head
     samples: np.ndarray  # (channels, n), in g
     spectrum: np.ndarray  # their real FFT

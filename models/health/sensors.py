@@ -1,7 +1,6 @@
 """Tell a stopped machine and a faulty sensor from a measurement that can be judged."""
 
 import math
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -21,12 +20,7 @@ DB_PER_DECADE_OF_SPEED = 40.0  # unbalance, the steepest healthy source, grows w
 _QUIET = "quiet"
 
 
-class Checked(NamedTuple):
-    stopped: str | None  # why the machine is taken to stand still
-    faults: dict[int, str]  # what is wrong, by channel
-
-
-class _Change(NamedTuple):
+class _Change(msgspec.Struct, frozen=True):
     """One window of one channel against the nearest baseline, in dB."""
 
     middle: float = 0.0  # of the median band
@@ -44,16 +38,17 @@ class Sensors(msgspec.Struct):
 
     def check(
         self, rows: list[LevelRow], head: Head, baseline: Baseline, flagged: bool, limits: Limits
-    ) -> Checked:
-        """Judge one measurement's rows of levels. `flagged` says that the asset has a finding.
+    ) -> tuple[str | None, dict[int, str]]:
+        """Why the machine is taken to stand still, if it is, and what is wrong with each channel.
 
-        A channel whose baseline turns out to be that of a standstill is made to learn it again.
+        `flagged` says that the asset has a finding. A channel whose baseline turns out to be that
+        of a standstill is made to learn it again.
         """
         last, self.last = self.last, [(row[RMS], row[OVERALL]) for row in rows]
         was_quiet, self.all_quiet = self.all_quiet, False
         rpm, nameplate_rpm = head.rpm, head.facts.rpm or 0
         if rpm is not None and rpm < max(limits.stopped_rpm, limits.stopped_share * nameplate_rpm):
-            return Checked(f"the shaft's speed is {rpm:.0f} rpm", {})
+            return f"the shaft's speed is {rpm:.0f} rpm", {}
 
         faults, fallen = {}, set()
         known, _ = baseline.nearest(head)
@@ -87,10 +82,10 @@ class Sensors(msgspec.Struct):
             # A tachometer may report a stop late, so the first quiet window counts as a stop.
             if rpm is None or not was_quiet:
                 loudest = max(rows[c][RMS] for c in quiet)
-                return Checked(f"vibration has died away to {loudest:.2g} g", {})
+                return f"vibration has died away to {loudest:.2g} g", {}
         for c in quiet:
             faults[c] = f"reads only {rows[c][RMS]:.2g} g on a running machine: it may be unplugged"
-        return Checked(None, faults)
+        return None, faults
 
     def report(self, faults: dict[int, str], names: list[str], limits: Limits) -> str | None:
         """The sensor fault of a running machine in words, held while it comes and goes."""

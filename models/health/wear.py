@@ -7,6 +7,8 @@ before the end: that is the damage.
 
 from typing import NamedTuple
 
+import msgspec
+
 from spallwatch.models.health.baseline import SpectrumRise
 from spallwatch.models.limits import Limits
 
@@ -19,7 +21,7 @@ class Signs(NamedTuple):
     impulsiveness: float
 
 
-class Wear(NamedTuple):
+class Wear(msgspec.Struct, frozen=True):
     level_db: float  # the strongest sign on any channel
     damage_db: float
     signs: list[Signs]  # per channel, like the next
