@@ -15,6 +15,7 @@ from spallwatch.readers import ReadOptions
 from spallwatch.readers.tables.manifest import read_manifest
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import measurement, to_us
+from spallwatch.schemas.records import Command
 from spallwatch.services.archive_writer import ArchiveWriter
 from spallwatch.simulator.machine import Machine
 
@@ -170,9 +171,9 @@ def test_the_archive_gives_failures_and_survivors(tmp_path, monkeypatch):
                 outcome = chain.feed(measurement(asset, time, window, rate_hz=RATE, unit="g"))
                 writer.add(outcome.denoised)
                 writer.add(outcome.rul)
-            command = {"type": "Command", "id": "c", "asset": asset, "time": to_us(time) + 1}
-            command |= {"action": "replace", "failed": failed}
-            writer.add(chain.feed(dict.fromkeys(("case", "until", "cause", "user")) | command).rul)
+            later = to_us(time) + 1
+            command = Command(id="c", asset=asset, time=later, action="replace", failed=failed)
+            writer.add(chain.feed(command).rul)
         writer.commit()
     run("train", "--archive", "--kind", "pump", "--output", tmp_path / "out")
     models = models_in(tmp_path / "out")

@@ -40,7 +40,7 @@ class PaperRule(msgspec.Struct, tag=True):
             reason = f"Learning the initial RMS: measurement {self.count} of {INITIAL}."
             return Health("learning", reason)
         ratio = rms / self.initial_rms
-        state = CONDITIONS[(ratio >= WARNING) + (ratio >= DANGER)]
+        state = CONDITIONS[2 if ratio >= DANGER else 1 if ratio >= WARNING else 0]
         reason = f"{state.capitalize()}: RMS is {ratio:.1f} times its initial value."
         level_db, *limits_db = (20 * math.log10(x) if x else None for x in (ratio, WARNING, DANGER))
         return Health(state, reason, level_db, limits_db[0], limits_db[1], condition=state)
