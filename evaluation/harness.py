@@ -28,8 +28,8 @@ PROTOCOLS = {
     "health-sensitivity": Listing("health:sensitivity", "Health with limits moved", False),
     "rul-sensitivity": Listing("rul:sensitivity", "Remaining life with limits moved", False),
     "diagnosis-sensitivity": Listing("diagnosis:sensitivity", "Diagnosis with limits moved", False),
-    "health-fleet": Listing("health_fleet:run", "False alarms in a simulated fleet", False, False),
-    "rul-plant": Listing("rul_plant:run", "Remaining life in a simulated plant", False, False),
+    "health-fleet": Listing("simulated:healthy_fleet", "Simulated false alarms", False, False),
+    "rul-plant": Listing("simulated:plant_lives", "Simulated remaining life", False, False),
 }
 
 

@@ -3,7 +3,7 @@ import pytest
 from harness import Rig, learned
 
 from spallwatch.evaluation import health as protocol
-from spallwatch.evaluation import health_fleet
+from spallwatch.evaluation import simulated
 from spallwatch.evaluation.health_runs import read, rerun
 from spallwatch.evaluation.results import RunOptions
 from spallwatch.models.artefact import Artefact
@@ -241,7 +241,7 @@ def test_the_papers_tree_serves_only_the_papers_method():
 
 def test_a_healthy_fleet_with_disturbances_raises_only_sensor_alerts():
     fleet = Fleet(size=6, length=500, failing=0, disturbances=True, tachometers=0.5, samples=2048)
-    summary, _ = health_fleet.watch(fleet, RunOptions())
+    summary, _ = simulated.watch(fleet, RunOptions())
     found = dict(zip(summary.columns, summary.rows[0], strict=True))
     assert found["Bearing alerts"] == 0 < found["Sensor alerts"]
 
