@@ -137,10 +137,9 @@ def test_the_archive_gives_failures_and_survivors(tmp_path, monkeypatch):
                 outcome = chain.feed(measurement(asset, time, window, rate_hz=RATE, unit="g"))
                 writer.add(outcome.denoised)
                 writer.add(outcome.rul)
-            replaced = Command(
-                id="c", asset=asset, time=to_us(time) + 1, action="replace", failed=failed
-            )
-            writer.add(chain.feed(replaced).rul)
+            later = to_us(time) + 1
+            command = Command(id="c", asset=asset, time=later, action="replace", failed=failed)
+            writer.add(chain.feed(command).rul)
         writer.commit()
     run("train", "--archive", "--kind", "pump", "--output", tmp_path / "out")
     models = models_in(tmp_path / "out")
