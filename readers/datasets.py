@@ -16,7 +16,7 @@ from spallwatch.readers.options import ReadOptions
 from spallwatch.readers.tables import file_list
 from spallwatch.readers.tables.table import read_table
 
-MAX_DEPTH = 4  # as in data/pronostia/Learning_set/Bearing1_1
+MAX_FOLDER_DEPTH = 4  # as in data/pronostia/Learning_set/Bearing1_1
 PRONOSTIA_RPM = {"1": 1800.0, "2": 1650.0, "3": 1500.0}  # by operating condition
 IMS_RPM = 2000.0
 # By test, the bearings that failed, and where.
@@ -41,7 +41,7 @@ def records(data: Path, kind: str | None = None) -> list[Example]:
 def under(path: Path) -> list[Example]:
     """The public recordings at or below a folder, under the names that their publishers gave."""
     level, folders = [path if path.name else path.resolve()] if path.is_dir() else [], []
-    for _ in range(MAX_DEPTH):
+    for _ in range(MAX_FOLDER_DEPTH):
         folders += level
         level = sorted(inner for folder in level for inner in folder.glob("[!.]*/"))
     found = (one for find in (_pronostia, _ims, _cwru, _hit_sm) for f in folders for one in find(f))
@@ -97,8 +97,8 @@ def _cwru(folder: Path) -> list[Example]:
     listing = folder / "catalog.csv"
     if not listing.is_file() or b"diameter_in" not in listing.read_bytes():  # not CWRU's list
         return []
-    details = ("diameter_in", "clock_position", "load_hp")
-    columns = file_list.COLUMNS | dict.fromkeys(("fault", "bearing", "diagnosable", *details), ())
+    labels = ("fault", "bearing", "diagnosable", "diameter_in", "clock_position")
+    columns = file_list.COLUMNS | dict.fromkeys(labels, ())
     table = read_table(listing, columns, required=["file", "fault", "bearing"])
     examples = [
         Example(
@@ -113,7 +113,7 @@ def _cwru(folder: Path) -> list[Example]:
             fault=row.text("fault"),
             severity=CWRU_SEVERITIES.get(row.text("diameter_in") or ""),
             diagnosable=row.text("diagnosable"),
-            details={name: row.values.get(name, "") for name in details},
+            clock_position=row.values.get("clock_position") or None,
         )
         for row in table.rows
         if (path := folder / row.values["file"]).is_file()
@@ -135,7 +135,6 @@ def _hit_sm(folder: Path) -> list[Example]:
             bearing_type="6205",
             fault=HIT_SM_FAULTS[match[1]],
             severity=HIT_SM_SEVERITIES.get(match[2]),
-            details={"arc_degrees": match[2]},
         )
         for path in sorted(folder.glob("*.mat"))
         if (match := re.fullmatch(r"(Normal|IR|OR)(\d?)_(\d+)", path.stem))
