@@ -67,7 +67,8 @@ class Documents:
         if reader is None:
             with Reader(self.settings, "catalog") as reader:
                 return self.catch_up(reader)
-        (partition,), applied = reader.partitions, self._applied()
+        # An administrator may have given the topic more partitions. Only the first is written.
+        partition, applied = min(reader.partitions), self._applied()
         found = locate(reader, {partition: applied})[partition]
         if found.restored:
             if self._locked_by == threading.get_ident():
