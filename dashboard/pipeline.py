@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from spallwatch.api import words
 from spallwatch.errors import SpallwatchError
 from spallwatch.settings import Settings
-from spallwatch.stack.problems import full_disks, refused_writes, stuck_outputs
+from spallwatch.stack.problems import full_broker_disks, full_disks, refused_writes, stuck_outputs
 from spallwatch.store.incidents import Incidents
 from spallwatch.store.lag import lags
 from spallwatch.store.outputs import Outputs
@@ -58,14 +58,15 @@ class Pipeline:
         self._checked.wait(self._checked_at + FIRST_CHECK_S - time.monotonic())
         overdue = time.monotonic() - self._checked_at > OVERDUE_S
         status = _UNANSWERED if overdue else self._status
-        return status.model_copy(update={"problems": self._lost + self._stuck})
+        disks = [Trouble(**asdict(one)) for one in full_disks(self._settings)]
+        return status.model_copy(update={"problems": self._lost + disks + self._stuck})
 
     def check_losses(self) -> None:
         """While a server is down, the last problems found stay on show."""
-        self._read_incidents()
         settings = self._settings
+        self._read_incidents()
         stuck = [*refused_writes(settings), *stuck_outputs(Outputs(settings).lags())]
-        self._stuck = [Trouble(**asdict(problem)) for problem in [*stuck, *full_disks(settings)]]
+        self._stuck = [Trouble(**asdict(one)) for one in (*stuck, *full_broker_disks(settings))]
 
     def mark_seen(self, id_: str, last: int) -> bool:
         """False if the loss has happened again since."""

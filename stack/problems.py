@@ -52,19 +52,24 @@ def refused_writes(settings: Settings) -> Iterator[Problem]:
 
 
 def full_disks(settings: Settings) -> Iterator[Problem]:
-    disks = {}
+    """Of this machine. It needs no server, since a full disk may be why they are down."""
     for name, folder in (("the home", settings.home), ("the archive", settings.archive_folder)):
         if folder.is_dir():
             usage = shutil.disk_usage(folder)
-            disks[f"{name}, {folder},"] = usage.free, usage.total
+            yield from _if_full(f"{name}, {folder},", usage.free, usage.total)
+
+
+def full_broker_disks(settings: Settings) -> Iterator[Problem]:
     # An account may lack the right to ask, and then the broker's administrator watches its disks.
     with clients.admin(settings) as admin, suppress(KafkaError):
         for broker in admin.describe_log_dirs({settings.topic("catalog"): [0]}):
             for folder in broker["log_dirs"]:
                 if folder.get("total_bytes", -1) > 0:
                     name = f"Kafka's broker {broker['broker']}"
-                    disks[name] = folder["usable_bytes"], folder["total_bytes"]
-    for name, (free, total) in disks.items():
-        if free < min(_LEAST_FREE_BYTES, _LEAST_FREE_SHARE * total):
-            what = f"The disk of {name} is full or nearly so: {free / 1e6:,.0f} MB are free."
-            yield Problem(what, "Free some space, or lower the retention settings.")
+                    yield from _if_full(name, folder["usable_bytes"], folder["total_bytes"])
+
+
+def _if_full(name: str, free: int, total: int) -> Iterator[Problem]:
+    if free < min(_LEAST_FREE_BYTES, _LEAST_FREE_SHARE * total):
+        what = f"The disk of {name} is full or nearly so: {free / 1e6:,.0f} MB are free."
+        yield Problem(what, "Free some space, or lower the retention settings.")

@@ -10,7 +10,14 @@ from spallwatch.errors import BadInput, SpallwatchError
 from spallwatch.schemas.stages import ALL_TOPICS
 from spallwatch.settings import Settings
 from spallwatch.stack.home import Home
-from spallwatch.stack.problems import BEHIND_S, Problem, full_disks, refused_writes, stuck_outputs
+from spallwatch.stack.problems import (
+    BEHIND_S,
+    Problem,
+    full_broker_disks,
+    full_disks,
+    refused_writes,
+    stuck_outputs,
+)
 from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import Checkpoints
@@ -62,6 +69,7 @@ class Status(Struct, kw_only=True):
 def examine(settings: Settings) -> Status:
     """Looks, and creates nothing."""
     status = Status(prefix=settings.prefix, kafka=ServerStatus(), redis=ServerStatus())
+    status.problems += full_disks(settings)
     if not (settings.kafka or settings.redis):
         remedy = "Run `spallwatch up`, or set SPALLWATCH_KAFKA and SPALLWATCH_REDIS."
         status.problems.append(Problem(f"No stack is running in {settings.home}.", remedy))
@@ -71,6 +79,7 @@ def examine(settings: Settings) -> Status:
         topics = _examine_kafka(settings, status)
     with _reporting(status, _server_remedy("redis")):
         _examine_redis(settings, status)
+        _examine_losses(settings, status)
     if status.kafka.up and status.redis.up:
         with _reporting(status, ""):
             _examine_pipeline(settings, status, topics)
@@ -141,7 +150,7 @@ def _examine_pipeline(settings: Settings, status: Status, topics: dict[str, int]
         return
     for what, remedy, fatal in topic_problems(settings, catalog.layout.partitions):
         (status.problems if fatal else status.notes).append(Problem(what, remedy))
-    _examine_losses(settings, status)
+    status.problems += full_broker_disks(settings)
     _examine_agents(settings, status)
     _examine_outputs(settings, status)
     _examine_models(catalog, status)
@@ -163,7 +172,6 @@ def _examine_losses(settings: Settings, status: Status) -> None:
     for incident in status.incidents:
         remedy = f"{incident.remedy}\n  `spallwatch status --seen` takes it off this list."
         status.problems.append(Problem(f"{when(incident.last)}: {incident.what}", remedy))
-    status.problems += full_disks(settings)
 
 
 def _examine_outputs(settings: Settings, status: Status) -> None:

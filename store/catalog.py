@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -72,6 +73,7 @@ class Catalog:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.documents = Documents(settings)
+        self._asked_kafka_at = 0.0
         # Versions never change, so each is read once.
         self.model: Callable[[str], Artefact] = functools.lru_cache(256)(self._model)
         self._configuration = functools.lru_cache(16)(self._read_configuration)
@@ -150,8 +152,15 @@ class Catalog:
         return self.model(matches[0])
 
     def schema(self, fingerprint: bytes) -> bytes | None:
-        """The lookup for `codec.decode`. Garbage must stay cheap, so a miss asks Redis alone."""
-        return self.documents.cached(f"schema:{fingerprint.hex()}")
+        """The lookup for `codec.decode`. Redis may have lost a schema that Kafka still has."""
+        name, now = f"schema:{fingerprint.hex()}", time.monotonic()
+        if document := self.documents.cached(name):
+            return document
+        # Garbage must stay cheap, so Kafka is asked once a second, unless Redis is empty.
+        if now - self._asked_kafka_at < 1 and self.documents.cached("head"):
+            return None
+        document, self._asked_kafka_at = self.documents.get(name), now
+        return document
 
     def decode(self, data: bytes | None) -> Record:
         return codec.decode(data, self.schema)

@@ -15,6 +15,7 @@ from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.kafka.clients import admin
 from spallwatch.store.setup import prepare
+from tests.harness import STORED
 from tests.harness.cli import call, problems
 from tests.harness.inboxes import Inbox
 from tests.harness.servers import wait_for
@@ -110,3 +111,13 @@ def test_a_full_disk_shows(settings, monkeypatch):
     monkeypatch.setattr(losses, "_LEAST_FREE_BYTES", 1e18)
     monkeypatch.setattr(losses, "_LEAST_FREE_SHARE", 1)
     assert "disk of the home" in problems(settings) and "disk of Kafka" in problems(settings)
+    assert "disk of the home" in problems(settings.replace(kafka=None, redis=None))
+
+
+def test_a_record_of_an_earlier_schema_is_read_after_redis_is_emptied(settings):
+    stored = msgspec.msgpack.decode((STORED / "format-1.msgpack").read_bytes())
+    catalog = prepare(settings)
+    catalog.add_schemas(map(json.loads, stored["schemas"].values()))
+    server = redis.connect(settings)
+    server.delete(*server.keys(settings.key("*")))
+    assert catalog.decode(stored["records"]["Prognosis"]).health.state == "danger"
