@@ -2,10 +2,10 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from aiokafka import ConsumerRecord
+from msgspec import Struct
 from msgspec.structs import replace
 
 from spallwatch.agents.denoise import Arrival
@@ -26,10 +26,10 @@ log = logging.getLogger(__name__)
 _KEPT_BYTES = limits.MAX_TOPIC_BYTES - 100_000  # leaves a dead letter room for its own fields
 
 
-class Outgoing(NamedTuple):
+class Outgoing(Struct):
     key: bytes | None
     value: bytes
-    headers: Sequence[tuple[str, bytes]] = ()
+    headers: list[tuple[str, bytes]] = []
 
 
 Outbox = dict[tuple[str, int], list[Outgoing]]
@@ -43,6 +43,7 @@ class Batch:
         self.agent, self.catalog, self.partition, self.start = agent, catalog, partition, start
         self.outbox: Outbox = defaultdict(list)
         self.refused = 0
+        self._types, self._sent = TOPICS[agent.source].types, self.outbox[agent.sink, partition]
         self._models = Models(catalog.serving)
         self.position = start.position  # after the message in hand
         self._known: relay.Encoded | None = None  # the message in hand, if this process made it
@@ -86,12 +87,13 @@ class Batch:
     def decode(self, message: ConsumerRecord) -> Record:
         self._known = relay.recall(message.value)
         record = self._known.record if self._known else self.catalog.decode(message.value)
-        if type(record) not in TOPICS[self.agent.source].types:
+        if type(record) not in self._types:
             raise BadInput(f"a {type(record).__name__} record does not belong on {message.topic}")
         return record
 
     def keyed(self, asset: str, message: ConsumerRecord) -> str:
-        limits.check_name(asset)
+        if not self._known:
+            limits.check_name(asset)
         if message.key != asset.encode():
             found = "none" if message.key is None else repr(message.key[: limits.MAX_NAME_LENGTH])
             raise BadInput(f"wrong key: it must be the asset's name, {asset!r}, and is {found}")
@@ -128,7 +130,7 @@ class Batch:
         self.slot(asset).offset = offset
         key, headers = asset.encode(), [repeats.origin_header(origin)] if origin else []
         for value in values:
-            self.outbox[self.agent.sink, self.partition].append(Outgoing(key, value, headers))
+            self._sent.append(Outgoing(key, value, headers))
 
     def refuse(self, message: ConsumerRecord, cause: str) -> None:
         key, value = message.key, message.value

@@ -28,6 +28,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
 from spallwatch.errors import Unavailable
+from spallwatch.schemas.stages import FIRST
 from spallwatch.settings import Settings
 from spallwatch.store.kafka.clients import REQUEST_TIMEOUT_S, connection
 from spallwatch.store.kafka.positions import Position
@@ -38,8 +39,9 @@ PRIVATE = {
     driver.AIOKafkaConsumerThread: ["_create_consumer"],
     driver.Consumer: ["_new_consumer_thread", "_drain_messages", "_wait_next_records"],
 }
-FETCH_BYTES = 4 * 2**20  # A larger record still comes, alone.
-PARTITION_FETCH_BYTES = 2**20
+_FETCH_BYTES = 2 * 2**20  # A larger record still comes, alone.
+# The later agents' batches are those of `denoised`, and each costs them a visit to Redis.
+_DENOISED_FETCH_BYTES = 8 * 2**20
 _WORKER = f"spallwatch-{uuid.uuid4().hex[:8]}"
 _IDLE_S = 1.0
 _ANSWER_S = 5.0
@@ -76,6 +78,7 @@ class FaustAgent:
             broker_session_timeout=60,  # only how long Faust lets its rebalance callbacks take
         )
         self._app.settings = settings
+        self._app.fetch_bytes = _DENOISED_FETCH_BYTES if source == FIRST.sink else _FETCH_BYTES
         self._app.transport = _Transport(self._app.conf.broker, self._app)
         self._consumer: _Consumer = self._app.consumer  # type: ignore[assignment]
 
@@ -155,6 +158,7 @@ class _WithoutProducer(BootStrategy):
 class _App(faust.App):
     BootStrategy = _WithoutProducer
     settings: Settings
+    fetch_bytes: int
 
 
 class _AsFetched(faust.Schema):
@@ -174,8 +178,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
             enable_auto_commit=False,
             auto_offset_reset="earliest",
             isolation_level="read_committed",
-            fetch_max_bytes=FETCH_BYTES,
-            max_partition_fetch_bytes=PARTITION_FETCH_BYTES,
+            fetch_max_bytes=self.app.fetch_bytes,
+            max_partition_fetch_bytes=self.app.fetch_bytes // 2,
             fetch_max_wait_ms=500,
             metadata_max_age_ms=30_000,  # how soon added partitions are noticed
             session_timeout_ms=session_ms,

@@ -5,7 +5,8 @@ has just encoded, it already has their record, and the bytes of each field that 
 """
 
 from collections import OrderedDict
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from spallwatch.schemas import codec
 from spallwatch.schemas.records import Record
@@ -17,10 +18,10 @@ _CHAINED = {TOPICS[stage.source].types[0] for stage in STAGES if not TOPICS[stag
 _KEY_BYTES = 35  # the schema's fingerprint and the record's id
 
 
-class Encoded(NamedTuple):
+class Encoded(Struct):
     data: bytes
     record: Record
-    fields: dict[str, bytes]
+    fields: dict[str, tuple[object, bytes]]  # each value, and its bytes
 
 
 _recent: OrderedDict[bytes, Encoded] = OrderedDict()
@@ -30,13 +31,12 @@ def encode(record: Record, source: Encoded | None) -> bytes:
     if type(record) not in _CHAINED:
         return codec.encode(record)
     header, writers = codec.field_writers(type(record).__name__)
-    fields = {}
+    fields, known = {}, source.fields if source else {}
     for name, write in writers.items():
-        value = getattr(record, name)
+        value, field = getattr(record, name), known.get(name)
         # Along the chain, fields of one name have one type.
-        carried = source and name in source.fields and value is getattr(source.record, name)
-        fields[name] = source.fields[name] if source and carried else write(value)
-    data = b"".join([header, *fields.values()])
+        fields[name] = field if field and field[0] is value else (value, write(value))
+    data = header + b"".join([written for _, written in fields.values()])
     if len(data) <= _LARGEST_BYTES:
         _recent[data[:_KEY_BYTES]] = Encoded(data, record, fields)
         if len(_recent) > _RECORDS:

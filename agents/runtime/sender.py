@@ -39,8 +39,10 @@ class Sender:
         # One batch at a time: a later one must not land where an earlier was refused.
         while messages:
             batch = self._producer.create_batch()
-            for key, value, headers in messages:
-                if not batch.append(key=key, value=value, timestamp=None, headers=[*headers]):
+            for one in messages:
+                if not batch.append(
+                    timestamp=None, key=one.key, value=one.value, headers=one.headers
+                ):
                     break
             count = batch.record_count()
             await self._deliver(batch, self._settings.topic(topic), partition)
