@@ -59,6 +59,12 @@ class Course:
     facts: deque[tuple[Facts, int]] = field(default_factory=deque)
     commands: deque[tables.ArchivedNotice] = field(default_factory=deque)
     lacks_history: bool = False
+    set_back: bool = False  # by a restore, so live may have forgotten some of its records
+
+    def count(self, number: int) -> None:
+        self.lacks_history |= number > self.number + 1
+        self.set_back |= number <= self.number
+        self.number = number
 
 
 class Plan:
@@ -119,8 +125,8 @@ class Plan:
             course = self.courses.get(asset) or self.courses.setdefault(asset, Course(time))
             while notices[asset] and (notices[asset][0].after or 0) < time:
                 self._follow(course, notices[asset].popleft(), time)
-            course.lacks_history |= row.number != course.number + 1
-            course.number, course.last = row.number, time
+            course.count(row.number)
+            course.last = time
             if contexts.get(asset) != (context := msgspec.structs.astuple(row)[3:]):
                 contexts[asset], facts = context, self._facts(row)
                 if not course.facts or course.facts[-1][0] != facts:
@@ -137,12 +143,12 @@ class Plan:
                 raise BadInput(f"The {model.role} model {version} serves none of them: {why}.")
 
     def _follow(self, course: Course, notice: tables.ArchivedNotice, next_time: int) -> None:
-        course.lacks_history |= notice.number != course.number + 1
-        course.number = notice.number
+        course.count(notice.number)
         if notice.action != "silence" and course.facts:  # It needs an earlier window.
             course.commands.append(notice)
         if notice.action == "replace" and course.last < max(self.request.start, 1):
-            course.lacks_history = False  # A new bearing does not depend on the earlier history.
+            # A new bearing does not depend on the earlier history.
+            course.lacks_history = course.set_back = False
             course.first = next_time
 
     def _facts(self, row: _Window) -> Facts:

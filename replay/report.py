@@ -22,6 +22,7 @@ class ReplayReport:
         counted = Counter(difference.verdict for difference in self._differences)
         self._counts = {verdict: counted[verdict] for verdict in VERDICTS}
         self._lacking = sorted(a for a, course in plan.courses.items() if course.lacks_history)
+        self._set_back = sorted(a for a, course in plan.courses.items() if course.set_back)
         self._swaps = sorted(plan.swaps, key=str)
 
     def json(self, kept_prefix: str | None) -> str:
@@ -43,6 +44,7 @@ class ReplayReport:
                     dict(zip(("role", "live", "replay"), s, strict=True)) for s in self._swaps
                 ],
                 "lacking_history": self._lacking,
+                "set_back": self._set_back,
                 "passed_over": plan.passed_over,
                 "prefix": kept_prefix,
             }
@@ -66,6 +68,11 @@ class ReplayReport:
                 f"History is missing for {_some(self._lacking)}: samples that live had are no "
                 "longer held. The replay learns a different baseline, so its alerts can differ "
                 "for that reason alone."
+            )
+        if self._set_back:
+            lines.append(
+                f"A restore set {_some(self._set_back)} back: live may have forgotten some of "
+                "these measurements, so alerts can differ for that reason alone."
             )
         lines += ["", *(_row(d) for d in self._differences if d.verdict != "same")]
         lines.append("Alerts: " + ", ".join(f"{n:,} {v}" for v, n in self._counts.items()) + ".")

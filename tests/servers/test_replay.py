@@ -8,6 +8,8 @@ from types import SimpleNamespace
 import duckdb
 import numpy as np
 import psutil
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 
 from spallwatch import Client, Facts
@@ -17,6 +19,7 @@ from spallwatch.archive.tables import MEASUREMENTS
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.rul.life import fit_lives
 from spallwatch.replay.plan import Plan, ReplayRequest
+from spallwatch.replay.report import ReplayReport
 from spallwatch.schemas.measurement import iso
 from spallwatch.schemas.stages import ALL_TOPICS
 from spallwatch.simulator.asset import Asset
@@ -210,3 +213,20 @@ def test_missing_history_is_told(live, tmp_path):
     assert lacks(60)
     assert lacks(REPLACED - 1)
     assert not lacks(REPLACED)
+
+
+def test_a_restore_is_not_told_as_missing_history(live, tmp_path):
+    shutil.copytree(live.settings.archive_folder, tmp_path / "copy")
+    for path in (tmp_path / "copy" / MEASUREMENTS.name).glob("*/*.parquet"):
+        rows = pq.ParquetFile(path).read()
+        numbers = pc.if_else(
+            pc.greater(rows["time"].cast("int64"), START + (COUNT - 5) * STEP),
+            pc.subtract(rows["number"], 3),
+            rows["number"],
+        )
+        column = rows.schema.get_field_index("number")
+        pq.write_table(rows.set_column(column, rows.field(column), numbers), path)
+    request = ReplayRequest(selection=Selection(), start=START)
+    report = ReplayReport(Plan(History(tmp_path / "copy"), live.client.catalog, request), [])
+    assert f"A restore set {NAME} back" in report.text()
+    assert "History is missing" not in report.text()
