@@ -101,7 +101,8 @@ class History:
         found = []
         for folder in files.partitions(self.folder, table, start, end):
             period = np.datetime64(folder.name.partition("=")[2])
-            first, stop = np.array([period, period + 1], "datetime64[us]").astype(np.int64).tolist()
+            following = period + np.timedelta64(1, "D" if table.period == "date" else "M")
+            first, stop = np.array([period, following], "datetime64[us]").astype(np.int64).tolist()
             found.append((max(first, start), min(stop, end)))
         return found
 

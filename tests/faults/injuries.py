@@ -126,7 +126,7 @@ def restore_both(run, servers, rng, send):
     send()
     run.settle()
     servers.put_back(servers.redis, servers.kafka)
-    run.restored.add("Kafka")
+    run.restored |= {"Kafka", "Redis"}
     run.resent, run.sent, sent = True, run.copied_at, run.sent
     run.send(sent / len(run.workload.rounds))
 
