@@ -6,11 +6,14 @@ import msgspec
 
 from spallwatch.models.artefact import shipped
 from spallwatch.schemas import codec
-from spallwatch.schemas.stages import TYPES
+from spallwatch.schemas.stages import STAGES, TYPES
 from spallwatch.settings import Settings
 from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog, slot
+from spallwatch.store.checkpoints import Checkpoint, Checkpoints
 from spallwatch.store.documents import FORMAT, Layout
+from spallwatch.store.kafka.clients import Reader
+from spallwatch.store.kafka.positions import Position
 from spallwatch.store.kafka.topics import create_topics, delete_topics
 from spallwatch.store.topic_checks import refuse_unfit_topics
 
@@ -28,6 +31,7 @@ def prepare(settings: Settings) -> Catalog:
             layout = Layout(FORMAT, uuid.uuid4().hex, partitions)
             documents.put({"layout": msgspec.json.encode(layout)})
     catalog.layout  # noqa: B018 - refuses a newer format before anything is added
+    _stamp_checkpoints_past_the_end(catalog)
     # Kept for good, so that later versions can read what this one wrote.
     catalog.add_schemas(map(codec.schema, TYPES))
     with catalog.change() as draft:
@@ -36,6 +40,27 @@ def prepare(settings: Settings) -> Catalog:
             if slot(artefact.role, artefact.kind) not in draft.history:  # The user's choice stays.
                 draft.activate(artefact)
     return catalog
+
+
+def _stamp_checkpoints_past_the_end(catalog: Catalog) -> None:
+    """Migrate the checkpoints that 0.1.0 left waiting after a restore of Kafka.
+
+    They have no stamp, so the restore shows only until new records pass their offsets.
+    """
+    for stage in STAGES:
+        checkpoints = Checkpoints(catalog.settings, stage.name)
+        held = checkpoints.positions(range(catalog.layout.partitions))
+        if not any(at.offset and not at.stamp for at in held.values()):
+            continue
+        with Reader(catalog.settings, stage.source) as reader:
+            ends = {partition.partition: end for partition, end in reader.ends().items()}
+        for partition, at in held.items():
+            if not at.stamp and at.offset > ends[partition]:
+                shared = checkpoints.load(partition, ()).shared
+                # The first agent noted its last tick. The others know repeats, and start over.
+                ticked_us = msgspec.msgpack.decode(shared)["ticked"] if shared else 0
+                stamped = Position(max(ticked_us // 1000, 1), at.offset)
+                checkpoints.commit(partition, at, Checkpoint(stamped, shared))
 
 
 def open_catalog(settings: Settings) -> Catalog:

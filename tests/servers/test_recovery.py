@@ -3,10 +3,12 @@
 import sys
 from functools import partial
 
+import msgspec
 import pytest
 from kafka.admin import ConfigResource
 
 from spallwatch import Client, Unavailable
+from spallwatch.schemas.measurement import now_us
 from spallwatch.schemas.stages import SOURCES
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.store import redis
@@ -113,6 +115,21 @@ def test_records_on_an_added_partition_reach_their_asset(new_settings, commands)
 def partitions_of_raw(settings):
     with Reader(settings, "raw") as reader:
         return reader.partitions
+
+
+def test_checkpoints_that_the_first_release_left_past_the_end_skip_nothing(new_settings, commands):
+    settings, records = new_settings(partitions=1), list(Fleet(size=1, length=30).records())
+    send(settings, records[:5])  # in the restored log, and read before it was
+    ticked = msgspec.msgpack.encode({"ticked": now_us()})
+    for agent, shared in (("denoise", ticked), ("features", b"")):
+        Checkpoints(settings, agent).commit(0, None, Checkpoint(Position(0, 20), shared))
+    send(settings, records[5:10])
+    catalog = prepare(settings)
+    send(settings, records[10:])
+    for agent in ("denoise", "features"):
+        commands.start("worker", "--agents", agent, settings=settings)
+        drain(settings, (agent,))
+    assert [r["head"]["time"] for r in read(catalog, "features")] == [r.time for r in records[5:]]
 
 
 def test_a_former_owner_cannot_store_its_batch(settings):
