@@ -209,13 +209,16 @@ class _Consumer(driver.Consumer):
 
     async def _drain_messages(self, fetcher: Any) -> None:
         while not (self.should_stop or fetcher.should_stop):
+            # In a rebalance the runner may seek during the fetch, which then proves nothing.
+            before = dict(self.sought)
             fetched, assigned = await self._wait_next_records(_IDLE_S)
             self.cycled = time.monotonic()
             if not (assigned and self.flow_active):
                 self.sought = {}
                 continue
             messages = {tp.partition: records for tp, records in (fetched or {}).items()}
-            fetch = Fetch(messages, {p: self.sought.pop(p) for p in messages if p in self.sought})
+            sought = {p: self.sought.pop(p) for p in messages if p in self.sought}
+            fetch = Fetch(messages, dict(sought.items() & before.items()))
             tp = next(iter(assigned))
             event = ConsumerMessage(
                 *tp, 0, time.time(), 0, [], None, fetch, None, 0, 0, tp,  # type: ignore[arg-type]

@@ -94,7 +94,8 @@ class Recovery:
         metrics.AgentMetrics(self.agent.name).expired.inc(sum(at.expired for at in unread.values()))
         for (_, number), at in moved.items():
             shared = self.checkpoints.load(number, ()).shared
-            self.checkpoints.commit(number, held[number], Checkpoint(at.position, shared))
+            if not self.checkpoints.commit(number, held[number], Checkpoint(at.position, shared)):
+                raise Unavailable("a checkpoint changed while it was being checked")
 
     def copy_due(self, partitions: Iterable[int]) -> list[int]:
         now, every_s = time.monotonic(), self.settings.snapshot_s

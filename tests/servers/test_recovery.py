@@ -13,12 +13,13 @@ from spallwatch.schemas.stages import SOURCES
 from spallwatch.simulator.fleet import Fleet
 from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog
-from spallwatch.store.checkpoints import Checkpoint, Checkpoints
+from spallwatch.store.checkpoints import Checkpoint, Checkpoints, Slot, encode_slot
 from spallwatch.store.fleet import FleetView
 from spallwatch.store.kafka.clients import Reader, admin
 from spallwatch.store.kafka.positions import Position
 from spallwatch.store.kafka.topics import delete_topics, set_retention
 from spallwatch.store.lag import lags
+from spallwatch.store.second_copy import SecondCopy
 from spallwatch.store.setup import prepare
 from tests.harness.servers import wait_for
 from tests.harness.streams import by_id, drain, expire, offline, publish, read, send
@@ -130,6 +131,19 @@ def test_checkpoints_that_the_first_release_left_past_the_end_skip_nothing(new_s
         commands.start("worker", "--agents", agent, settings=settings)
         drain(settings, (agent,))
     assert [r["head"]["time"] for r in read(catalog, "features")] == [r.time for r in records[5:]]
+
+
+def test_a_second_copy_whose_slots_kafka_has_lost_is_passed_over(settings):
+    prepare(settings)
+    checkpoints = Checkpoints(settings, "health")
+    whole = Checkpoint(Position(5, 10), slots={"pump": Slot(9, 1, b"baseline")})
+    checkpoints.commit(0, None, whole)
+    SecondCopy(checkpoints).write([0])
+    # As when Kafka is put back between a copy's slots, up to offset 50, and its marker.
+    marker = Slot(30, 50, b"", now_us() // 1000, Position(7, 30))
+    with Writer(settings) as writer:
+        writer.send("checkpoints", 0, b"health/", encode_slot(marker))
+    assert SecondCopy(checkpoints).read([0]) == {0: whole}
 
 
 def test_a_former_owner_cannot_store_its_batch(settings):
