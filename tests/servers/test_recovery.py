@@ -15,7 +15,7 @@ from spallwatch.store import redis
 from spallwatch.store.catalog import Catalog
 from spallwatch.store.checkpoints import Checkpoint, Checkpoints, Slot, encode_slot
 from spallwatch.store.fleet import FleetView
-from spallwatch.store.kafka.clients import Reader, admin
+from spallwatch.store.kafka.clients import Reader, Writer, admin
 from spallwatch.store.kafka.positions import Position
 from spallwatch.store.kafka.topics import delete_topics, set_retention
 from spallwatch.store.lag import lags
