@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 from kafka.admin import ConfigResource
@@ -18,7 +19,7 @@ from benchmarks import _load
 from spallwatch import Facts
 from spallwatch.schemas import codec
 from spallwatch.schemas.records import Measurement
-from spallwatch.schemas.stages import LAST, SOURCES, TOPICS
+from spallwatch.schemas.stages import FIRST, LAST, SOURCES, TOPICS
 from spallwatch.settings import Settings
 from spallwatch.stack.commands import child_environment, command_line
 from spallwatch.store.checkpoints import Checkpoints
@@ -32,6 +33,14 @@ with spallwatch.Client() as client:
     client.register({name: spallwatch.Facts(**one) for name, one in json.load(sys.stdin).items()})
 """
 _KNOWN_TO_BOTH = ("site", "kind", "bearing", "orders", "rpm")
+
+
+class Kept(NamedTuple):
+    """One measurement's bytes on one topic of a single broker."""
+
+    written: float
+    on_disk: float
+    days: float
 
 
 @dataclass
@@ -99,8 +108,7 @@ class Side:
     def cpu_s(self) -> list[float]:
         return list(map(_load.cpu_s, self.children))
 
-    def topics(self) -> dict[str, tuple[float, float]]:
-        """Per topic, the bytes of a measurement's records, and the days for which they are kept."""
+    def topics(self) -> dict[str, Kept]:
         found = {}
         with admin(self.settings) as kafka:
             present = set(kafka.list_topics())
@@ -109,7 +117,16 @@ class Side:
                     asked = [ConfigResource("TOPIC", topic, ["retention.ms"])]
                     kept = kafka.describe_configs(asked, config_filter="all")["topic"][topic]
                     days = int(kept["retention.ms"]["value"]) / 86_400_000
-                    found[name] = self._bytes(name) / self.sent, days
+                    on_disk = sum(
+                        partition["partition_size"]
+                        for broker in kafka.describe_log_dirs([topic])
+                        for folder in broker["log_dirs"]
+                        for one in folder["topics"]
+                        for partition in one["partitions"]
+                    )
+                    # Only there does the broker compress what it was sent.
+                    written = self._bytes(name) if name == FIRST.sink else on_disk
+                    found[name] = Kept(written / self.sent, on_disk / self.sent, days)
         return found
 
     def _bytes(self, topic: str) -> int:

@@ -11,7 +11,7 @@ from statistics import median
 from msgspec.structs import replace
 
 from benchmarks import _load
-from benchmarks._sides import Side, sides
+from benchmarks._sides import Kept, Side, sides
 from benchmarks.harness import Row, duration, ratio_row
 from spallwatch.schemas.records import Measurement
 from spallwatch.settings import Settings
@@ -75,13 +75,13 @@ def _round(side: Side, backlog: list[Measurement]) -> list[float]:
     return [(now - then) / len(backlog) for now, then in zip(side.cpu_s(), before, strict=True)]
 
 
-def _bytes(name: str, topics: list[dict[str, tuple[float, float]]], own: int) -> Iterator[Row]:
-    ours, theirs = (sum(size for size, _ in side.values()) / own for side in topics)
+def _bytes(name: str, topics: list[dict[str, Kept]], own: int) -> Iterator[Row]:
+    ours, theirs = (sum(one.written for one in side.values()) / own for side in topics)
     times = f"{ours:.2f} of the samples", f"{RELEASE} {theirs:.2f}"
     yield Row(f"{name}: written to Kafka", *times, target=f"{MOST_BYTES}", met=ours <= MOST_BYTES)
-    each = [", ".join(f"{n} {size:,.0f}" for n, (size, _) in t.items() if size) for t in topics]
-    yield Row("Bytes on each topic", *each)
+    each = [", ".join(f"{n} {k.on_disk:,.0f}" for n, k in t.items() if k.on_disk) for t in topics]
+    yield Row("Bytes on each topic's disk", *each)
     per_day = 144  # one measurement in 10 minutes
-    ours, theirs = (per_day * sum(size * days for size, days in t.values()) / 1e6 for t in topics)
-    disk = f"{ours:,.0f} MB", f"{RELEASE} {theirs:,.0f} MB", f"{ours / theirs:.2f} of it"
+    ours, theirs = (per_day * sum(k.on_disk * k.days for k in t.values()) / 1e6 for t in topics)
+    disk = f"{ours:,.0f} MB", f"{RELEASE} {theirs:,.0f} MB", f"{ours / theirs:.3f} of it"
     yield Row(f"{name}: Kafka's disk for a sensor", *disk, "0.5", ours <= theirs / 2)

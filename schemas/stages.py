@@ -8,7 +8,7 @@ from spallwatch.schemas import records
 class Topic(NamedTuple):
     types: tuple[type[records.Record], ...]
     samples: bool = False  # Its records hold whole signals, so it has a retention of its own.
-    interim: bool = False  # Its records are bulky and follow from `raw`, so they are kept briefly.
+    interim: bool = False  # Its records are bulky and follow from `raw`: kept briefly, compressed.
 
 
 class Stage(NamedTuple):

@@ -22,6 +22,7 @@ JVM_OPTIONS = (
     "-XX:+UseSerialGC",
     "-XX:+ExitOnOutOfMemoryError",
     "-XX:-UsePerfData",
+    "-Djava.io.tmpdir=.",  # Its codecs unpack libraries there, which a hardened /tmp would not run.
     "-Djava.net.preferIPv4Stack=true",
     f"-Dlog4j2.configurationFile={LOG4J.name}",
 )

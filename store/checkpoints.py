@@ -14,6 +14,7 @@ from spallwatch.store import redis
 from spallwatch.store.kafka.positions import Position
 
 BEAT_LIFE_S = 20  # ten missed beats
+_OF_THE_PARTITION = b"offset", b"offset-stamp", b"shared"
 
 # Stores nothing unless the position is the one that the batch began at. That fences out a former
 # owner, and notices writes that Redis has lost.
@@ -59,11 +60,19 @@ class Checkpoint:
     stored: bool = True  # False where Redis holds nothing for the partition
 
 
+def _checkpoint(held: Mapping[bytes, bytes | None]) -> Checkpoint:
+    return Checkpoint(
+        Position(int(held.get(b"offset-stamp") or 0), int(held.get(b"offset") or 0)),
+        held.get(b"shared") or b"",
+        {n[1:].decode(): decode_slot(slot) for n, slot in held.items() if slot and n[:1] == b"@"},
+        stored=held.get(b"offset") is not None,
+    )
+
+
 class Checkpoints:
     def __init__(self, settings: Settings, agent: str) -> None:
         self.settings, self.agent = settings, agent
         self._redis = redis.connect(settings)
-        self._commit = self._redis.register_script(_COMMIT)
 
     def _key(self, partition: int) -> str:
         return self.settings.key("checkpoint", self.agent, partition)
@@ -73,8 +82,7 @@ class Checkpoints:
         partitions, pipe = list(partitions), self._redis.pipeline(transaction=False)
         for partition in partitions:
             pipe.hmget(self._key(partition), f"{name}-stamp", name)
-        with redis.reaching(self.settings):
-            held = zip(partitions, pipe.execute(), strict=True)
+        held = zip(partitions, redis.answers(self.settings, pipe), strict=True)
         return {p: Position(int(stamp or 0), int(offset)) for p, (stamp, offset) in held if offset}
 
     def note(self, partition: int, **positions: Position) -> None:
@@ -85,34 +93,41 @@ class Checkpoints:
 
     def load(self, partition: int, assets: Iterable[bytes] | None = None) -> Checkpoint:
         """The position with those assets' slots, or with all, as they stood at one instant."""
-        with redis.reaching(self.settings):
-            if assets is None:
-                held = self._redis.hgetall(self._key(partition))
+        return self.load_each({partition: assets})[partition]
+
+    def load_each(self, assets: Mapping[int, Iterable[bytes] | None]) -> dict[int, Checkpoint]:
+        """The same for several partitions, in one exchange with Redis."""
+        pipe, names = self._redis.pipeline(transaction=False), {}
+        for partition, own in assets.items():
+            if own is None:
+                pipe.hgetall(self._key(partition))
             else:
-                names = [b"offset", b"offset-stamp", b"shared", *(b"@" + asset for asset in assets)]
-                held = dict(zip(names, self._redis.hmget(self._key(partition), names), strict=True))
-        return Checkpoint(
-            Position(int(held.get(b"offset-stamp") or 0), int(held.get(b"offset") or 0)),
-            held.get(b"shared") or b"",
-            {
-                n[1:].decode(): decode_slot(slot)
-                for n, slot in held.items()
-                if slot and n[:1] == b"@"
-            },
-            stored=held.get(b"offset") is not None,
-        )
+                names[partition] = [*_OF_THE_PARTITION, *(b"@" + asset for asset in own)]
+                pipe.hmget(self._key(partition), names[partition])
+        answers = zip(assets, redis.answers(self.settings, pipe), strict=True)
+        return {
+            p: _checkpoint(dict(zip(names[p], held, strict=True)) if p in names else held)
+            for p, held in answers
+        }
 
     def commit(self, partition: int, began_at: Position | None, reached: Checkpoint) -> bool:
         """Store state, view and position in one step. False if Redis has left `began_at`."""
-        arguments: list[object] = [*(began_at or (0, "")), *reached.position]
-        arguments += reached.shared, len(reached.slots)
-        for asset, slot in reached.slots.items():
-            arguments += asset, encode_slot(slot)
-        for row in reached.rows.items():
-            arguments += row
-        keys = self._key(partition), self.settings.key("fleet"), self.settings.key("fleet-changes")
-        with redis.reaching(self.settings):
-            return bool(self._commit(keys, arguments))
+        return self.commit_each([(partition, began_at, reached)])[0]
+
+    def commit_each(self, commits: Iterable[tuple[int, Position | None, Checkpoint]]) -> list[bool]:
+        """The same for several partitions, in one exchange. After an error any may be stored."""
+        pipe = self._redis.pipeline(transaction=False)
+        view = self.settings.key("fleet"), self.settings.key("fleet-changes")
+        for partition, began_at, reached in commits:
+            arguments: list[object] = [*(began_at or (0, "")), *reached.position]
+            arguments += reached.shared, len(reached.slots)
+            for asset, slot in reached.slots.items():
+                arguments += asset, encode_slot(slot)
+            for row in reached.rows.items():
+                arguments += row
+            # With a registered script, a pipeline would first ask Redis whether it has that.
+            pipe.eval(_COMMIT, 3, self._key(partition), *view, *arguments)
+        return list(map(bool, redis.answers(self.settings, pipe)))
 
     def count(self, partition: int, name: str) -> int:
         """Add one to a counter that outlives the process, and return it."""
@@ -128,8 +143,7 @@ class Checkpoints:
         pipe = self._redis.pipeline(transaction=False)
         for partition, seconds in behind_s.items():
             pipe.set(f"{self._key(partition)}:behind", seconds, ex=BEAT_LIFE_S)
-        with redis.reaching(self.settings):
-            pipe.execute()
+        redis.answers(self.settings, pipe)
 
     def leave(self, partitions: Iterable[int]) -> None:
         """Say at once that these partitions are no longer served."""

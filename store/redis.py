@@ -87,3 +87,13 @@ def reaching(settings: Settings) -> Iterator[None]:
         yield
     except redis.RedisError as error:
         raise Unavailable(f"Redis at {address(settings)} is unavailable: {error}") from None
+
+
+def answers(settings: Settings, pipeline: Any) -> list[Any]:
+    """Run a pipeline. A refusal is raised as Redis worded it: the client would quote the data."""
+    with reaching(settings):
+        found: list[Any] = pipeline.execute(raise_on_error=False)
+        for answer in found:
+            if isinstance(answer, redis.RedisError):
+                raise answer
+    return found

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import faust
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.errors import CommitFailedError, IllegalStateError
 from faust.app.base import BootStrategy
@@ -27,7 +27,7 @@ from faust.exceptions import ConsumerNotStarted
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
-from spallwatch.agents.runtime.handover import Inbox, Message, Parcel
+from spallwatch.agents.runtime.handover import Inbox, Message, Parcel, passed_through
 from spallwatch.errors import Unavailable
 from spallwatch.schemas.stages import FIRST
 from spallwatch.settings import Settings
@@ -37,7 +37,7 @@ from spallwatch.store.kafka.positions import Position
 logging.getLogger(__name__).setLevel(logging.WARNING)  # Faust narrates through it.
 
 PRIVATE = {
-    driver.AIOKafkaConsumerThread: ["_create_consumer"],
+    driver.AIOKafkaConsumerThread: ["_create_consumer", "_fetch_records"],
     driver.Consumer: [
         "_new_consumer_thread",
         "_drain_messages",
@@ -48,8 +48,10 @@ PRIVATE = {
 _FETCH_BYTES = 3 * 2**20  # A larger record still comes, alone.
 _DENOISED_FETCH_BYTES = 2 * _FETCH_BYTES  # so that its reader can catch up with its writer
 _FETCH_RECORDS = 1000  # Small records take far more memory as objects than as bytes.
+_UNPACKED_AT_ONCE = 8  # records
 _WORKER = f"spallwatch-{uuid.uuid4().hex[:8]}"
 _IDLE_S = 1.0
+_TOP_UP_S = 0.02  # more than a broker takes to answer
 _ANSWER_S = 5.0
 _LULL_S = 1.0  # A shorter gap between handovers may be a send that is not yet acknowledged.
 
@@ -61,6 +63,23 @@ class Fetch:
     sought: dict[int, int]
     parcel: Parcel | None = None  # where they were handed over instead
     handled: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def small(self) -> bool:
+        """Whether it has records, but too few to be a part of a backlog."""
+        sizes = [len(one.value or b"") for own in self.messages.values() for one in own]
+        return 0 < len(sizes) < _FETCH_RECORDS / 3 and sum(sizes) < _FETCH_BYTES / 3
+
+    def followed_by(self, later: "Fetch") -> list["Fetch"]:
+        """The two as one, unless the offsets show that something has happened between them."""
+        joined = dict(self.messages)
+        for partition, more in later.messages.items():
+            own = joined.get(partition, ())
+            if own and own[-1].offset + 1 != more[0].offset:
+                return [self, later]
+            joined[partition] = [*own, *more]
+        sought = {p: offset for p, offset in later.sought.items() if p not in self.messages}
+        return [Fetch(joined, self.sought | sought)]
 
 
 class FaustAgent:
@@ -90,6 +109,13 @@ class FaustAgent:
         self._app.transport = _Transport(self._app.conf.broker, self._app)
         self._consumer: _Consumer = self._app.consumer  # type: ignore[assignment]
         self.inbox = self._consumer.inbox
+
+    def give_way_to(self, inboxes: Sequence[Inbox]) -> None:
+        """Let a small fetch pass through the agents with these inboxes before the next is taken.
+
+        Agents that all worked at once would each wait for the other five at every step.
+        """
+        self._consumer.ahead = inboxes
 
     async def start(
         self, handle: Callable[[Fetch], Awaitable[None]], fail: Callable[[Exception], None]
@@ -209,7 +235,7 @@ class _AsFetched(faust.Schema):
 class _Thread(driver.AIOKafkaConsumerThread):
     def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> AIOKafkaConsumer:
         assert isinstance(self.app, _App)
-        self.kafka_loop = loop
+        self.kafka_loop, self._fetch_bytes = loop, self.app.fetch_bytes
         session_ms = int(self.app.settings.session_timeout_s * 1000)
         self.kafka = AIOKafkaConsumer(
             # Members are sorted by this id, so a worker gets the same partitions in every group.
@@ -221,7 +247,6 @@ class _Thread(driver.AIOKafkaConsumerThread):
             isolation_level="read_committed",
             fetch_max_bytes=self.app.fetch_bytes,
             max_partition_fetch_bytes=self.app.fetch_bytes // 2,
-            max_poll_records=_FETCH_RECORDS,
             fetch_max_wait_ms=500,
             metadata_max_age_ms=30_000,  # how soon added partitions are noticed
             session_timeout_ms=session_ms,
@@ -230,6 +255,25 @@ class _Thread(driver.AIOKafkaConsumerThread):
             retry_backoff_ms=250,
         )
         return self.kafka
+
+    async def _fetch_records(
+        self, consumer: Any, active_partitions: Any, timeout: float | None = None, **_: Any
+    ) -> Any:
+        """Up to a size as unpacked: a dead sensor's records compress to almost nothing."""
+        found: dict[TopicPartition, list[ConsumerRecord]] = {}
+        count = size = 0
+        while count < _FETCH_RECORDS and size < 2 * self._fetch_bytes:
+            # Without a timeout the call does not wait, so no seek can come between two.
+            more = await super()._fetch_records(
+                consumer, active_partitions, 0 if found else timeout, _UNPACKED_AT_ONCE
+            )
+            if not more:
+                break
+            for tp, records in more.items():
+                found.setdefault(tp, []).extend(records)
+                count += len(records)
+                size += sum(len(record.value or b"") for record in records)
+        return found
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust's check counts its own commits, so here it would always report a stall."""
@@ -240,6 +284,7 @@ class _Consumer(driver.Consumer):
         super().__init__(*args, **kwargs)
         self.sought: dict[int, int] = {}
         self.inbox = Inbox()
+        self.ahead: Sequence[Inbox] = ()
         self.spared: dict[int, float] = {}  # the partitions that are not fetched: the last handover
         self.cycled = time.monotonic()  # when it last came round to fetch
 
@@ -259,10 +304,13 @@ class _Consumer(driver.Consumer):
                 if handed.done():
                     if parcel := self.inbox.take():
                         await self._deliver(Fetch(parcel.messages, {}, parcel))
+                    self.inbox.finish()
                     handed = asyncio.create_task(self._handed())
                 if fetching.done():
-                    await self._deliver(fetching.result())
-                    fetching = asyncio.create_task(self._fetch())
+                    give_way = bool(self.ahead) and all(one.small for one in fetching.result())
+                    for fetch in fetching.result():
+                        await self._deliver(fetch)
+                    fetching = asyncio.create_task(self._fetch(give_way=give_way))
         finally:
             fetching.cancel()
             handed.cancel()
@@ -270,10 +318,18 @@ class _Consumer(driver.Consumer):
     async def _handed(self) -> None:
         await self.inbox.filled.wait()
 
-    async def _fetch(self) -> Fetch:
+    async def _fetch(self, *, give_way: bool = False) -> list[Fetch]:
+        if give_way:
+            await passed_through(self.ahead)
+            # The client fetches ahead, so it holds only what had come before that wait.
+            if (held := await self._next(0)).messages:
+                return held.followed_by(await self._next(_TOP_UP_S)) if held.small else [held]
+        return [await self._next(_IDLE_S)]
+
+    async def _next(self, timeout_s: float) -> Fetch:
         # The runner may seek during the fetch, which then proves nothing.
         before = dict(self.sought)
-        fetched, _ = await self._wait_next_records(_IDLE_S)
+        fetched, _ = await self._wait_next_records(timeout_s)
         self.cycled = time.monotonic()
         messages = {tp.partition: records for tp, records in (fetched or {}).items()}
         sought = {p: self.sought.pop(p) for p in messages if p in self.sought}

@@ -8,6 +8,8 @@ a gap before the next offset, and is then fetched.
 import asyncio
 import time
 from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
 
 from aiokafka import ConsumerRecord
 from msgspec import Struct
@@ -18,6 +20,7 @@ from spallwatch.store.kafka.positions import CHECK_EVERY_S
 _FULL_BYTES = 2 * 2**20
 _OBJECT_BYTES = 4000  # about what a record takes in memory beside its bytes
 _PATIENCE_S = 5.0  # An agent that takes nothing for longer must not hold up the one before it.
+_PASSAGE_S = 0.25  # several times what a small batch takes to pass all the agents
 
 
 class Handed(Struct):
@@ -52,6 +55,8 @@ class Parcel(Struct):
 class Inbox:
     def __init__(self) -> None:
         self.filled, self._taken = asyncio.Event(), asyncio.Event()
+        self.settled = asyncio.Event()  # All that was put in has been dealt with.
+        self.settled.set()
         self._parcels: deque[Parcel] = deque()
 
     def put(self, messages: list[Handed], sent: float) -> None:
@@ -64,6 +69,7 @@ class Inbox:
         parcel.sent = min(parcel.sent, sent)
         parcel.size += sum(len(message.value) + _OBJECT_BYTES for message in messages)
         self.filled.set()
+        self.settled.clear()
 
     def holds(self, partition: int) -> bool:
         return any(partition in parcel.messages for parcel in self._parcels)
@@ -75,6 +81,11 @@ class Inbox:
         self._taken.set()
         return parcel
 
+    def finish(self) -> None:
+        """The parcel that was taken has been dealt with."""
+        if not self._parcels:
+            self.settled.set()
+
     async def make_room(self) -> None:
         """While it is full, wait for a parcel to be taken. If none is, drop them all."""
         while sum(parcel.size for parcel in self._parcels) >= _FULL_BYTES:
@@ -83,3 +94,11 @@ class Inbox:
                 await asyncio.wait_for(self._taken.wait(), _PATIENCE_S)
             except TimeoutError:
                 self._parcels.clear()
+
+
+async def passed_through(inboxes: Iterable[Inbox]) -> None:
+    """Wait, but not for long, until each of these agents in turn has dealt with its parcels."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_PASSAGE_S):
+            for inbox in inboxes:
+                await inbox.settled.wait()

@@ -7,7 +7,7 @@ that checkpoint.
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from aiokafka.errors import KafkaError
@@ -23,7 +23,7 @@ from spallwatch.agents.stage import Agent
 from spallwatch.errors import Unavailable
 from spallwatch.schemas.stages import FIRST
 from spallwatch.store.catalog import Catalog
-from spallwatch.store.checkpoints import Checkpoints
+from spallwatch.store.checkpoints import Checkpoint, Checkpoints
 from spallwatch.store.kafka.positions import CHECK_EVERY_S
 from spallwatch.store.refusals import Refusals
 
@@ -55,8 +55,9 @@ class Runner:
             checking = time.monotonic() >= self._check_due
             moved = checking and await self._check()
             await self._finish()
-            for partition, messages in {} if moved else fetch.messages.items():
-                if batch := await self._compute(partition, messages, fetch.sought.get(partition)):
+            for partition, start in self._load({} if moved else fetch.messages).items():
+                messages, sought = fetch.messages[partition], fetch.sought.get(partition)
+                if batch := await self._compute(partition, start, messages, sought):
                     self._unfinished.append(batch)
             await self._finish()
             if checking:
@@ -73,24 +74,29 @@ class Runner:
 
     async def _finish(self) -> None:
         """Send, then store. After a refusal this goes on where it stopped, and repeats nothing."""
-        await self.sender.send(batch.outbox for batch in self._unfinished)
-        while self._unfinished:
-            batch = self._unfinished[-1]
+        if not (batches := self._unfinished):
+            return
+        await self.sender.send(batch.outbox for batch in batches)
+        for batch in batches:
             self.refusals.note(batch.refusals)
-            if self.checkpoints.commit(batch.partition, batch.start.position, batch.reached()):
+        commits = [(batch.partition, batch.start.position, batch.reached()) for batch in batches]
+        for batch, stored in zip(batches, self.checkpoints.commit_each(commits), strict=True):
+            if stored:
                 self.recovery.furthest[batch.partition] = batch.position
                 self._starts[batch.partition] = 0
                 self.metrics.dead_letters.inc(batch.refused)
             else:  # Another worker has been here, or Redis has lost writes.
                 self._check_due = 0.0
-            self._unfinished.pop()
+        self._unfinished = []
+
+    def _load(self, messages: Mapping[int, Sequence[Message]]) -> dict[int, Checkpoint]:
+        keys = {partition: {one.key for one in own} for partition, own in messages.items()}
+        # A message without a key is a tick, which concerns every asset.
+        return self.checkpoints.load_each({p: None if None in k else k for p, k in keys.items()})
 
     async def _compute(
-        self, partition: int, messages: Sequence[Message], sought: int | None
+        self, partition: int, start: Checkpoint, messages: Sequence[Message], sought: int | None
     ) -> Batch | None:
-        keys = {message.key for message in messages}
-        # A message without a key is a tick, which concerns every asset.
-        start = self.checkpoints.load(partition, None if None in keys else keys)
         furthest = self.recovery.furthest.get(partition)
         if not start.stored or furthest is None or start.position < furthest:
             self._check_due = 0.0

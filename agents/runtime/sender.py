@@ -13,6 +13,7 @@ from spallwatch.agents.runtime.batch import Outbox, Outgoing
 from spallwatch.agents.runtime.handover import Handed, Inbox
 from spallwatch.errors import Unavailable
 from spallwatch.schemas.limits import MAX_TOPIC_BYTES
+from spallwatch.schemas.stages import TOPICS
 from spallwatch.settings import Settings
 from spallwatch.store.kafka.clients import REQUEST_TIMEOUT_S, connection
 
@@ -22,11 +23,17 @@ _LIMIT_TOO_LOW = f"its max.message.bytes must be {MAX_TOPIC_BYTES}"
 
 
 class Sender:
-    def __init__(self, settings: Settings, inboxes: Mapping[str, Inbox]) -> None:
+    def __init__(self, settings: Settings, sink: str, inboxes: Mapping[str, Inbox]) -> None:
         """`inboxes` are those of the agents that are also given what is sent, by their topics."""
         self._settings, self._inboxes = settings, inboxes
+        # Samples shrink little for the work, so those are left to the broker to compress.
+        compressed = TOPICS[sink].interim and not TOPICS[sink].samples
         self._producer = AIOKafkaProducer(
-            **connection(settings), acks="all", max_batch_size=SEND_BYTES, linger_ms=0
+            **connection(settings),
+            acks="all",
+            max_batch_size=SEND_BYTES,
+            linger_ms=0,
+            compression_type="zstd" if compressed else None,
         )
 
     async def start(self) -> None:

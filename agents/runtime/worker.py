@@ -77,7 +77,8 @@ async def _serve(catalog: Catalog, names: Sequence[str], scratch: Path) -> int:
 
     async def start(agent: Agent) -> None:
         inboxes = {a.source: sources[a.name].inbox for a in agents if a.source == agent.sink}
-        source, sender = sources[agent.name], Sender(settings, inboxes)
+        source, sender = sources[agent.name], Sender(settings, agent.sink, inboxes)
+        source.give_way_to([sources[a.name].inbox for a in agents[agents.index(agent) + 1 :]])
         await sender.start()
         await source.start(Runner(agent, catalog, source, sender).handle, end)
         if agent.name == FIRST.name:

@@ -16,6 +16,7 @@ from kafka.structs import OffsetAndMetadata
 
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas.limits import MAX_TOPIC_BYTES
+from spallwatch.schemas.stages import FIRST
 from spallwatch.settings import Settings
 from spallwatch.store.kafka.bootstrap import naming_the_cause
 from spallwatch.store.kafka.errors import explain
@@ -190,6 +191,8 @@ class Reader:
             allow_auto_create_topics=False,
             fetch_max_bytes=16 * 2**20,
             fetch_max_wait_ms=250,
+            # A dead sensor's samples compress to almost nothing, so few are unpacked at a time.
+            max_poll_records=16 if FIRST.sink in topics else 500,
         )
         self.partitions: list[TopicPartition] = []
         with reaching(settings):

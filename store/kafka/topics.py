@@ -28,11 +28,13 @@ def _retention(settings: Settings, name: str, partitions: int) -> dict[str, str]
 
 
 def _configuration(settings: Settings, name: str, partitions: int, copies: int) -> dict[str, str]:
+    interim = name in TOPICS and TOPICS[name].interim
     configuration: dict[str, object] = {
         "max.message.bytes": MAX_TOPIC_BYTES,
         "message.timestamp.type": "LogAppendTime",
-        # So the size limit holds for what a worker unpacks, whatever codec a gateway uses.
-        "compression.type": "uncompressed",
+        # On `raw` the size limit must hold for what a worker unpacks, whatever a gateway's codec.
+        # The results are left plain too, for clients that have no codec.
+        "compression.type": "zstd" if interim else "uncompressed",
         "segment.bytes": _SEGMENT_BYTES,
         "segment.ms": _DAY_MS,
         "min.insync.replicas": 2 if copies > 2 else 1,

@@ -12,6 +12,7 @@ from spallwatch.agents.runtime.handover import Handed
 from spallwatch.store.kafka.clients import Reader, Writer
 from spallwatch.store.kafka.positions import Position, committed
 from spallwatch.store.kafka.topics import create_topics
+from tests.harness.servers import wait_for
 
 
 def test_the_private_methods_that_are_used_still_exist():
@@ -109,3 +110,25 @@ def test_an_agent_gets_whole_fetches_from_where_it_seeks_and_faust_commits_nothi
             writer.send("features", 0, b"pump", value)
     # Not asyncio.run, whose clean-up waits for tasks of Faust's that never end.
     asyncio.new_event_loop().run_until_complete(check_contract(settings, tmp_path))
+
+
+async def first_fetch(settings, scratch):
+    member = Member(settings, scratch)
+    await member.agent.start(member.handle, member.errors.append)
+    async with member.fetch() as fetch:
+        taken = offsets(fetch)
+        member.fetches.join = lambda: asyncio.sleep(0)
+    await member.agent.stop()
+    return taken
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_records_that_compress_to_nothing_are_not_all_unpacked_at_once(settings, tmp_path):
+    create_topics(settings)
+    with Writer(settings) as writer:
+        for topic in ("features", "denoised") * 24:
+            writer.send(topic, 0, b"pump", bytes(2**20))
+    taken = asyncio.new_event_loop().run_until_complete(first_fetch(settings, tmp_path))
+    assert taken == {0: list(range(8))}
+    with Reader(settings, "denoised") as reader:
+        assert len(wait_for(reader.poll)) == 16

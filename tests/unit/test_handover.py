@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from spallwatch import BadInput
 from spallwatch.agents.chain import Chain
 from spallwatch.agents.runtime import handover
+from spallwatch.agents.runtime.faust_adapter import Fetch
 from spallwatch.agents.runtime.handover import Handed, Inbox
 from spallwatch.dsp.vmd import denoise
 from spallwatch.schemas.coded import coded, denoised_signals
@@ -58,6 +59,36 @@ def test_a_full_inbox_holds_its_sender_back_but_not_for_ever(monkeypatch):
         assert inbox.take() is None
 
     asyncio.run(check())
+
+
+def test_a_small_fetch_is_given_time_to_pass_each_agent_in_turn(monkeypatch):
+    async def check():
+        first, second = Inbox(), Inbox()
+        first.put(messages(0, 1), time.monotonic())
+        waiting = asyncio.create_task(handover.passed_through([first, second]))
+        first.take()
+        second.put(messages(0, 1), time.monotonic())
+        first.finish()
+        await asyncio.sleep(0.01)
+        assert not waiting.done() and second.take()
+        second.finish()
+        await waiting
+        monkeypatch.setattr(handover, "_PASSAGE_S", 0.01)
+        second.put(messages(0, 2), time.monotonic())
+        await handover.passed_through([first, second])  # One that is stuck holds nobody up.
+
+    monkeypatch.setattr(handover, "_PASSAGE_S", 600)
+    asyncio.run(asyncio.wait_for(check(), 30))
+
+
+def test_two_fetches_are_joined_only_where_the_second_continues_the_first():
+    first = Fetch({0: messages(0, 1, 2), 1: messages(1, 7)}, {1: 5})
+    (joined,) = first.followed_by(Fetch({0: messages(0, 3), 2: messages(2, 9)}, {0: 3, 2: 8}))
+    assert joined.messages == {0: messages(0, 1, 2, 3), 1: messages(1, 7), 2: messages(2, 9)}
+    assert joined.sought == {1: 5, 2: 8}
+    for offset in (2, 4):
+        later = Fetch({0: messages(0, offset)}, {})
+        assert first.followed_by(later) == [first, later]
 
 
 @given(arrays("f4", (2, 64), elements=st.floats(-1e6, 1e6, width=32)))
