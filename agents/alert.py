@@ -1,5 +1,7 @@
 """rul -> alerts. Its state is also the fleet's latest view."""
 
+from operator import itemgetter, sub
+
 import msgspec
 from msgspec.structs import asdict, replace
 
@@ -75,9 +77,10 @@ def step(state: Watch, record: Prognosis | Notice, _: Models) -> list[Alert]:
 
 def _await(state: Watch, record: Prognosis) -> list[Alert]:
     """The first measurement after a replacement's time brings that into effect."""
-    time, alerts = record.head.time, []
-    due = [one for one in state.awaited if one.time < time]
-    state.awaited = [one for one in state.awaited if one.time >= time]
+    time, alerts, due = record.head.time, [], []
+    if state.awaited:
+        due = [one for one in state.awaited if one.time < time]
+        state.awaited = [one for one in state.awaited if one.time >= time]
     if due and record.life != state.life:
         for change in _renew(state, record.life, due[0].cause):
             alert = _alert(state.latest, record, change)
@@ -126,7 +129,8 @@ def _extend(trend: list[tuple[int, float]], time: int, level_db: float) -> None:
     """Keep a few points, spread about evenly, and always the newest three."""
     trend.append((time, level_db))
     if len(trend) > ROW_TREND_POINTS:
-        gaps = [after[0] - before[0] for before, after in zip(trend, trend[2:-2], strict=False)]
+        times = list(map(itemgetter(0), trend))
+        gaps = list(map(sub, times[2:-2], times))
         del trend[0 if trend[0][0] < time - TREND_US else 1 + gaps.index(min(gaps))]
 
 

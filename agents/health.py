@@ -1,13 +1,13 @@
 """features -> health -> states"""
 
 from spallwatch.agents.stage import Agent
-from spallwatch.dsp.levels import VELOCITY, unpack
+from spallwatch.dsp.figures import figures
 from spallwatch.models.choice import Models
 from spallwatch.models.health.monitor import Monitor
 from spallwatch.models.limits import limits_with
 from spallwatch.models.papers.inputs import value
 from spallwatch.models.position import Position
-from spallwatch.schemas.records import Features, Figures, Notice, Reading, States
+from spallwatch.schemas.records import Features, Notice, Reading, States
 
 MAIN_FEATURES = ("rms", "kurtosis", "peak", "crest_factor")
 _FEATURE_OF = {"acceleration_rms": "rms", "acceleration_peak": "peak"}
@@ -33,7 +33,8 @@ def step(state: Position, record: Features | Notice, models: Models) -> list[Sta
     health, findings, judge = state.judge(record, models, limits)
     more = record.passed_on()
     more.update(life=state.life, fitted_s=state.fitted_s)
-    more["figures"], more["shaft_rpm"] = _figures(record), judge and judge.shaft_rpm
+    more["figures"] = figures(head.channels, record.raw, record.levels)
+    more["shaft_rpm"] = judge and judge.shaft_rpm
     if isinstance(judge, Monitor):
         more["indicators"], judge.measured = judge.measured, None
     return [States(head, features, health, record.envelope if judge else None, findings, **more)]
@@ -42,15 +43,6 @@ def step(state: Position, record: Features | Notice, models: Models) -> list[Sta
 def _features_of(readings: list[Reading]) -> dict[str, float]:
     """The main features that are among them, each from its first channel."""
     return {name: one.value for one in readings[::-1] if (name := _FEATURE_OF.get(one.quantity))}
-
-
-def _figures(record: Features) -> list[Figures]:
-    figures = []
-    velocities = unpack(record.levels)[:, VELOCITY].tolist()
-    for name, raw, velocity in zip(record.head.channels, record.raw, velocities, strict=True):
-        rms, peak = raw["std"], max(raw["max"] - raw["mean"], raw["mean"] - raw["min"])
-        figures.append(Figures(name, rms, peak, rms and peak / rms, raw["kurtosis"], velocity))
-    return figures
 
 
 AGENT = Agent("health", step, Position)

@@ -41,6 +41,17 @@ def _health_3(state: Fields) -> Fields:
     return state
 
 
+def _health_4(state: Fields) -> Fields:
+    """The signs of each open or accepted finding go from an array each into one."""
+    for holder in (state, state.get("former") or {}):
+        accepted = holder.get("judges", {}).get("default", {}).get("accepted", {})
+        for shown in (one for by_fault in accepted.values() for one in by_fault.values()):
+            signs = unpack(pack(shown["signs"]), dict[str, np.ndarray])
+            shown["names"] = list(signs)
+            shown["signs"] = np.stack(list(signs.values()), axis=-1) if signs else None
+    return state
+
+
 def _diagnose_3(state: Fields) -> Fields:
     """The spectra get a last row for the tones, which starts without any."""
     spectra = state["spectra"]
@@ -66,7 +77,7 @@ def _rul_2(state: Fields) -> Fields:
 
 # Each leads from one version to the next, from 1. A new field with a default needs none.
 MIGRATIONS: dict[str, list[Callable[[Fields], Fields]]] = {
-    "health": [_health_2, _health_3],
+    "health": [_health_2, _health_3, _health_4],
     "diagnose": [lambda state: state | {"spectra": state["evidence"]}, _diagnose_3],
     "rul": [_rul_2],
 }

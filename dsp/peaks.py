@@ -4,6 +4,7 @@ Nothing here needs the speed: the health stage finds it among the lines, and rea
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ NOISE_REACH = 4.0  # times the median power: what noise alone gives a peak
 TONE_CUT = 30.0  # times the noise: tones are cut to this, or they would beat in the envelope
 ENVELOPE_RATE_HZ = 3000.0  # at least, so that strikes show up to 1,000 a second
 EDGE_SHARE = 0.03  # of the window at each end, where cutting a tone leaves an impact
+LOUDEST_DB = 1000.0  # far above any vibration, and its power is still a number
 BLOCKS = 8  # The kurtosis leaves out the two highest, which single knocks fill.
 
 
@@ -35,8 +37,24 @@ class Lines(NamedTuple):
 
     spectrum: np.ndarray  # a row for each line: Hz, height, then its RMS in g on each channel
     envelope: np.ndarray  # the same, but with its height on each channel
-    noise_db: np.ndarray  # (channels, OCTAVES): the spectrum without its lines, lowest first
-    impacts_db: np.ndarray  # per channel: the envelope's kurtosis against that of noise
+    floors: np.ndarray  # a row for each channel: `noise_db`, then `impacts_db`
+
+    @property
+    def noise_db(self) -> np.ndarray:
+        """The spectrum without its lines, as (channels, OCTAVES), lowest first."""
+        return self.floors[:, :OCTAVES]
+
+    @property
+    def impacts_db(self) -> np.ndarray:
+        """Per channel: the envelope's kurtosis against that of noise."""
+        return self.floors[:, OCTAVES]
+
+    def noise_g(self, channels: Iterable[int]) -> float:
+        """The RMS of the noise on the loudest of these channels."""
+        rows, most = self.floors.tolist(), 0.0
+        for c in channels:
+            most = max(most, sum([10 ** (db / 10) for db in rows[c][:OCTAVES]]))
+        return math.sqrt(most)
 
 
 def peaks(spectrum: np.ndarray, samples: int, rate_hz: float) -> Peaks:
@@ -67,19 +85,23 @@ def unpack(record: Peaks, channels: int) -> Lines:
         floors = np.frombuffer(record.floors, "<f4").reshape(channels, OCTAVES + 1)
     except ValueError:
         raise BadInput("corrupt record: its peaks do not fit its channels") from None
-    for table in (spectrum, envelope):
-        if len(table) > VELOCITY_LINES + ACCELERATION_LINES or not _sound(table):
-            raise BadInput("corrupt record: its peaks are no lines of a spectrum")
-    return Lines(spectrum, envelope, floors[:, :OCTAVES], floors[:, OCTAVES])
+    most = VELOCITY_LINES + ACCELERATION_LINES
+    if len(spectrum) > most or len(envelope) > most or not _sound(spectrum, envelope, floors):
+        raise BadInput("corrupt record: its peaks are no lines of a spectrum")
+    return Lines(spectrum, envelope, floors)
 
 
 @kernel
-def _sound(table: np.ndarray) -> bool:
-    for row in table:
-        for value in row:
-            if not abs(value) < 1e12 or row[HZ] < 1:
-                return False
-    return True
+def _sound(spectrum: np.ndarray, envelope: np.ndarray, floors: np.ndarray) -> bool:
+    sound = True
+    for table in (spectrum, envelope):
+        for row in range(len(table)):
+            for column in range(table.shape[1]):
+                sound &= abs(table[row, column]) < 1e12 and table[row, HZ] >= 1
+    for channel in range(len(floors)):
+        for column in range(floors.shape[1]):
+            sound &= not floors[channel, column] > LOUDEST_DB
+    return sound
 
 
 def _hann_power(spectrum: np.ndarray, samples: int) -> tuple[np.ndarray, np.ndarray]:

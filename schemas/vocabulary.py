@@ -49,6 +49,8 @@ Fault = Literal[
     "unexplained",
 ]
 FAULTS: tuple[Fault, ...] = get_args(Fault)
+ROTOR: tuple[Fault, ...] = ("unbalance", "misalignment", "looseness")
+TONAL: tuple[Fault, ...] = (*ROTOR, "belt", "gear")  # They show as lines, and not as noise.
 Level = Literal["warning", "danger"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 LEVEL_OF: dict[str, Level] = {"abnormal": "warning", "danger": "danger"}  # by state

@@ -7,6 +7,7 @@ baseline are excused until they have grown.
 """
 
 from collections.abc import Mapping
+from itertools import compress
 
 import msgspec
 import numpy as np
@@ -18,9 +19,8 @@ from spallwatch.models.health.baseline import Allowance, Baseline, OperatingStat
 from spallwatch.models.health.baseline_kernels import CONFIRM, SEEDS, USUAL
 from spallwatch.models.health.detection import Detection, Observation
 from spallwatch.models.health.detectors import gross
-from spallwatch.models.health.history import ROTOR
 from spallwatch.models.health.latch import LEVEL_RANKS, Latch
-from spallwatch.schemas.vocabulary import Fault, Level
+from spallwatch.schemas.vocabulary import ROTOR, Fault, Level
 
 # A damaged bearing is what these had been, before its impacts could be told from the noise.
 EXPLAINED: tuple[Fault, ...] = ("unexplained", "lubrication")
@@ -43,24 +43,37 @@ class Shown(msgspec.Struct):
     rank: int = 0
     velocity_mm_s: float = 0.0
     noise_g: float = 0.0
-    # By indicator, its RISE and its LEVEL on each channel. A rise holds at any speed, and the
-    # level keeps it from counting twice in a baseline that is learned later.
-    signs: dict[str, np.ndarray] = {}
+    names: list[str] = []  # of the indicators
+    # Their RISE and their LEVEL on each channel, or minus infinity for one that has not risen. A
+    # rise holds at any speed, and the level keeps it from counting twice in a later baseline.
+    signs: np.ndarray | None = None  # (2, channels, names)
     withheld: list[str] = []  # indicators that another open finding rested on
 
-    def take(self, names: list[str], rises: np.ndarray, levels: np.ndarray) -> None:
-        both = np.stack([rises, levels]).astype(np.float16)
-        for column in np.flatnonzero(rises.max(axis=0) >= SCATTER_DB):
-            now, name = both[:, :, column], names[column]
-            self.signs[name] = np.maximum(now, self.signs.get(name, now))
+    @property
+    def risen(self) -> list[str]:
+        return list(compress(self.names, np.isfinite(self.signs_of(self.names)[RISE, 0])))
+
+    def signs_of(self, names: list[str]) -> np.ndarray:
+        if self.signs is not None and names == self.names:
+            return self.signs
+        signs = np.full((2, len(self.channels), len(names)), -np.inf, np.float16)
+        for column, name in enumerate(self.names):
+            if self.signs is not None and name in names:
+                signs[..., names.index(name)] = self.signs[..., column]
+        return signs
+
+    def take(self, names: list[str], rises: np.ndarray, usual: np.ndarray) -> None:
+        """`names` are a baseline's, which never drops one."""
+        signs, now = self.signs_of(names), np.array((rises, usual + rises), np.float16)
+        np.maximum(signs, now, out=signs, where=rises.max(axis=0) >= SCATTER_DB)
+        self.names, self.signs = names, signs
 
     def room(self, names: list[str], state: OperatingState, *, whole: bool = False) -> np.ndarray:
         """How far each indicator may stand above that state's usual level."""
-        room = np.zeros(state.counts.shape)
-        for column, name in enumerate(names):
-            if name in self.signs and (whole or name not in self.withheld):
-                rise, level = self.signs[name]
-                room[:, column] = np.minimum(rise, level - state.levels[:, USUAL, column])
+        rise, level = self.signs_of(names)
+        room = np.minimum(rise, level - state.levels[:, USUAL], dtype=float)
+        if self.withheld and not whole:
+            room[:, [name in self.withheld for name in names]] = 0
         return np.where(state.counts >= SEEDS, np.maximum(room, 0), 0)
 
 
@@ -85,7 +98,7 @@ class Accepted(msgspec.Struct):
             shown.velocity_mm_s = max(shown.velocity_mm_s, seen.velocity_mm_s)
             shown.noise_g = max(shown.noise_g, seen.loudness.steady(seen.confirm))
             rises = np.where(found.state.counts >= SEEDS, found.steady, 0)
-            shown.take(found.names, rises, found.state.levels[:, USUAL] + rises)
+            shown.take(found.names, rises, found.state.levels[:, USUAL])
 
     def add(
         self,
@@ -107,8 +120,8 @@ class Accepted(msgspec.Struct):
         others = [one for one in ranks if one not in own]
         for one in own:
             shown = self.shown.pop(one, None) or _latest(baseline, ranks[one])
-            shown.withheld = [n for n in shown.signs if any(_rests_on(f, n) for f in others)]
-            for name in shown.signs.keys() - shown.withheld:
+            shown.withheld = [n for n in shown.risen if any(_rests_on(f, n) for f in others)]
+            for name in set(shown.risen) - set(shown.withheld):
                 column = baseline.indicators.index(name)
                 np.minimum(baseline.recent[:, :, column], 0, out=baseline.recent[:, :, column])
             self.normal[one], latches[one] = _joined(shown, self.normal.get(one)), Latch()
@@ -160,7 +173,7 @@ def _latest(baseline: Baseline, rank: int) -> Shown:
     """For a finding that has not been measured since an earlier version raised it."""
     shown, rises = Shown(list(baseline.channels), rank), np.median(baseline.recent, axis=1)
     if baseline.states:
-        shown.take(baseline.indicators, rises, baseline.states[0].levels[:, USUAL] + rises)
+        shown.take(baseline.indicators, rises, baseline.states[0].levels[:, USUAL])
     return shown
 
 
@@ -168,12 +181,13 @@ def _joined(new: Shown, old: Shown | None) -> Shown:
     """A second false alarm's rises were counted from the first one's."""
     if old is None or old.channels != new.channels:
         return new
-    for name, signs in old.signs.items():
-        if (later := new.signs.get(name)) is not None:
-            signs = np.stack([signs[RISE] + later[RISE], np.maximum(signs[LEVEL], later[LEVEL])])
-        elif name in old.withheld:
-            new.withheld.append(name)
-        new.signs[name] = signs
+    risen = new.risen
+    new.withheld += [name for name in old.withheld if name not in risen]
+    names = list(dict.fromkeys([*new.names, *old.names]))
+    first, second = old.signs_of(names), new.signs_of(names)
+    new.names, new.signs = names, np.maximum(first, second)
+    both = first[RISE] + second[RISE]
+    np.copyto(new.signs[RISE], both, where=np.isfinite(both))
     new.rank, new.noise_g = max(new.rank, old.rank), max(new.noise_g, old.noise_g)
     new.velocity_mm_s = max(new.velocity_mm_s, old.velocity_mm_s)
     return new

@@ -1,7 +1,7 @@
 """An asset's usual level of each indicator in each operating state, and the rise above it."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import msgspec
 import numpy as np
@@ -75,7 +75,9 @@ class Comparison(msgspec.Struct, frozen=True):
     values: np.ndarray  # NaN where it was not measured
     steady: np.ndarray  # the rises without outliers
     rises: np.ndarray  # the same, less the swings that the machine is known for
-    highest: list[float]  # of those, over the channels
+    now: np.ndarray  # the values without outliers, once they have a baseline
+    highest: list[float]  # of `rises`, over the channels
+    noises: list[list[float]]  # of `steady`, those of the noise in each octave
     state: OperatingState
     spectra: list[SpectrumRise]
     recent: np.ndarray  # the latest rises as they came, as (channels, RECENT, indicators)
@@ -98,11 +100,12 @@ class Baseline(msgspec.Struct):
             recent[:] = np.median(before.recent, axis=1).max(axis=0)
         return cls(list(channels), names, recent, swings, np.zeros((count, 2), np.float32))
 
-    def track(self, indicators: Iterable[str]) -> None:
+    def track(self, indicators: Collection[str]) -> None:
         """Put `NAMES` first, as the kernels need. A new indicator starts to learn."""
         old = self.indicators
-        if (new := list(dict.fromkeys([*NAMES, *old, *indicators]))) == old:
+        if tuple(old[: len(NAMES)]) == NAMES and all(map(old.__contains__, indicators)):
             return
+        new = list(dict.fromkeys([*NAMES, *old, *indicators]))
 
         def arranged(array: np.ndarray) -> np.ndarray:
             result = np.zeros((*array.shape[:-1], len(new)), array.dtype)
@@ -118,9 +121,11 @@ class Baseline(msgspec.Struct):
         self, levels: np.ndarray, in_orders: np.ndarray, others: Mapping[str, list[float]]
     ) -> np.ndarray:
         """All of a measurement's indicators, in this baseline's order."""
+        built_in = np.concatenate((levels[:, :LEVEL_COUNT], in_orders), axis=1)
+        if len(self.indicators) == len(NAMES) and not others:
+            return built_in
         values = np.full((len(self.channels), len(self.indicators)), np.nan)
-        values[:, :LEVEL_COUNT] = levels[:, :LEVEL_COUNT]
-        values[:, LEVEL_COUNT : len(NAMES)] = in_orders
+        values[:, : len(NAMES)] = built_in
         for name, per_channel in others.items():
             values[:, self.indicators.index(name)] = per_channel
         return values
@@ -153,16 +158,25 @@ class Baseline(msgspec.Struct):
         stored = state.levels, state.counts, self.recent, self.swings
         lift = allowance(self.indicators, state, values) if allowance else None
         own = values if lift is None else values - lift
-        steady, unusual = compare(own, *stored, learn_up_to, harmless, confirm, limits.packed)
+        table, packed = np.empty((3, *values.shape)), limits.packed
+        compare(table, own, *stored, learn_up_to, harmless, confirm, packed)
         if lift is not None:  # To the detectors, the accepted condition is the usual one.
             state = msgspec.structs.replace(state, levels=state.levels.copy())
             state.levels[:, USUAL] += lift
-        spectra = np.empty(len(values), _SPECTRUM_RISE)
-        summarise(spectra, values, steady, unusual, self.recent, self.floors, limits.packed)
-        rises = [SpectrumRise(*row) for row in spectra.tolist()]
-        highest = unusual.max(axis=0).tolist()
+        spectra, highest = np.empty(len(values), _SPECTRUM_RISE), np.empty(values.shape[1])
+        stored = state.levels, state.counts, self.recent, self.floors
+        summarise(spectra, highest, table, values, *stored, packed)
         return Comparison(
-            self.indicators, values, steady, unusual, highest, state, rises, self.recent
+            names=self.indicators,
+            values=values,
+            steady=table[0],
+            rises=table[1],
+            now=table[2],
+            highest=highest.tolist(),
+            noises=table[0, :, NOISE_COLUMNS].tolist(),
+            state=state,
+            spectra=[SpectrumRise(*row) for row in spectra.tolist()],
+            recent=self.recent,
         )
 
     def inherit(

@@ -1,20 +1,22 @@
 """What a detector is given, and what it gives back."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
+from spallwatch.dsp.peaks import OCTAVES
 from spallwatch.models.health.baseline import COLUMN, NOISE_COLUMNS, Comparison
-from spallwatch.models.health.baseline_kernels import CONFIRM, RECENT, SEEDS, SPREAD, USUAL
-from spallwatch.models.health.history import ROTOR, Gross, Spell
+from spallwatch.models.health.baseline_kernels import CONFIRM, RECENT, SEEDS, SPREAD
+from spallwatch.models.health.history import Gross, Spell
 from spallwatch.models.health.noise import LOW_OCTAVES, NoiseRise
 from spallwatch.models.health.orders import Reading
 from spallwatch.models.health.wear import Wear
 from spallwatch.models.limits import Limits
 from spallwatch.models.wording import Evidence
 from spallwatch.schemas.records import Build, Head
-from spallwatch.schemas.vocabulary import Fault, Level
+from spallwatch.schemas.vocabulary import ROTOR, Fault, Level
 
 UNDECIDED = 0.5  # the confidence of a sign that just reaches its limit, or that names no cause
 KINDS = ("pump", "fan", "motor", "gearbox", "compressor")
@@ -44,7 +46,12 @@ def warning(
 
 def kind_of(head: Head) -> str | None:
     """One of KINDS, if the asset's kind ends in one: a "pump motor" is a motor."""
-    words = (head.facts.kind or "").casefold().strip()
+    return _kind_in(head.facts.kind)
+
+
+@lru_cache(maxsize=1024)
+def _kind_in(given: str | None) -> str | None:
+    words = (given or "").casefold().strip()
     return next((kind for kind in KINDS if words.endswith(kind)), None)
 
 
@@ -59,6 +66,7 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True):
     """One measurement of a running machine, compared with its baseline."""
 
     head: Head
+    kind: str | None  # as `kind_of` gives it
     build: Build
     limits: Limits
     learning: bool  # It is too early to trust a rise of the bands.
@@ -70,31 +78,27 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True):
     noise: NoiseRise
     spell: Spell
     velocity: Gross  # in mm/s, on the roughest channel
+    velocity_mm_s: float  # the same without outliers
     loudness: Gross  # of the noise in g, likewise
     open: frozenset[Fault]  # the findings that stood before this measurement
     hinted: set[Fault]  # those with any sign, even a weak one, by the detectors run so far
     found: set[Fault]  # of those, the ones that are open or reach their limit
 
     @property
-    def velocity_mm_s(self) -> float:
-        return self.velocity.steady(self.confirm)
-
-    @property
-    def kind(self) -> str | None:
-        return kind_of(self.head)
-
-    @property
     def lasts(self) -> bool:
         """Whether the spectrum's rise has outlasted a burst, such as that of work nearby."""
         if self.confirm < CONFIRM:
             return True
-        rises = self.comparison.steady[:, NOISE_COLUMNS]
-        least = self.comparison.recent[:, -1 - CONFIRM :, NOISE_COLUMNS].min(axis=1)
+        found, limits = self.comparison, self.limits
         # A burst may come on top of a hiss that has lasted.
-        for octaves in [slice(None)] + [slice(LOW_OCTAVES)] * (self.spell.count > RECENT):
-            rise, held = rises[:, octaves].max(), least[:, octaves].flat[rises[:, octaves].argmax()]
-            if rise >= self.limits.load_db and held < self.limits.lasting_share * rise:
-                return False
+        for octaves in [OCTAVES] + [LOW_OCTAVES] * (self.spell.count > RECENT):
+            highest = [max(rises[:octaves]) for rises in found.noises]
+            if (rise := max(highest)) >= limits.load_db:
+                channel = highest.index(rise)
+                column = NOISE_COLUMNS.start + found.noises[channel].index(rise)
+                held = min(found.recent[channel, -1 - CONFIRM :, column].tolist())
+                if held < limits.lasting_share * rise:
+                    return False
         return True
 
     @property
@@ -108,9 +112,7 @@ class Observation(msgspec.Struct, frozen=True, kw_only=True):
 
     def now(self, columns: int | slice) -> np.ndarray:
         """Built-in indicators on each channel, without outliers once they have a baseline."""
-        found, state = self.comparison, self.comparison.state
-        steady = state.levels[:, USUAL, columns] + found.steady[:, columns]
-        return np.where(state.counts[:, columns] >= SEEDS, steady, found.values[:, columns])
+        return self.comparison.now[:, columns]
 
     def indicator(self, name: str) -> list[Indicator]:
         """That indicator on each channel where its baseline has been learned."""

@@ -8,11 +8,9 @@ from spallwatch.models.health.baseline_kernels import CONFIRM, RECENT
 from spallwatch.models.health.wear import Wear
 from spallwatch.models.limits import Limits
 from spallwatch.schemas.measurement import SECOND_US
-from spallwatch.schemas.vocabulary import Fault
+from spallwatch.schemas.vocabulary import TONAL, Fault
 
 DAY_US = 86_400 * SECOND_US
-ROTOR: tuple[Fault, ...] = ("unbalance", "misalignment", "looseness")
-TONAL: tuple[Fault, ...] = (*ROTOR, "belt", "gear")
 
 
 class Pace(msgspec.Struct):
@@ -41,9 +39,10 @@ class Pace(msgspec.Struct):
         return CONFIRM - (gap >= limits.weekly_days) - (gap >= limits.monthly_days)
 
     def is_learning(self, limits: Limits) -> bool:
+        if self.count > limits.learning_count:
+            return False
         slow = self.gap_days * self.count >= limits.learning_days
-        early = slow and self.count >= limits.first_verdict_count
-        return self.count <= limits.learning_count and not early
+        return not (slow and self.count >= limits.first_verdict_count)
 
     def baseline_count(self, limits: Limits) -> int:
         """Up to how many measurements a baseline is refined."""
@@ -71,8 +70,9 @@ class Spell(msgspec.Struct):
         self.count = (
             self.count + 1 if level_db >= (faint_db if self.count else limits.bands_db) else 0
         )
-        if level_db < faint_db or max(self.levels_db[-1:], default=0) < faint_db:
-            self.abrupt = level_db - min(self.levels_db, default=0) >= limits.step_db
+        before_db = self.levels_db or [0.0]
+        if level_db < faint_db or before_db[-1] < faint_db:
+            self.abrupt = level_db - min(before_db) >= limits.step_db
         if self.count:
             self.brief = self.abrupt and self.count <= limits.cavitation_count
         if self.count <= CONFIRM:

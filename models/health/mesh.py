@@ -29,7 +29,7 @@ class Mesh(msgspec.Struct):
             return
         self.tries += 1
         orders, levels = lines.spectrum[:, HZ] / shaft_hz, lines.spectrum[:, FIRST_CHANNEL:].max(1)
-        noise_g = np.sqrt((10 ** (lines.noise_db / 10)).sum(axis=1).max())
+        noise_g = lines.noise_g(range(len(lines.floors)))
         fits = (orders > FEWEST_TEETH - OFF_ORDER) & (abs(orders - orders.round()) < OFF_ORDER)
         fits &= lines.spectrum[:, HEIGHT] >= 1.5 * limits.clear_line_db
         if vanes and not is_gearbox:

@@ -1,6 +1,5 @@
 """The default health method: check the sensors, compare, run the detectors, then explain."""
 
-import math
 from functools import partial
 
 import msgspec
@@ -14,11 +13,11 @@ from spallwatch.models import wording
 from spallwatch.models.choice import Models
 from spallwatch.models.health import iso, noise, orders, ruled, wear
 from spallwatch.models.health.accepted import Accepted
-from spallwatch.models.health.baseline import NOISE_COLUMNS, Baseline, rise_lasts
+from spallwatch.models.health.baseline import Baseline, rise_lasts
 from spallwatch.models.health.baseline_kernels import SEEDS
 from spallwatch.models.health.detection import Detection, Observation, kind_of
 from spallwatch.models.health.detectors import DETECTORS
-from spallwatch.models.health.history import ROTOR, Gross, Pace, Spell
+from spallwatch.models.health.history import Gross, Pace, Spell
 from spallwatch.models.health.latch import LEVEL_RANKS, Latch
 from spallwatch.models.health.mesh import UNGEARED, Mesh
 from spallwatch.models.health.sensors import Sensors, Turning
@@ -28,7 +27,7 @@ from spallwatch.models.limits import Limits
 from spallwatch.schemas import indicators
 from spallwatch.schemas.measurement import speed_rpm
 from spallwatch.schemas.records import Features, Finding, Head, Health, Indicators, worst_first
-from spallwatch.schemas.vocabulary import CONDITIONS, Condition, Fault, Level, State
+from spallwatch.schemas.vocabulary import CONDITIONS, ROTOR, Condition, Fault, Level, State
 
 Judgement = tuple[Health, list[Finding]]
 
@@ -102,7 +101,7 @@ class Monitor(msgspec.Struct, tag=True):
             self.baseline = Baseline.of(head.channels, self.baseline)
         self.baseline.track(record.indicators)
         rows, self.shaft_rpm, self.measured = levels.tolist(), None, None
-        opened = frozenset(fault for fault, latch in self.latches.items() if latch.rank)
+        opened = frozenset([fault for fault, latch in self.latches.items() if latch.rank])
         unseen, ran = not self.shaft.hz, self.shaft.is_steady
         if lines:
             self.shaft_rpm = self.shaft.find(lines.spectrum, head, record.build, limits)
@@ -129,9 +128,8 @@ class Monitor(msgspec.Struct, tag=True):
             values[list(faults)] = np.nan
         self.measured = indicators.pack(self.baseline.indicators, values, *reading[1:])
         self.pace.update(head.time)
-        self.velocity.add(max(rows[c][VELOCITY] for c in sound))
-        noises = (10 ** (values[:, NOISE_COLUMNS] / 10)).sum(axis=1).tolist()
-        self.loudness.add(math.sqrt(max(noises[c] for c in sound)) if lines else 0.0)
+        self.velocity.add(max([rows[c][VELOCITY] for c in sound]))
+        self.loudness.add(lines.noise_g(sound) if lines else 0.0)
         seen = self._compare(self.baseline, record, values, reading, opened, limits)
         findings = self._decide(seen, sensor)
         self.accepted.watch(seen, self.latches)
@@ -146,12 +144,14 @@ class Monitor(msgspec.Struct, tag=True):
         if lines is None:  # Records stored by 0.2.0 have none.
             return orders.Reading(np.full((len(velocities), len(orders.NAMES)), np.nan))
         shaft_hz = self._turns(head) * head.rate_hz / head.samples
-        bin_hz, build = head.rate_hz / head.samples, record.build
-        if self.shaft_rpm and not build.teeth and kind_of(head) not in UNGEARED:
-            self.mesh.listen(lines, shaft_hz, kind_of(head) == "gearbox", build.vanes, limits)
-        teeth = build.teeth or self.mesh.teeth * (kind_of(head) not in UNGEARED)
+        bin_hz, build, kind = head.rate_hz / head.samples, record.build, kind_of(head)
+        if self.shaft_rpm and not build.teeth and kind not in UNGEARED:
+            self.mesh.listen(lines, shaft_hz, kind == "gearbox", build.vanes, limits)
+        teeth = build.teeth or self.mesh.teeth * (kind not in UNGEARED)
         reading = orders.read(lines, velocities, bin_hz, shaft_hz, teeth, build.belt_order or 0)
-        return reading._replace(belt=reading.belt or self.shaft.belt_order)
+        if reading.belt or not self.shaft.belt_order:
+            return reading
+        return reading._replace(belt=self.shaft.belt_order)
 
     def _compare(
         self,
@@ -167,10 +167,11 @@ class Monitor(msgspec.Struct, tag=True):
             self.earlier = None
         allowance, earlier = self.accepted.allowance(head.channels), self.earlier
         inherited = bool(earlier and baseline.inherit(earlier, head, values, limits, allowance))
-        learning, confirm = pace.is_learning(limits) and not inherited, pace.confirm(limits)
+        young, confirm = pace.is_learning(limits), pace.confirm(limits)
+        learning = young and not inherited
         unnamed = {"unexplained", "bearing", *["lubrication"] * self.spell.brief}
         harmless = not self.impacts_or_danger_seen and opened <= unnamed
-        learns = (pace.is_learning(limits) and harmless) or not opened
+        learns = (young and harmless) or not opened
         comparison = baseline.compare(
             head,
             values,
@@ -193,6 +194,7 @@ class Monitor(msgspec.Struct, tag=True):
         self.spell.update(scores, noise_rise.rise_db, opened, limits)
         return Observation(
             head=record.head,
+            kind=kind_of(head),
             build=record.build,
             limits=limits,
             learning=learning,
@@ -203,6 +205,7 @@ class Monitor(msgspec.Struct, tag=True):
             wear=scores,
             spell=self.spell,
             velocity=self.velocity,
+            velocity_mm_s=self.velocity.steady(confirm),
             loudness=self.loudness,
             noise=noise_rise,
             open=opened,

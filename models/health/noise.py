@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from spallwatch.dsp.peaks import OCTAVES
 from spallwatch.models.health.baseline import COLUMN, NOISE_COLUMNS, Comparison
 from spallwatch.models.limits import Limits
@@ -26,22 +24,27 @@ class NoiseRise(NamedTuple):
         return self.low_db < self.rise_db / 2 and high
 
 
-def shared_db(comparison: Comparison) -> np.ndarray:
+_NO_RISE = NoiseRise()
+
+
+def shared_db(comparison: Comparison) -> list[float]:
     """Each channel's rise in every octave, as a load or a louder mounting gives."""
-    return np.maximum(comparison.steady[:, NOISE_COLUMNS].min(axis=1), 0)
+    return [max(min(octaves), 0.0) for octaves in comparison.noises]
 
 
 def rise(comparison: Comparison, shaken: bool, limits: Limits) -> NoiseRise:
     """`shaken` says that a fault has raised the shaft's line."""
     if max(comparison.highest[NOISE_COLUMNS]) < limits.load_db:
-        return NoiseRise()
-    rises = comparison.rises[:, NOISE_COLUMNS]
+        return _NO_RISE
+    rises = comparison.rises[:, NOISE_COLUMNS].tolist()
     # Where the shaft's own line has risen with the noise, the whole signal is merely louder.
-    gain_db = max(0 if shaken else comparison.steady[:, COLUMN["1x"]].max(), limits.load_db)
-    excess = rises - np.minimum(shared_db(comparison), gain_db)[:, None]
-    channel = int(excess.max(axis=1).argmax())
-    rise_db = float(excess[channel].max())
-    octave = int((excess[channel] >= min(rise_db / 2, rise_db)).argmax())
-    low_db = float(rises[:, :LOW_OCTAVES].mean(axis=1).max())
-    tilt_db = float(rises[channel, -2:].max() - rises[channel, :2].mean())
+    line_db = 0.0 if shaken else max(comparison.steady[:, COLUMN["1x"]].tolist())
+    gain_db = max(line_db, limits.load_db)
+    loads_db = [min(db, gain_db) for db in shared_db(comparison)]
+    excess = [max(octaves) - load_db for octaves, load_db in zip(rises, loads_db, strict=True)]
+    channel = excess.index(rise_db := max(excess))
+    own, half_db = rises[channel], min(rise_db / 2, rise_db)
+    octave = [db - loads_db[channel] >= half_db for db in own].index(True)
+    low_db = max([sum(octaves[:LOW_OCTAVES]) for octaves in rises]) / LOW_OCTAVES
+    tilt_db = max(own[-2:]) - sum(own[:2]) / 2
     return NoiseRise(channel, rise_db, low_db, 0.5 ** (OCTAVES - octave - 0.5), tilt_db)

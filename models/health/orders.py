@@ -22,7 +22,10 @@ VELOCITIES = (
 # of a comb at a rate too slow for a bearing's race, and of the strongest line that is on no comb.
 _OTHERS = ("mesh", "sidebands", "slow knocks", "defect line")
 NAMES = ("impacts", *NOISES, "velocity", *VELOCITIES, *_OTHERS)
-_HARMONICS, _HIGH, _HALVES, _BELT, _STRAY, _MESH, _SIDEBANDS, _KNOCKS, _DEFECT = range(3, 12)
+_VELOCITY, _FIRST, _HARMONICS = map(NAMES.index, ("velocity", "1x", "harmonics"))
+_HIGH, _HALVES, _BELT, _STRAY, _MESH, _SIDEBANDS, _KNOCKS, _DEFECT = range(
+    _HARMONICS + 1, len(NAMES)
+)
 
 # What an absent line reads, so that noise does not move its baseline.
 NO_LINE_MM_S, NO_SIDEBANDS_DB, NO_STRIKES_DB = 0.05, -16.0, 11.0
@@ -50,24 +53,30 @@ def read(
 ) -> Reading:
     """The speed, the teeth and the belt's order are 0 where they are unknown."""
     values = np.empty((len(velocity_mm_s), len(NAMES)))
-    values[:, 0], values[:, 1 : OCTAVES + 1] = lines.impacts_db, lines.noise_db
-    values[:, OCTAVES + 1] = 20 * np.log10(velocity_mm_s + NO_LINE_MM_S)
-    known = float(belt), float(teeth)
-    found = _in_orders(values[:, OCTAVES + 2 :], *lines[:2], bin_hz, shaft_hz, *known)
+    speeds = bin_hz, shaft_hz, float(belt), float(teeth)
+    found = _read(values, *lines, np.array(velocity_mm_s), *speeds)
     return Reading(values, teeth, *found)
 
 
 @kernel
-def _in_orders(
+def _read(
     out: np.ndarray,
     lines: np.ndarray,
     strikes: np.ndarray,
+    floors: np.ndarray,
+    velocity_mm_s: np.ndarray,
     bin_hz: float,
     shaft_hz: float,
     belt_order: float,
     teeth: float,
 ) -> tuple[float, float]:
-    out[:] = np.nan
+    for c in range(len(out)):
+        out[c, 0] = floors[c, OCTAVES]
+        for octave in range(OCTAVES):
+            out[c, 1 + octave] = floors[c, octave]
+        out[c, _VELOCITY] = 20 * math.log10(velocity_mm_s[c] + NO_LINE_MM_S)
+        for k in range(_FIRST, len(NAMES)):
+            out[c, k] = np.nan
     if shaft_hz < MIN_TURNS * bin_hz:
         _strikes(out, strikes, bin_hz, 0.0)
         return 0.0, 0.0
@@ -87,8 +96,8 @@ def _in_orders(
                 belt[round(hz / belt_hz)] += velocity
             elif has_halves and is_harmonic(hz, shaft_hz / 2, bin_hz, 9):
                 by_half[round(2 * hz / shaft_hz)] += velocity
-        for k in range(_HARMONICS):
-            out[c, k] = by_half[2 * k + 2]
+        for k in range(_HARMONICS - _FIRST):
+            out[c, _FIRST + k] = by_half[2 * k + 2]
         out[c, _HARMONICS] = _nth_highest(by_half[6:15:2], 3)
         out[c, _HIGH] = _nth_highest(by_half[14::2], 3)
         # One line alone may be there by chance, unless it is the first.
@@ -97,7 +106,7 @@ def _in_orders(
         for velocity in belt:
             squares += velocity * velocity
         out[c, _BELT] = min(math.sqrt(squares), BELT_SPREAD * _nth_highest(belt, 2))
-        for k in range(_STRAY + 1):
+        for k in range(_FIRST, _STRAY + 1):
             out[c, k] = 20 * math.log10(max(out[c, k], NO_LINE_MM_S))
     if teeth:
         _mesh(out, lines, bin_hz, shaft_hz, teeth)

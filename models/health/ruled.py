@@ -13,7 +13,7 @@ from spallwatch.dsp.figures import figures
 from spallwatch.errors import BadInput
 from spallwatch.models.health.baseline import NAMES
 from spallwatch.models.health.baseline_kernels import SEEDS
-from spallwatch.models.health.detection import ROTOR, Observation
+from spallwatch.models.health.detection import Observation
 from spallwatch.models.health.detectors import gross, rotor
 from spallwatch.models.health.indicators import INDICATORS, Signal
 from spallwatch.models.health.orders import VELOCITIES
@@ -21,7 +21,7 @@ from spallwatch.models.health.tuned import Value
 from spallwatch.models.limits import Limits
 from spallwatch.schemas.records import Build, Features, Head, Levels
 from spallwatch.schemas.rules import UNITS, Rule
-from spallwatch.schemas.vocabulary import Fault
+from spallwatch.schemas.vocabulary import ROTOR, Fault
 
 _FIGURES = {
     "velocity": "velocity_mm_s",
@@ -118,8 +118,7 @@ def highest(seen: Observation, rule: Rule) -> Value | None:
 def cause(seen: Observation, rule: Rule) -> tuple[Fault, Fault | None]:
     """The fault that the detectors see, among those that can lift this indicator."""
     if rule.indicator == "velocity" and _holds_most_velocity(seen, rule):
-        lines = np.nan_to_num(10 ** (seen.comparison.values[:, rotor.COLUMNS] / 20))
-        return gross.source(lines, seen)[:2]
+        return gross.source(rotor.measured_lines(seen), seen)[:2]
     slow = rule.indicator in ("velocity", *VELOCITIES)
     possible: tuple[Fault, ...] = (*ROTOR, "belt") if slow else gross.NOISY
     if rule.hz or rule.orders:  # A band may lie anywhere.
@@ -127,7 +126,7 @@ def cause(seen: Observation, rule: Rule) -> tuple[Fault, Fault | None]:
     if fault := next((one for one in possible if one in seen.found), None):
         return fault, None
     if rule.indicator in rotor.LINES:
-        found = rotor.cause(np.nan_to_num(10 ** (seen.now(rotor.COLUMNS) / 20)), seen)
+        found = rotor.cause(rotor.steady_lines(seen), seen)
         return found.fault, found.other
     return "unexplained", None
 

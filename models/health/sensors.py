@@ -31,6 +31,9 @@ class _Change(msgspec.Struct, frozen=True):
     slower: float = 0.0  # the drop that a lower speed may explain
 
 
+_NO_CHANGE = _Change()
+
+
 class Turning(NamedTuple):
     """What the lines of the spectrum say of the shaft."""
 
@@ -68,7 +71,7 @@ class Sensors(msgspec.Struct):
             return f"the shaft's speed is {rpm:.0f} rpm", {}
 
         # Where the shaft's line has gone or has come, half the usual change is a stop or a start.
-        loudest_db = max(row[OVERALL] for row in rows)
+        loudest_db = max([level for _, level in self.last])
         if turning.lost and not rpm and loudest_db < self.running_db - limits.quiet_drop_db / 2:
             if all(row[RMS] and row[HUM] <= limits.hum_share for row in rows):
                 return "the shaft's lines have gone, and the vibration has fallen", {}
@@ -76,19 +79,10 @@ class Sensors(msgspec.Struct):
             self.running_db = loudest_db if not turning.lost else self.running_db
 
         faults, fallen = {}, set()
-        known, speed = baseline.nearest(turning.head)[0], turning.head.rpm
+        changes = _changes(rows, baseline, turning.head)
         for c, row in enumerate(rows):
-            change, still = _Change(), _is_still(row, rows, rpm, limits)
-            if known is not None and known.counts[c, OVERALL] >= SEEDS:
-                healthy = known.levels[c, USUAL].tolist()
-                decades = math.log10(known.rpm / speed) if speed and known.rpm else 0.0
-                change = _Change(
-                    _middle(row) - _middle(healthy),
-                    row[OVERALL] - healthy[OVERALL],
-                    row[OVERALL] - healthy[OVERALL] - min(baseline.recent[c, :, OVERALL].tolist()),
-                    row[ENVELOPE] - healthy[ENVELOPE],
-                    DB_PER_DECADE_OF_SPEED * max(decades, 0),
-                )
+            change, still = changes.get(c, _NO_CHANGE), _is_still(row, rows, rpm, limits)
+            if c in changes:
                 # A channel that has always been about this quiet belongs to a quiet machine.
                 still &= change.overall < -limits.quiet_drop_db / 2
             repeated = last[c : c + 1] == [self.last[c]]
@@ -126,6 +120,26 @@ class Sensors(msgspec.Struct):
         if self.intermittent and self.sound_for < limits.intermittent_count:
             return "a sensor fault keeps coming and going"
         return None
+
+
+def _changes(rows: list[LevelRow], baseline: Baseline, head: Head) -> dict[int, _Change]:
+    """Those of the channels that have a baseline."""
+    if (known := baseline.nearest(head)[0]) is None:
+        return {}
+    decades = math.log10(known.rpm / head.rpm) if head.rpm and known.rpm else 0.0
+    usual, recent = known.levels[:, USUAL].tolist(), baseline.recent[:, :, OVERALL].tolist()
+    changes = {}
+    for c, row in enumerate(rows):
+        if known.counts.item(c, OVERALL) >= SEEDS:
+            overall = row[OVERALL] - usual[c][OVERALL]
+            changes[c] = _Change(
+                _middle(row) - _middle(usual[c]),
+                overall,
+                overall - min(recent[c]),
+                row[ENVELOPE] - usual[c][ENVELOPE],
+                DB_PER_DECADE_OF_SPEED * max(decades, 0),
+            )
+    return changes
 
 
 def _is_still(row: LevelRow, rows: list[LevelRow], rpm: float | None, limits: Limits) -> bool:

@@ -139,6 +139,19 @@ def test_a_hiss_that_grows_slowly_stays_a_dry_bearings():
     motor.says_only("lubrication", "Grease")
 
 
+@pytest.mark.parametrize(("second", "third", "quoted"), [(4, 2, "2x"), (2, 4, "3x")])
+def test_a_misalignment_quotes_the_line_that_grew_most(second, third, quoted):
+    motor, turns = Daily(), np.arange(MACHINE.samples) / MACHINE.rate_hz * MACHINE.rpm / 60
+    for _ in range(6):
+        window = MACHINE.window(motor.rng)
+        for order, mm_s in ((2, second), (3, third)):
+            peak_g = mm_s * 2**0.5 * 2 * np.pi * order * MACHINE.rpm / 60 / 9806.65
+            window[0] += peak_g * np.sin(2 * np.pi * order * turns)
+        motor.send(window)
+    assert motor.faults == ["misalignment"]
+    assert f"{quoted} has grown" in motor.last.findings[0].reason
+
+
 def test_cavitation_is_named_beside_a_misalignment():
     pump, offset = Daily(kind="pump"), faults.Misalignment(7, "parallel")
     pump.run(20, offset)

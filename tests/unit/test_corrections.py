@@ -18,6 +18,7 @@ from spallwatch.models.limits import DEFAULT
 from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.schemas.reading_names import named_readings
 from spallwatch.schemas.records import Command
+from tests.harness import STORED
 from tests.harness.rig import SOUND, Rig, line_at_1x
 from tests.unit.test_archive import fill
 from tests.unit.test_cases import HOUR, Dictated
@@ -362,3 +363,19 @@ def test_the_quiet_day_also_ends_where_old_recordings_are_played():
     pump.measure("abnormal")
     pump.command("resolve", case="bearing", cause="Regreased", time=10**15)
     assert pump.measure(*["abnormal"] * 25) == [("bearing", "raised", "warning")]
+
+
+def test_accepted_and_open_conditions_that_were_stored_by_indicator_still_hold():
+    """0.3.0 stored the sample after the same steps."""
+    pump = Told()
+    pump.shake(10, mm_s=5)
+    pump.accept("unbalance")
+    pump.shake(8, mm_s=5, strength=2)
+    pump.tell("replace")
+    pump.restore(pump.stored() | {"health": (STORED / "health-3.state").read_bytes()})
+    assert "abnormal" not in pump.shake(8, mm_s=5)
+    pump.tell("withdraw")
+    pump.accept("bearing")
+    assert set(pump.shake(8, mm_s=5, strength=2)[-3:]) == {"normal"}
+    pump.shake(8, mm_s=12, strength=2)
+    assert "unbalance" in pump.open

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from spallwatch.models.health import wear
-from spallwatch.models.health.baseline import NOISE_COLUMNS
 from spallwatch.models.health.detection import Detection, Observation, warning
 from spallwatch.models.health.detectors import gear
 from spallwatch.models.health.detectors.random_noise import causes
 from spallwatch.models.wording import Evidence
 
 KNOCKS_LEAD_DB = 3.0  # over the bands: half of the power is then in a few knocks
+STRIKING = ("looseness", "gear")  # the other faults that make impacts
 
 
 def damaged(seen: Observation) -> Iterator[Detection]:
@@ -29,51 +29,78 @@ def damaged(seen: Observation) -> Iterator[Detection]:
 
 
 def _evidence(seen: Observation) -> Evidence:
-    limits, spell = seen.limits, seen.spell
+    """What speaks for the bearing, from the most telling sign to the least. Empty if none does."""
     if seen.rattles:
         return {}  # Such shaking rattles a sound bearing. Only the diagnosis can tell.
     if gear.knocks(seen):
-        # An inner race whose rate is near a whole order makes such a comb too. With no gear or
-        # loose part to knock, it is the likely cause of a spectrum that has lifted whole.
-        alone = not (gear.is_geared(seen) or seen.hinted & {"looseness", "belt"})
-        race = alone and seen.kind is not None and seen.wear.rank(limits) == 2 and seen.lasts
-        if not (race or gear.at_cage_rate(seen)):
-            return {}
-        return {"slow knocks": (seen.rise("slow knocks"), seen.orders.knocks or 1.0)}
-    needed_db = limits.defect_line_db
-    if seen.hinted & {"looseness", "gear"} or "gear" in seen.open:
-        needed_db /= limits.release_share  # Their many lines leave some that fit no comb.
-    elif max(signs.envelope for signs in seen.wear.signs) >= limits.bands_db:
-        # Less is enough where the envelope's strongest line has risen too, unless gears beat.
-        needed_db *= 1 if gear.is_geared(seen) else limits.release_share
+        return _slow_knocks(seen)
     # Gears' tones beat, which makes lines in the envelope too, but no impacts.
-    beats = "gear" in seen.open and seen.rise("impacts") < limits.faint_impacts_db
-    if seen.rise("defect line") >= needed_db and not beats:
+    if "gear" in seen.open and seen.rise("impacts") < seen.limits.faint_impacts_db:
+        return {}
+    if seen.rise("defect line") >= _needed_line_db(seen):
         return {"defect line": seen.rise("defect line")}
-    if beats or seen.hinted & {"looseness", "gear"} or not seen.lasts:
+    if not seen.hinted.isdisjoint(STRIKING) or not seen.lasts:
         return {}
+    return _without_a_line(seen)
 
+
+def _slow_knocks(seen: Observation) -> Evidence:
+    """A cage knocks at its own rate. So does an inner race whose rate is near a whole order.
+
+    With no gear or loose part to knock, that is the likely cause of a spectrum lifted whole.
+    """
+    alone = not (gear.is_geared(seen) or seen.hinted & {"looseness", "belt"})
+    race = alone and seen.kind is not None and seen.wear.rank(seen.limits) == 2 and seen.lasts
+    if race or gear.at_cage_rate(seen):
+        return {"slow knocks": (seen.rise("slow knocks"), seen.orders.knocks or 1.0)}
+    return {}
+
+
+def _needed_line_db(seen: Observation) -> float:
+    """How far a line of the envelope that is on no comb must have risen."""
+    limits = seen.limits
+    if not seen.hinted.isdisjoint(STRIKING) or "gear" in seen.open:
+        # Their many lines leave some that fit no comb.
+        return limits.defect_line_db / limits.release_share
+    # Less is enough where the envelope's strongest line has risen too, unless gears beat.
+    confirmed = max(signs.envelope for signs in seen.wear.signs) >= limits.bands_db
+    eased = confirmed and not gear.is_geared(seen)
+    return limits.defect_line_db * (limits.release_share if eased else 1)
+
+
+def _without_a_line(seen: Observation) -> Evidence:
+    """Knocks, impacts, or noise that goes on growing, unless cavitation explains them."""
+    limits, spectra = seen.limits, seen.comparison.spectra
     spreads = seen.wear.rank(limits) == 2 and seen.noise.low_db >= limits.load_db
-    growth_db = seen.wear.damage_db - spell.first_damage_db
-    grows = spreads and spell.lifted >= seen.confirm and growth_db >= limits.spreading_db
-    if "lubrication" in seen.open and seen.noise.tilt_db >= limits.bands_db:
-        # A dry bearing's hiss grows too, but slowly, and stays strongest at the top.
-        grows &= seen.wear.damage_db - spell.lagging_db >= limits.returned_db
-    noisy = seen.comparison.steady[:, NOISE_COLUMNS].max() >= 2 * limits.load_db
-    crackles = (noisy or seen.noise.rise_db >= limits.load_db) and _may_cavitate(seen)
-    if crackles and not (grows and spell.lifted >= limits.cavitation_count):
+    grows, crackles = spreads and _goes_on_growing(seen), _crackles(seen)
+    if crackles and not (grows and seen.spell.lifted >= limits.cavitation_count):
         return {}
-    knocks_db = max(rise.knocks - max(rise.bands, 0) for rise in seen.comparison.spectra)
-    if knocks_db >= KNOCKS_LEAD_DB:
-        return {"knocks": max(rise.knocks for rise in seen.comparison.spectra)}
+    if max(rise.knocks - max(rise.bands, 0) for rise in spectra) >= KNOCKS_LEAD_DB:
+        return {"knocks": max(rise.knocks for rise in spectra)}
     regular = seen.rise("envelope") >= limits.envelope_db and not gear.is_geared(seen)
-    if seen.rise("impacts") >= (
-        limits.faint_impacts_db if spreads or regular else limits.impacts_db
-    ):
+    needed_db = limits.faint_impacts_db if spreads or regular else limits.impacts_db
+    if seen.rise("impacts") >= needed_db:
         return {"impacts": 10 ** (seen.rise("impacts") / 10)}
     # Noise with no impacts is the bearing's if it goes on growing, and is more than a louder copy.
-    reshaped = max(rise.bands - rise.floor for rise in seen.comparison.spectra) >= limits.load_db
-    return {"growing": growth_db} if grows and reshaped and not crackles else {}
+    if grows and not crackles and max(r.bands - r.floor for r in spectra) >= limits.load_db:
+        return {"growing": seen.wear.damage_db - seen.spell.first_damage_db}
+    return {}
+
+
+def _goes_on_growing(seen: Observation) -> bool:
+    limits, spell, damage_db = seen.limits, seen.spell, seen.wear.damage_db
+    # A dry bearing's hiss grows too, but slowly, and stays strongest at the top.
+    hisses = "lubrication" in seen.open and seen.noise.tilt_db >= limits.bands_db
+    if hisses and damage_db - spell.lagging_db < limits.returned_db:
+        return False
+    return spell.lifted >= seen.confirm and damage_db - spell.first_damage_db >= limits.spreading_db
+
+
+def _crackles(seen: Observation) -> bool:
+    """Whether noise has risen that may be a pump's."""
+    load_db = seen.limits.load_db
+    noisy = seen.noise.rise_db >= load_db or max(map(max, seen.comparison.noises)) >= 2 * load_db
+    return noisy and _may_cavitate(seen)
 
 
 def _may_cavitate(seen: Observation) -> bool:

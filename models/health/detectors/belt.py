@@ -2,15 +2,9 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from spallwatch.models.health.baseline import COLUMN
-from spallwatch.models.health.detection import Detection, Observation, warning
-from spallwatch.models.health.detectors.rotor import growth_of, rotor_mm_s
-from spallwatch.models.wording import Evidence
-
-COLUMNS = slice(COLUMN["belt lines"], COLUMN["belt lines"] + 1)
-STRAY = slice(COLUMN["stray line"], COLUMN["stray line"] + 1)
+from spallwatch.models.health.detection import Detection, Observation
+from spallwatch.models.health.detectors.rotor import steady_lines
+from spallwatch.models.health.growth import ALONE, growth_of, largest
 
 
 def grown(seen: Observation) -> Iterator[Detection]:
@@ -20,12 +14,10 @@ def grown(seen: Observation) -> Iterator[Detection]:
     mimicked = "looseness" in seen.found or seen.kind == "gearbox"
     if mimicked and not (seen.build.belt_order or "belt" in seen.open):
         return  # A loose part makes thirds of an order, and a slower shaft has a family too.
-    now, growth, strength = growth_of(seen, COLUMNS, np.ones(1))
-    if strength >= limits.release_share:
-        at = int(growth.argmax()), 0
+    growth = growth_of(seen, "belt lines", [1])
+    if growth.strength >= limits.release_share:
         name = f"the family of lines at {seen.orders.belt:.2f}x" if seen.orders.belt else "the belt"
-        evidence: Evidence = {"line": (name, now[at] - growth[at], now[at])}
-        yield warning("belt", evidence, seen.head.channels[at[0]], strength)
+        yield growth.warning("belt", name, seen, growth.strength)
 
 
 def pulley(seen: Observation) -> Iterator[Detection]:
@@ -35,10 +27,9 @@ def pulley(seen: Observation) -> Iterator[Detection]:
         return
     if not (seen.build.belt_order or seen.kind == "fan" or "belt" in seen.open):
         return
-    now, growth, strength = growth_of(seen, STRAY, np.ones(1) / 4)
-    strength = min(strength, seen.rise("velocity") / limits.bands_db)  # A neighbour adds less.
-    if strength >= limits.release_share and now.max() >= rotor_mm_s(seen):
-        at = int(growth.argmax()), 0
+    growth = growth_of(seen, "stray line", ALONE)
+    # A neighbour's tone adds less to the overall velocity.
+    strength = min(growth.strength, seen.rise("velocity") / limits.bands_db)
+    if strength >= limits.release_share and largest(growth.now) >= largest(steady_lines(seen)):
         name = "a line near the shaft's speed that is not its own"
-        evidence: Evidence = {"line": (name, now[at] - growth[at], now[at])}
-        yield warning("belt", evidence, seen.head.channels[at[0]], strength)
+        yield growth.warning("belt", name, seen, strength)

@@ -9,10 +9,10 @@ from spallwatch.models.health.baseline import COLUMN
 from spallwatch.models.health.detection import UNDECIDED, Detection, Observation
 from spallwatch.models.health.detectors import rotor
 from spallwatch.models.health.detectors.random_noise import is_pump
-from spallwatch.models.health.history import ROTOR
+from spallwatch.models.health.growth import Velocities, largest
 from spallwatch.models.wording import Evidence
 from spallwatch.schemas.measurement import speed_rpm
-from spallwatch.schemas.vocabulary import Fault, Level
+from spallwatch.schemas.vocabulary import ROTOR, Fault, Level
 
 ZONE_LEVELS: dict[str, Level] = {"C": "warning", "D": "danger"}
 NOISY: tuple[Fault, ...] = ("bearing", "gear", "cavitation", "lubrication", "looseness")
@@ -25,10 +25,10 @@ def rough(seen: Observation) -> Iterator[Detection]:
     limits_of, release = iso_class or iso.MOST_LENIENT, seen.limits.iso_release_share
     if iso.zone(velocity / release, limits_of) not in ZONE_LEVELS:
         return
-    lines = np.nan_to_num(10 ** (seen.comparison.values[:, rotor.COLUMNS] / 20))
+    lines = rotor.measured_lines(seen)
     fault, other, evidence = source(lines, seen)
     # A machine that the standard does not cover may be rough by nature, but not on one order.
-    one_order = lines.max() ** 2 >= velocity**2 / 2
+    one_order = largest(lines) ** 2 >= velocity**2 / 2
     share = 1.0 if iso_class or one_order else 1 / iso.ZONE_RATIO
     if (near := iso.zone(share * velocity / release, limits_of)) in ZONE_LEVELS:
         yield Detection(fault, ZONE_LEVELS[near], {}, below_limit=True)
@@ -40,18 +40,17 @@ def rough(seen: Observation) -> Iterator[Detection]:
         yield Detection(fault, ZONE_LEVELS[zone], evidence, channel, UNDECIDED, other=other)
 
 
-def source(lines: np.ndarray, seen: Observation) -> tuple[Fault, Fault | None, Evidence]:
+def source(lines: Velocities, seen: Observation) -> tuple[Fault, Fault | None, Evidence]:
     """The fault whose lines hold most of the velocity, or else one that makes noise."""
-    belt = np.nan_to_num(10 ** (seen.now(COLUMN["belt lines"]) / 20)).max()
     half = seen.velocity_mm_s**2 / 2
-    if belt**2 >= half:
+    if rotor.belt_mm_s(seen) ** 2 >= half:
         return "belt", None, {}
     for fault in ROTOR:
         if fault in seen.found:
             return fault, None, {}
-    if (rotor.WEIGHTS * lines**2).sum(axis=1).max() >= half:
+    if (np.square(lines) @ rotor.WEIGHTS).max() >= half:
         found = rotor.cause(lines, seen)
-        line = rotor.LINES[found.line], lines[found.channel, found.line]
+        line = rotor.LINES[found.line], lines[found.channel][found.line]
         return found.fault, found.other, {"large line": line}
     faults: tuple[Fault, ...] = ("belt", *NOISY[:3], *ROTOR)
     named = seen.found | seen.open

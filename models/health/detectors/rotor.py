@@ -1,26 +1,30 @@
 """Unbalance, misalignment and looseness, from the velocity at the shaft's orders."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from spallwatch.models.health.baseline import COLUMN
-from spallwatch.models.health.detection import Detection, Observation, warning
-from spallwatch.models.health.noise import shared_db
+from spallwatch.models.health.detection import Detection, Observation
+from spallwatch.models.health.growth import Velocities, columns_of, growth_of, in_mm_s, largest
 from spallwatch.models.health.orders import NO_LINE_MM_S, VELOCITIES
 from spallwatch.models.health.shaft import MERGED_BINS
-from spallwatch.models.wording import Evidence
 from spallwatch.schemas.vocabulary import Fault
 
 LINES = VELOCITIES[:6]
-COLUMNS = slice(COLUMN[LINES[0]], COLUMN[LINES[-1]] + 1)
+COLUMNS = columns_of(LINES[0], len(LINES))
 FIRST, SECOND, THIRD, HARMONICS, HIGH, HALVES = range(len(LINES))
 # A median of harmonics stands for four lines more. A half order alone may be a neighbour's tone.
-WEIGHTS = np.array([1, 1, 1, 4, 4, 0.25])
-SCATTER_DB = 2.0  # A line that has risen less has not grown.
-FEW_TURNS = 4.0  # in a window: noise then moves a line twice as far
+WEIGHTS = (1, 1, 1, 4, 4, 0.25)
+
+# These scale the limits of a sign where the rest of the pattern speaks for it or against it.
+VIOLENT = 2  # A violent unbalance makes harmonics of its own.
+PURE_SHARE = 1 / 4  # of the 2x of misalignment: with less, a 1x is pure
+PURE_UPRIGHT = 2  # A foot that lifts cuts the sine short. A pure 1x only meets a soft support.
+PURE_AXIAL = 1.5  # An overhung rotor's unbalance is axial too, but brings no 2x.
+PUSH_SHARE = 1 / 2  # of the axial line of misalignment: with more, a coupling pushes the shaft
+PUSHED_HARMONICS = 3  # Such a coupling makes harmonics too, but fewer than a loose part.
+LONG_HIGH, LONG_HARMONICS = 1 / 2.5, 1 / 1.5  # A comb that goes on to 11x may be lower.
+UPRIGHT_SHARE = 0.9  # of the strongest line, which a vertical 1x must also reach
 
 
 class Cause(NamedTuple):
@@ -30,16 +34,22 @@ class Cause(NamedTuple):
     line: int  # the one of LINES that tells most
 
 
+class _Sign(NamedTuple):
+    score: float  # 1 at its limit
+    channel: int
+    line: int
+
+
 def grown(seen: Observation) -> Iterator[Detection]:
     limits = seen.limits
     if max(seen.comparison.highest[COLUMNS]) < limits.release_share * limits.line_db:
         return
-    now, growth, strength = growth_of(seen, COLUMNS, WEIGHTS)
-    if strength < limits.release_share:
+    growth = growth_of(seen, LINES[0], WEIGHTS)
+    if (strength := growth.strength) < limits.release_share:
         return
-    found = cause(growth, seen)
+    found = cause(growth.gained, seen)
     # The growth is unsure while it is small, and at a speed that has no baseline of its own.
-    measured = cause(_mm_s(seen.comparison.values[:, COLUMNS]), seen)
+    measured = cause(measured_lines(seen), seen)
     if measured.fault != found.fault:
         if measured.fault in seen.open:
             found = measured
@@ -50,19 +60,14 @@ def grown(seen: Observation) -> Iterator[Detection]:
             return  # The other pulley shakes this shaft too.
         if "bearing" in seen.open and seen.noise.low_db >= limits.load_db:
             return  # A bearing that breaks up lets the shaft run loose.
-        belt_mm_s = 10 ** (np.nanmax(seen.now(COLUMN["belt lines"])) / 20)
-        if seen.rise("belt lines") >= limits.line_db and belt_mm_s > growth.max():
+        if seen.rise("belt lines") >= limits.line_db and belt_mm_s(seen) > largest(growth.gained):
             return  # One of a belt's many lines has fallen on an order.
         if found.other:  # As it grows, its smaller lines will clear the noise and decide.
             strength = max(strength * limits.rival_share, limits.release_share)
-    at = found.channel, found.line
-    evidence: Evidence = {"line": (LINES[found.line], now[at] - growth[at], now[at])}
-    yield warning(found.fault, evidence, seen.head.channels[found.channel], strength, found.other)
-
-
-def _mm_s(level_db: np.ndarray) -> np.ndarray:
-    """0 where a line was not measured."""
-    return np.fmax(10 ** (level_db / 20), 0)
+    line = _telling(found.line, growth.gained[found.channel])
+    yield growth.warning(
+        found.fault, LINES[line], seen, strength, (found.channel, line), found.other
+    )
 
 
 def _merges_with_belt(seen: Observation) -> bool:
@@ -70,87 +75,91 @@ def _merges_with_belt(seen: Observation) -> bool:
     return any(abs(n * seen.orders.belt - 1) * seen.turns < MERGED_BINS for n in range(1, 5))
 
 
-def rotor_mm_s(seen: Observation) -> float:
-    """The strongest of the shaft's own lines."""
-    return float(_mm_s(seen.now(COLUMNS)).max())
+def measured_lines(seen: Observation) -> Velocities:
+    """The shaft's own lines in this window alone."""
+    return in_mm_s(seen.comparison.values[:, COLUMNS])
 
 
-def growth_of(
-    seen: Observation, columns: slice, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Some lines' velocity and its growth in mm/s, and how that stands against the limits."""
+def steady_lines(seen: Observation) -> Velocities:
+    return in_mm_s(seen.now(COLUMNS))
+
+
+def belt_mm_s(seen: Observation) -> float:
+    return largest(in_mm_s(seen.now(columns_of("belt lines"))))
+
+
+def cause(velocities: Velocities, seen: Observation) -> Cause:
+    """What makes this pattern of the velocities of LINES."""
+    signs, share = _signs(velocities, seen), seen.limits.rival_share
+    fits = [fault for fault, sign in signs.items() if sign.score >= 1]
+    near = [fault for fault, sign in signs.items() if share <= sign.score < 1]
+    # The cause that is already named stands while it still fits, so that its case does too.
+    lead = signs[fits[0]].score * share
+    rivals = near + fits[1:2] * (lead < 1)
+    standing = near + fits[1:2] * (lead * share < 1)
+    fault = next((one for one in standing if one in seen.open), fits[0])
+    other = fits[0] if fault != fits[0] else next(iter(rivals), None)
+    _, channel, line = signs[fault]
+    return Cause(fault, other, channel, _telling(line, velocities[channel]))
+
+
+def _telling(line: int, velocities: list[float]) -> int:
+    """2x and 3x make one sign, so the larger of them stands for it."""
+    if line not in (SECOND, THIRD):
+        return line
+    return THIRD if velocities[THIRD] > velocities[SECOND] else SECOND
+
+
+def _signs(velocities: Velocities, seen: Observation) -> dict[Fault, _Sign]:
+    """Each fault's strongest sign, in the order in which they are ruled out."""
     limits = seen.limits
-    now = _mm_s(seen.now(columns))
-    rise_db = seen.comparison.rises[:, columns] - shared_db(seen.comparison)[:, None]
-    growth = np.where(rise_db > SCATTER_DB, now * (1 - 10 ** (-rise_db / 20)), 0)
-    usual_db = seen.now(COLUMN["velocity"]) - seen.comparison.steady[:, COLUMN["velocity"]]
-    # The lines of a rough machine scatter more.
-    needed = np.fmax(limits.growth_mm_s, limits.growth_share * 10 ** (usual_db / 20))[:, None]
-    shares = growth / needed / (2 if seen.turns < FEW_TURNS else 1)
-    # A line counts in full once it has doubled, so a large one's scatter does not.
-    total = np.sqrt((weights * (shares * np.clip(rise_db / limits.line_db, 0, 1) ** 3) ** 2).sum(1))
-    doubled = np.where(shares > 1 / 4, rise_db, 0).max(axis=1) / limits.line_db
-    return now, growth, float(np.minimum(total, doubled).max())
+    size = [[(v if v > NO_LINE_MM_S else 0) + 1e-9 for v in row] for row in velocities]
+    axial, vertical, horizontal = _directions([row[FIRST] for row in size], seen)
+    radial = [c for c in range(len(size)) if c not in axial] or axial
 
+    def sign(channels: Sequence[int], line: int, limit: float = 1) -> _Sign:
+        most, at = 0.0, 0
+        for c in channels:
+            if size[c][line] > most:
+                most, at = size[c][line], c
+        return _Sign(most / limit, at, line)
 
-def cause(velocity: np.ndarray, seen: Observation) -> Cause:
-    """What makes this pattern of velocities, shaped (channels, LINES)."""
-    limits, size = seen.limits, np.where(velocity > NO_LINE_MM_S, velocity, 0) + 1e-9
-    axial, vertical, horizontal = _directions(size[:, FIRST], seen)
-    radial = ~axial if not axial.all() else axial
-    first, top = size[radial, FIRST].max(), size[:, :HARMONICS].max()
-    if first >= limits.rattle_mm_s:
-        top *= 2  # A violent unbalance makes harmonics of its own.
-
-    def sign(where: np.ndarray, line: int, limit: float) -> tuple[float, int, int]:
-        channel = int(np.where(where, size[:, line], 0).argmax())
-        return float(where.any() * size[channel, line] / limit), channel, line
-
-    # An overhung rotor's unbalance is axial too, but brings no 2x.
-    overhung = size[:, SECOND].max() < limits.second_order_share / 4 * first
-    upright = horizontal.any() * limits.upright_ratio * size[horizontal, FIRST].max(initial=0)
-    if overhung:  # A foot that lifts cuts the sine short. A pure 1x only meets a soft support.
-        upright *= 2
-    # A coupling makes harmonics too, but fewer, and pushes along the shaft.
-    pushes = size[axial, :HARMONICS].max(initial=0) >= limits.axial_share / 2 * top
-    # What unbalance lacks. An axial 1x is left to its own sign.
-    size[:, SECOND] = np.hypot(size[:, SECOND], size[:, THIRD])
-    signs: dict[Fault, tuple[float, int, int]] = {
+    first, top = sign(radial, FIRST).score, max(max(row[:HARMONICS]) for row in size)
+    top *= VIOLENT if first >= limits.rattle_mm_s else 1
+    pure = max(row[SECOND] for row in size) < PURE_SHARE * limits.second_order_share * first
+    upright = limits.upright_ratio * sign(horizontal, FIRST).score * (PURE_UPRIGHT if pure else 1)
+    pushes = any(max(size[c][:HARMONICS]) >= PUSH_SHARE * limits.axial_share * top for c in axial)
+    comb = limits.harmonics_share * top
+    for row in size:  # What unbalance lacks. An axial 1x is left to its own sign.
+        row[SECOND] = math.hypot(row[SECOND], row[THIRD])
+    return {
         "looseness": max(
-            sign(radial, HARMONICS, limits.harmonics_share * top * (3 if pushes else 1)),
+            sign(radial, HARMONICS, comb * (PUSHED_HARMONICS if pushes else 1)),
             min(
-                sign(radial, HIGH, limits.harmonics_share * top / 2.5),
-                sign(radial, HARMONICS, limits.harmonics_share * top / 1.5),
+                sign(radial, HIGH, comb * LONG_HIGH), sign(radial, HARMONICS, comb * LONG_HARMONICS)
             ),
             sign(radial, HALVES, limits.half_orders_share * top),
             # A machine is stiffer upright than sideways, unless its feet are loose.
-            sign(vertical, FIRST, max(upright or math.inf, top * 0.9)),
+            sign(vertical, FIRST, max(upright or math.inf, top * UPRIGHT_SHARE)),
         ),
         "misalignment": max(
             sign(radial, SECOND, limits.second_order_share * first),
             sign(axial, SECOND, limits.axial_share * first),
-            sign(axial, FIRST, limits.axial_share * first * (1.5 if overhung else 1)),
+            sign(axial, FIRST, limits.axial_share * first * (PURE_AXIAL if pure else 1)),
         ),
-        "unbalance": (1.0, *sign(radial, FIRST, 1)[1:]),
+        "unbalance": sign(radial, FIRST, first),
     }
-    fits = [fault for fault, (score, *_) in signs.items() if score >= 1]
-    near = [fault for fault, (score, *_) in signs.items() if limits.rival_share <= score < 1]
-    # The cause that is already named stands while it still fits, so that its case does too.
-    lead = signs[fits[0]][0] * limits.rival_share
-    rivals = near + fits[1:2] * (lead < 1)
-    standing = near + fits[1:2] * (lead * limits.rival_share < 1)
-    fault = next((one for one in standing if one in seen.open), fits[0])
-    other = fits[0] if fault != fits[0] else next(iter(rivals), None)
-    return Cause(fault, other, *signs[fault][1:])
 
 
-def _directions(first: np.ndarray, seen: Observation) -> tuple[np.ndarray, ...]:
+def _directions(first: list[float], seen: Observation) -> list[list[int]]:
     """Which channels are axial, vertical and horizontal.
 
     Of three axes without names, the axial is taken to be the one with the least 1x.
     """
-    named = np.array(seen.build.directions or ["unknown"] * len(first))
-    axial = named == "axial"
-    if len(first) == 3 and (named == "unknown").all():
-        axial[first.argmin()] = True
-    return axial, named == "vertical", named == "horizontal"
+    named = list(seen.build.directions or ["unknown"] * len(first))
+    if named == ["unknown"] * 3:
+        named[first.index(min(first))] = "axial"
+    return [
+        [c for c, name in enumerate(named) if name == direction]
+        for direction in ("axial", "vertical", "horizontal")
+    ]

@@ -2,24 +2,18 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 from msgspec.structs import replace
 
 from spallwatch.models.health import wear
-from spallwatch.models.health.baseline import COLUMN
 from spallwatch.models.health.detection import Detection, Observation, warning
 from spallwatch.models.health.detectors.gross import NOISY
-from spallwatch.models.health.detectors.rotor import growth_of
-from spallwatch.models.health.history import TONAL
+from spallwatch.models.health.growth import ALONE, growth_of
 from spallwatch.models.health.orders import MIN_HALF_TURNS
-from spallwatch.models.wording import Evidence
-from spallwatch.schemas.vocabulary import Fault
-
-VELOCITY = slice(COLUMN["velocity"], COLUMN["velocity"] + 1)
+from spallwatch.schemas.vocabulary import TONAL, Fault
 
 
 def risen(seen: Observation) -> Iterator[Detection]:
-    if seen.learning or seen.found & set(NOISY):
+    if seen.learning or not seen.found.isdisjoint(NOISY):
         return
     detections = list(_spectrum(seen))
     if not _named(seen):
@@ -70,10 +64,8 @@ def _velocity(seen: Observation) -> Iterator[Detection]:
     limits = seen.limits
     if seen.rise("velocity") < limits.release_share * limits.bands_db:
         return
-    now, growth, strength = growth_of(seen, VELOCITY, np.ones(1) / 4)
-    strength = min(strength, seen.rise("velocity") / limits.bands_db)
+    growth = growth_of(seen, "velocity", ALONE)
+    strength = min(growth.strength, seen.rise("velocity") / limits.bands_db)
     lasts = seen.velocity.lasting(seen.confirm) >= seen.velocity_mm_s / 2
     if strength >= limits.release_share and lasts:
-        at = int(growth.argmax()), 0
-        evidence: Evidence = {"line": ("velocity", now[at] - growth[at], now[at])}
-        yield warning("unexplained", evidence, seen.head.channels[at[0]], strength)
+        yield growth.warning("unexplained", "velocity", seen, strength)
