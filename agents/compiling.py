@@ -5,20 +5,18 @@ another's result. A kernel that none of them reaches is compiled where it is fir
 """
 
 import gc
-import multiprocessing
-import os
 import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import as_completed
 
 import click
 import numpy as np
 import scipy.fft
 from numba.core import event
 
+from spallwatch import processes
 from spallwatch.dsp import envelope, levels, peaks, statistics, vmd
 from spallwatch.models.diagnosis.evidence import examine
 from spallwatch.models.diagnosis.known import Known
@@ -60,38 +58,30 @@ def runs_from_cache(work: Callable[[], object]) -> bool:
     return True
 
 
-def compile_if_new() -> None:
-    """The compiler never gives back its 150 MB, so it runs in other processes."""
-    if not runs_from_cache(JOBS[-1]):
+def compile_if_new(*, with_vmd: bool = True, may_fork: bool = False) -> None:
+    """The compiler never gives back its 150 MB, so it runs in other processes.
+
+    Only a command of ours `may_fork`, which saves importing everything again.
+    """
+    if runs_from_cache(JOBS[-1]) and (not with_vmd or runs_from_cache(_vmd)):
+        return
+    if may_fork:
+        compile_all(with_vmd=with_vmd)
+    else:
         subprocess.run([sys.executable, "-P", "-m", __name__], check=True)
 
 
-def compile_all() -> None:
-    """For a process that does nothing else, since it may fork."""
-    from joblib import cpu_count  # It heeds the CPU quota of a container.
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Only the command answers Ctrl-C.
+def compile_all(*, with_vmd: bool = True) -> None:
+    jobs = [job for job in JOBS if with_vmd or job is not _vmd]
     label, hidden = "Compiling for this machine, only this once", not sys.stderr.isatty()
-    processes = min(cpu_count(), MOST_PROCESSES)
     with (
-        click.progressbar(length=len(JOBS), label=label, file=sys.stderr, hidden=hidden) as bar,
-        ProcessPoolExecutor(processes, initializer=_prepare) as pool,
+        click.progressbar(length=len(jobs), label=label, file=sys.stderr, hidden=hidden) as bar,
+        # The compiler makes many objects, and its processes end soon.
+        processes.pool(min(processes.cores(), MOST_PROCESSES), gc.disable) as pool,
     ):
-        for job in as_completed(map(pool.submit, JOBS)):
+        for job in as_completed(map(pool.submit, jobs)):
             job.result()
             bar.update(1)
-
-
-def _prepare() -> None:
-    gc.disable()  # The compiler makes many objects, and this process ends soon.
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    """A pool's processes would otherwise wait for ever once it has been killed."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
 
 
 def _window() -> np.ndarray:
@@ -157,4 +147,5 @@ def _statistics() -> None:
 JOBS = (_diagnosis, _envelope, _orders, _baseline, _peaks, _levels, _vmd, _statistics)
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     compile_all()

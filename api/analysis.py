@@ -147,11 +147,13 @@ def model_window_s(models: Sequence[Artefact]) -> float | None:
     return next((m.samples / m.rate_hz for m in models if m.samples and m.rate_hz), None)
 
 
-def _chain(facts: Facts, models: Sequence[Artefact], window: Measurement | None) -> Chain:
+def _chain(
+    facts: Facts, models: Sequence[Artefact], window: Measurement | None, lean: bool = False
+) -> Chain:
     """Refuses or warns about a model that the user named and that would not be used."""
     kind = facts.kind or next((model.kind for model in models if model.kind), None)
     if window:
-        compile_if_new()
+        compile_if_new(with_vmd=not lean)
         samples = len(window.samples) // (4 * len(window.channels))
         for model in models:
             if why := model.unsuitable(kind, window.rate_hz or 0, samples):
@@ -164,18 +166,22 @@ def _chain(facts: Facts, models: Sequence[Artefact], window: Measurement | None)
     pins = tuple(model.version for model in models)
     facts = replace(facts, kind=kind, method=method, pins=pins)
     # Shipped models need a kind and take time to read, so they are skipped without one.
-    return Chain(facts, [*(shipped() if kind else ()), *models])
+    return Chain(facts, [*(shipped() if kind else ()), *models], lean=lean)
 
 
 def outcomes(
-    recording: AssetData, facts: Facts, models: Sequence[Artefact] = ()
+    recording: AssetData, facts: Facts, models: Sequence[Artefact] = (), *, lean: bool = False
 ) -> Iterator[Outcome]:
-    """Run a recording through the stages. A window that they refuse is reported and skipped."""
+    """Run a recording through the stages. A window that they refuse is reported and skipped.
+
+    With `lean`, the denoised signal is made only if the verdict needs it.
+    """
     if recording.waveforms:
         facts.check_directions(recording.waveforms.channels)
     chain, judged = None, False
     for record in recording:
-        chain = chain or _chain(facts, models, record if isinstance(record, Measurement) else None)
+        window = record if isinstance(record, Measurement) else None
+        chain = chain or _chain(facts, models, window, lean)
         try:
             outcome = chain.feed(record)
         except BadInput as error:

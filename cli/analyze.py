@@ -52,6 +52,7 @@ def command(
     """
     gc.disable()  # Importing Numba and SciPy makes many objects and no garbage.
     from spallwatch import readers
+    from spallwatch.agents.compiling import compile_if_new
     from spallwatch.api import analysis
     from spallwatch.cli import verdict
     from spallwatch.cli.export import exporting
@@ -67,12 +68,15 @@ def command(
     reading = dataclasses.replace(
         reading, window_s=reading.window_s or analysis.model_window_s(models)
     )
+    lean = not (as_json or report or export or models) and facts.method == "default"
     pages, failed = [], 0
     with exporting(export) if export else nullcontext() as write:
         for path, name in zip(paths, _names(paths), strict=True):
             try:
                 for recording in readers.read_assets(path, reading, name=name):
-                    outcomes = analysis.outcomes(recording, facts, models)
+                    if recording.waveforms:
+                        compile_if_new(with_vmd=not lean, may_fork=True)
+                    outcomes = analysis.outcomes(recording, facts, models, lean=lean)
                     page = verdict.tell(
                         recording, outcomes, as_json, write, before, with_page=bool(report)
                     )

@@ -29,4 +29,4 @@ inlined = njit(inline="always")
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
     """For what only kernels call: it needs no entry from Python, nor a copy for each constant."""
-    return register_jitable(fastmath=False, error_model="python")(function)
+    return register_jitable(fastmath=False, error_model="python", no_cfunc_wrapper=True)(function)

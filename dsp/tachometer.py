@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
+import scipy  # It loads `ndimage` on first use, which most recordings never come to.
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
 
 # Two intervals between stray spikes can agree by chance. Three hardly ever do.
 MIN_PULSES = 4
@@ -53,8 +53,8 @@ def tachometer_rpm(
 def _cleaned(samples: NDArray[np.float32]) -> Iterator[NDArray[np.float32]]:
     """As it is, which keeps the narrowest pulses; then without spikes; then with less noise."""
     yield samples
-    yield (despiked := ndimage.median_filter(samples, 5))
-    yield ndimage.uniform_filter1d(despiked, 16)
+    yield (despiked := scipy.ndimage.median_filter(samples, 5))
+    yield scipy.ndimage.uniform_filter1d(despiked, 16)
 
 
 def _heights(samples: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -77,7 +77,7 @@ def _period(edges: NDArray[np.float64], length: int) -> float | None:
     if len(edges) < MIN_PULSES:
         return None
     intervals = np.diff(edges)
-    pace = ndimage.median_filter(intervals, min(NEIGHBOURS, len(intervals)), mode="reflect")
+    pace = scipy.ndimage.median_filter(intervals, min(NEIGHBOURS, len(intervals)), mode="reflect")
     steps = np.clip(np.round(intervals / pace), 1, MAX_MISSED + 1)
     steady = np.abs(intervals - steps * pace) <= JITTER * pace + 1
     usual = float(np.median(intervals))

@@ -1,8 +1,12 @@
+import multiprocessing
 import os
 import sys
+import time
 
 import psutil
+import pytest
 
+from spallwatch import processes
 from spallwatch.agents import compiling
 from tests.harness.servers import wait_for
 
@@ -22,3 +26,10 @@ def _runs(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def test_ctrl_c_does_not_wait_for_the_pool_to_finish():
+    with pytest.raises(KeyboardInterrupt), processes.pool(2, int) as pool:
+        pool.submit(time.sleep, 10_000)
+        raise KeyboardInterrupt
+    assert not multiprocessing.active_children()
