@@ -36,7 +36,6 @@ from spallwatch.schemas.measurement import (
     speed_rpm,
 )
 from spallwatch.schemas.records import (
-    Build,
     Command,
     Denoised,
     Head,
@@ -180,7 +179,10 @@ def _window(record: Measurement, id_: str, peak: float, context: Context, models
     )
     samples = record.samples if scale == 1 else raw.tobytes()
     profile, rules = choose_profile(facts, context.kind_limits)
-    build = msgspec.structs.replace(_build(facts, record.channels), rules=rules)
+    directions = directions_of(tuple(record.channels), facts.directions)
+    build = msgspec.structs.replace(
+        facts.build(), directions=directions and list(directions), rules=rules
+    )
     return Late(head, samples, [], profile=profile, build=build)
 
 
@@ -198,11 +200,6 @@ def _with_pulses_as_speed(record: Measurement, facts: Facts, rate_hz: float) -> 
         channels=record.channels[:at] + record.channels[at + 1 :],
         samples=np.delete(rows, at, axis=0).tobytes(),
     )
-
-
-def _build(facts: Facts, channels: list[str]) -> Build:
-    directions = directions_of(tuple(channels), facts.directions)
-    return msgspec.structs.replace(facts.build(), directions=directions and list(directions))
 
 
 AGENT = Agent("denoise", step, Admission)

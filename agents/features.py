@@ -1,5 +1,7 @@
 """denoised -> features. The last stage to see samples."""
 
+import math
+
 import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
@@ -54,7 +56,8 @@ def _statistics(
         return features(raw, signals(record.denoised, record.head.channels))
     packed = record.statistics or b""
     whole = len(packed) == 8 * len(raw) * len(PAPER_1)
-    if not (whole and np.isfinite(given := np.frombuffer(packed, "<f8")).all()):
+    given = np.frombuffer(packed if whole else b"", "<f8")
+    if not (whole and all(map(math.isfinite, given.tolist()))):
         raise BadInput("corrupt record: it lacks the denoised signal's statistics")
     return named(raw_statistics(raw)), named(given.reshape(len(raw), -1))
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from spallwatch.dsp.compiled import helper, kernel, summing_kernel
 from spallwatch.dsp.fourier import transformed
+from spallwatch.dsp.rows import extremes, for_kernels
 from spallwatch.dsp.shaft import MAINS_HZ
 from spallwatch.schemas.records import Levels
 
@@ -50,12 +51,12 @@ COLUMNS = HUM + 1
 
 def levels(raw: Floats, spectrum: NDArray[Any], rate_hz: float, rpm: float | None) -> Levels:
     """The Levels record of `raw`, shaped (channels, n) in g, whose real FFT is `spectrum`."""
-    raw = np.require(raw, np.float32, ["C", "W"])  # one compiled signature serves every caller
+    raw = for_kernels(raw, np.float32)
     taper, edges, blocks = _layout(raw.shape[1])
     table = np.empty((len(raw), COLUMNS))
     kurtosis = np.empty((len(raw), blocks))
     tapered = np.empty((len(raw), blocks, len(taper)), np.float32)
-    _time_domain(raw, taper, tapered, kurtosis, table)
+    _time_domain(raw, extremes(raw), taper, tapered, kurtosis, table)
     spectra = scipy.fft.rfft(tapered, overwrite_x=True).view(np.float32)
     _bands(spectra, edges, kurtosis, np.empty(blocks), table)
     envelope = np.empty((len(raw), raw.shape[1] // ENVELOPE_STEP), np.float32)
@@ -86,7 +87,7 @@ def _layout(samples: int) -> tuple[Floats, NDArray[np.int64], int]:
 
 @summing_kernel
 def _time_domain(
-    raw: Floats, taper: Floats, tapered: Floats, kurtosis: Floats, table: Floats
+    raw: Floats, bounds: Floats, taper: Floats, tapered: Floats, kurtosis: Floats, table: Floats
 ) -> None:
     """Fill in the tapered blocks, the kurtosis of each, and the sensor checks."""
     channels, blocks = kurtosis.shape
@@ -116,7 +117,7 @@ def _time_domain(
             repeats += x[i] == x[i - 1]
         table[c, RMS] = np.sqrt(max(squares / samples - (total / samples) ** 2, 0.0))
         table[c, STUCK] = _longest_run(x) / samples if repeats > samples // 16 else 0.0
-        table[c, CLIPPED] = _at_rails(x) / samples
+        table[c, CLIPPED] = (_on_rail(x, bounds[0, c]) + _on_rail(x, bounds[1, c])) / samples
 
 
 @helper
@@ -129,35 +130,25 @@ def _longest_run(x: Floats) -> int:
 
 
 @helper
-def _at_rails(x: Floats) -> int:
-    """How many samples pile up on the highest and the lowest value.
+def _on_rail(x: Floats, rail: float) -> int:
+    """How many samples pile up on the highest or the lowest value.
 
     A coarse converter or a pure tone repeats its extremes too, but no more often than the value
     next to them.
     """
-    top = bottom = x[0]
-    for value in x:
-        if value > top:
-            top = value
-        elif value < bottom:
-            bottom = value
-    piled = 0
-    for rail in (top, bottom):
-        on_rail = 0
-        for i in range(len(x)):
-            on_rail += x[i] == rail
-        if on_rail < 4:
-            continue
-        gap, beside = np.inf, 0
-        for value in x:
-            distance = abs(value - rail)
-            if 0 < distance < gap:
-                gap, beside = distance, 1
-            elif distance == gap:
-                beside += 1
-        if beside and on_rail >= 4 * beside:
-            piled += on_rail
-    return piled
+    on_rail = 0
+    for i in range(len(x)):
+        on_rail += x[i] == rail
+    if on_rail < 4:
+        return 0
+    gap, beside = np.inf, 0
+    for i in range(len(x)):
+        distance = abs(x[i] - rail)
+        if 0 < distance < gap:
+            gap, beside = distance, 1
+        elif distance == gap:
+            beside += 1
+    return on_rail if beside and on_rail >= 4 * beside else 0
 
 
 @summing_kernel
@@ -206,11 +197,12 @@ def _trimmed_mean(values: Floats) -> float:
 def _envelope(raw: Floats, envelope: Floats) -> None:
     """The rectified slope of the signal, which favours the ringing of strikes over shaft tones."""
     for c in range(len(raw)):
+        x = raw[c]
         for j in range(envelope.shape[1]):
-            part = raw[c, j * ENVELOPE_STEP : (j + 1) * ENVELOPE_STEP]
             total = np.float32(0)
             for i in range(ENVELOPE_STEP - 1):
-                total += abs(part[i + 1] - part[i])
+                at = np.uint64(j * ENVELOPE_STEP + i)  # unsigned, to skip a check
+                total += abs(x[at + np.uint64(1)] - x[at])
             envelope[c, j] = total
 
 
@@ -218,12 +210,15 @@ def _envelope(raw: Floats, envelope: Floats) -> None:
 def _strongest_line(spectra: Floats, table: Floats) -> None:
     count = spectra.shape[1] // 2 - FIRST_ENVELOPE_BIN
     for c in range(len(spectra)):
-        strongest = total = 0.0
+        strongest, total, product = 0.0, 0.0, 1.0
         for k in range(FIRST_ENVELOPE_BIN, FIRST_ENVELOPE_BIN + count):
             real, imaginary = np.float64(spectra[c, 2 * k]), np.float64(spectra[c, 2 * k + 1])
             power = real * real + imaginary * imaginary + 1e-60
             strongest = max(strongest, power)
-            total += np.log10(power)
+            product *= power  # One logarithm serves many bins.
+            if not 1e-200 < product < 1e200:
+                total, product = total + np.log10(product), 1.0
+        total += np.log10(product)
         table[c, ENVELOPE] = 10 * (np.log10(strongest) - total / count) if count > 0 else 0.0
 
 

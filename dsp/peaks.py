@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
-from spallwatch.dsp.compiled import fast_kernel, kernel
+from spallwatch.dsp.compiled import fast_kernel, inlined, kernel
 from spallwatch.dsp.envelope import power_in_runs
-from spallwatch.dsp.envelope_peaks import local_floor
 from spallwatch.dsp.fourier import Batch, transformed
+from spallwatch.dsp.rows import for_kernels
 from spallwatch.errors import BadInput
 from spallwatch.schemas.records import Peaks
 
@@ -30,6 +30,7 @@ ENVELOPE_RATE_HZ = 3000.0  # at least, so that strikes show up to 1,000 a second
 EDGE_SHARE = 0.03  # of the window at each end, where cutting a tone leaves an impact
 LOUDEST_DB = 1000.0  # far above any vibration, and its power is still a number
 BLOCKS = 8  # The kurtosis leaves out the two highest, which single knocks fill.
+_NO_POWER, _FILLER = np.float32(1e-24), np.finfo(np.float32).max
 
 
 class Lines(NamedTuple):
@@ -59,7 +60,7 @@ class Lines(NamedTuple):
 
 def peaks(spectrum: np.ndarray, samples: int, rate_hz: float) -> Peaks:
     """The Peaks record of a window whose real FFT, shaped (channels, bins), is `spectrum`."""
-    spectrum, bin_hz = np.require(spectrum, np.complex64, ["C", "W"]), rate_hz / samples
+    spectrum, bin_hz = for_kernels(spectrum, np.complex64), rate_hz / samples
     power, floor = _hann_power(spectrum, samples)
     lines = _lines(power, floor, bin_hz, VELOCITY_LINES, ACCELERATION_LINES, False)
     length = scipy.fft.next_fast_len(spectrum.shape[1] - 1)
@@ -106,34 +107,69 @@ def _sound(spectrum: np.ndarray, envelope: np.ndarray, floors: np.ndarray) -> bo
 
 def _hann_power(spectrum: np.ndarray, samples: int) -> tuple[np.ndarray, np.ndarray]:
     """The power under a Hann window, whose bins add up to the mean square, and its local median."""
-    power, floor = np.zeros(spectrum.shape), np.empty(spectrum.shape)
-    _windowed(spectrum.view(np.float32), 16 / 3 / samples**2, power)
+    channels, bins = spectrum.shape
+    power, floor = np.empty((2, channels, bins), np.float32)
     # Neighbouring bins are alike under the window, so every other one serves.
-    block = max(FLOOR_BINS, spectrum.shape[1] // MOST_FLOOR_BLOCKS) // 2
-    for row, every_other in zip(floor, power[:, 1::2].copy(), strict=True):
-        _doubled(local_floor(every_other, block), row)
+    count = max(1, bins // 2 // (max(FLOOR_BINS, bins // MOST_FLOOR_BLOCKS) // 2))
+    blocks = np.empty((channels, count, math.ceil(bins // 2 / count)), np.float32)
+    _windowed(spectrum.view(np.float32), math.sqrt(16 / 3) / samples, power, blocks)
+    blocks.sort()  # NumPy sorts a short row in a few vector instructions.
+    _join_medians(blocks, floor)
     return power, floor
 
 
 @fast_kernel
-def _windowed(spectrum: np.ndarray, scale: float, power: np.ndarray) -> None:
-    """Here and below, complex arrays come as real and imaginary parts in turn, which vectorises."""
-    half, quarter = np.float32(0.5), np.float32(0.25)
-    for c in range(len(power)):
-        row = spectrum[c]
-        for k in range(power.shape[1] - 2):
-            # This value for bin 0 takes out the windowed mean, and with it gravity and bias.
-            below, across = (row[2 * k], row[2 * k + 1]) if k else (row[2], np.float32(0))
-            real = np.float64(half * row[2 * k + 2] - quarter * (below + row[2 * k + 4]))
-            imaginary = np.float64(half * row[2 * k + 3] - quarter * (across + row[2 * k + 5]))
-            power[c, k + 1] = scale * (real * real + imaginary * imaginary)
+def _windowed(spectrum: np.ndarray, gain: float, power: np.ndarray, blocks: np.ndarray) -> None:
+    """Fill in the power, and deal its odd bins into blocks. A short block ends in a filler.
+
+    Here and below, complex arrays come as real and imaginary parts in turn, which vectorises.
+    """
+    half, quarter = np.float32(gain / 2), np.float32(gain / 4)
+    channels, bins = power.shape
+    for c in range(channels):
+        parts, row = spectrum[c], power[c]
+        for k in range(bins - 2):
+            real = half * parts[2 * k + 2] - quarter * (parts[2 * k] + parts[2 * k + 4])
+            imaginary = half * parts[2 * k + 3] - quarter * (parts[2 * k + 1] + parts[2 * k + 5])
+            row[k + 1] = real * real + imaginary * imaginary
+        # With the real part of bin 1 for bin 0, the windowed mean goes, and so do gravity and bias.
+        real, imaginary = quarter * (parts[2] - parts[4]), half * parts[3] - quarter * parts[5]
+        row[1] = real * real + imaginary * imaginary
+        row[0] = row[bins - 1] = 0
+        for b in range(blocks.shape[1]):
+            first, end = _block(b, blocks.shape[1], bins)
+            blocks[c, b, blocks.shape[2] - 1] = _FILLER
+            for i in range(end - first):
+                blocks[c, b, i] = row[np.uint64(2 * (first + i) + 1)]  # unsigned, to skip a check
+
+
+@inlined
+def _block(number: int, count: int, bins: int) -> tuple[int, int]:
+    """Where it begins and ends among the odd bins."""
+    width = bins // 2 / count
+    return int(np.rint(number * width)), int(np.rint((number + 1) * width))
 
 
 @fast_kernel
-def _doubled(half: np.ndarray, floor: np.ndarray) -> None:
-    for k in range(len(half)):
-        floor[2 * k] = floor[2 * k + 1] = half[k] + 1e-24
-    floor[-1] = floor[-2]
+def _join_medians(blocks: np.ndarray, floor: np.ndarray) -> None:
+    """Fill in straight lines between the medians of sorted blocks, in steps of two bins."""
+    channels, count, _ = blocks.shape
+    bins = floor.shape[1]
+    width = bins // 2 / count
+    for c in range(channels):
+        start, before, row = 0, np.float32(0), floor[c]
+        for b in range(count):
+            first, end = _block(b, count, bins)
+            median = blocks[c, b, (end - first) // 2] + _NO_POWER
+            before, middle = before if b else median, (b + 0.5) * width - 0.5
+            slope, ahead = (median - before) / np.float32(width), np.float32(start - middle + width)
+            for i in range(int(middle) + 1 - start):
+                level = before + slope * (ahead + np.float32(np.int32(i)))
+                k = np.uint64(2 * (start + i))
+                row[k] = row[k + np.uint64(1)] = level if level > _NO_POWER else _NO_POWER
+            start, before = int(middle) + 1, median
+        for k in range(2 * start, bins):
+            row[k] = before
 
 
 def _lines(
@@ -145,8 +181,8 @@ def _lines(
     as_heights: bool,
 ) -> np.ndarray:
     """The table of the strongest peaks above the noise, in rising frequency."""
-    work = np.zeros((3, power.shape[1]))
-    table = np.zeros((by_velocity + by_level, FIRST_CHANNEL + len(power)), np.float32)
+    work = np.zeros((3, power.shape[1]), np.float32)
+    table = np.empty((by_velocity + by_level, FIRST_CHANNEL + len(power)), np.float32)
     found = np.empty(power.shape[1], np.int64)
     return table[: _fill_lines(power, floor, bin_hz, by_velocity, as_heights, work, found, table)]
 
@@ -164,36 +200,40 @@ def _fill_lines(
 ) -> int:
     """Returns how many rows it has filled."""
     channels, bins = power.shape
-    total, excess, kept = work[0], work[1], work[2]
+    total, excess, score = work[0], work[1], work[2]
     for c in range(channels):
         for k in range(bins):
-            weight = 1 / floor[c, k] if as_heights else 1.0
+            weight = np.float32(1) / floor[c, k] if as_heights else np.float32(1)
+            over = weight * (power[c, k] - np.float32(2 * NOISE_REACH) * floor[c, k])
             total[k] += weight * power[c, k]
-            excess[k] = max(excess[k], weight * (power[c, k] - 2 * NOISE_REACH * floor[c, k]))
+            excess[k] = over if over > excess[k] else excess[k]
     count = 0
     for k in range(max(2, math.ceil(LOWEST_HZ / bin_hz)), bins - 2):
         if excess[k] > 0 and total[k - 1] < total[k] >= total[k + 1]:
-            found[count], count = k, count + 1
-    for pick in range(min(len(table), count)):
-        best, most = 0, -1.0
+            found[count], score[count], count = k, excess[k] / (k * k), count + 1
+    # A line that is kept has a negative score. With room for all, there is nothing to choose.
+    for pick in range(len(table) if count > len(table) else 0):
+        best, most = 0, np.float32(-1)
         for i in range(count):
-            score = excess[found[i]] / (found[i] * found[i] if pick < by_velocity else 1)
-            if score > most and not kept[i]:
-                best, most = i, score
-        kept[best] = 1
+            if pick == by_velocity and score[i] >= 0:
+                score[i] = excess[found[i]]
+            if score[i] > most:
+                best, most = i, score[i]
+        score[best] = -1
 
     row = 0
     for i in range(count):
-        if not kept[i]:
+        if count > len(table) and score[i] >= 0:
             continue
-        k = found[i]
+        k, highest_db = found[i], 0.0
         before, at, after = math.sqrt(total[k - 1]), math.sqrt(total[k]), math.sqrt(total[k + 1])
         table[row, HZ] = (k + 2 * (after - before) / (before + 2 * at + after)) * bin_hz
         for c in range(channels):
-            height_db = 10 * math.log10(power[c, k] / floor[c, k] + 1)
+            height_db = 10 * math.log10(np.float64(power[c, k]) / floor[c, k] + 1)
             tone = power[c, k - 1] + power[c, k] + power[c, k + 1] - 3 * NOISE_REACH * floor[c, k]
-            table[row, HEIGHT] = max(np.float64(table[row, HEIGHT]), height_db)
+            highest_db = max(highest_db, height_db)
             table[row, FIRST_CHANNEL + c] = height_db if as_heights else math.sqrt(max(tone, 0.0))
+        table[row, HEIGHT] = highest_db
         row += 1
     return row
 
@@ -207,12 +247,14 @@ def _without_tones(spectrum: np.ndarray, floor: np.ndarray, samples: int, out: n
         parts, noise, moved, mean = spectrum[c][2 * first :], floor[c][first:], out[c], 0.0
         for k in range(len(noise)):
             mean += noise[k]
-        mean *= scale / len(noise)
+        unit = np.float32(1 / math.sqrt(mean * scale / len(noise)))
         for k in range(len(noise) - 1):
             real, imaginary = parts[2 * k], parts[2 * k + 1]
-            power = np.float64(real) * real + np.float64(imaginary) * imaginary
-            excess = max(power / (TONE_CUT * scale * noise[k]), 1.0)
-            gain = np.float32(1 / math.sqrt(mean * excess))
+            power, cut = (
+                real * real + imaginary * imaginary,
+                np.float32(TONE_CUT * scale) * noise[k],
+            )
+            gain = unit * math.sqrt(cut / (power if power > cut else cut))
             moved[2 * k], moved[2 * k + 1] = real * gain, imaginary * gain
 
 

@@ -39,10 +39,10 @@ def statistics(signal: ArrayLike, *, paper_2: bool = True) -> NDArray[np.float64
     Without `paper_2`, only the first columns: those of `PAPER_1`. A ratio that is undefined,
     such as the kurtosis of a flat signal, is 0.
     """
-    rows, shape = as_rows(signal)
+    rows, bounds, shape = as_rows(signal)
     table = np.zeros((len(rows), len(NAMES) if paper_2 else _SHARED))
     scaled = np.zeros(shape[-1] + LPC_ORDER)  # the zeros at its end serve the autocorrelation
-    _describe(rows, np.partition(rows, shape[-1] // 2) if paper_2 else rows, scaled, table)
+    _describe(rows, bounds, _middles(rows) if paper_2 else bounds, scaled, table)
     return table.reshape(*shape[:-1], table.shape[1])
 
 
@@ -59,29 +59,28 @@ def named(table: NDArray) -> list[dict[str, float]]:
     return [dict(zip(NAMES, row, strict=False)) for row in rows]
 
 
+def _middles(rows: NDArray) -> NDArray:
+    """The two middle samples of each row, laid out like its extremes. They may be the same one."""
+    count, halved = rows.shape[1], rows.copy()
+    halved.partition(count // 2)
+    return np.array((halved[:, : (count + 1) // 2].max(axis=1), halved[:, count // 2]))
+
+
 @summing_kernel
-def _describe(rows: NDArray, halved: NDArray, scaled: NDArray, table: NDArray) -> None:
-    """Fill `table`. `halved` holds the rows partitioned about their middle, for the median."""
-    count = rows.shape[1]
+def _describe(
+    rows: NDArray, bounds: NDArray, middles: NDArray, scaled: NDArray, table: NDArray
+) -> None:
     for row in range(len(rows)):
-        out = table[row]
-        low, high = _extremes(rows[row])
+        out, low, high = table[row], np.float64(bounds[0, row]), np.float64(bounds[1, row])
         _paper_1(rows[row], low, high, scaled, out)
         if len(out) > _SHARED:
-            middle = np.float64(halved[row, count // 2])
-            below = middle if count % 2 else _extremes(halved[row, : count // 2])[1]
-            out[_SHARED], out[_SHARED + 1] = high, low
-            out[_SHARED + 2] = min(max(0.5 * below + 0.5 * middle, low), high)
+            median = 0.5 * middles[0, row] + 0.5 * middles[1, row]
+            out[_SHARED], out[_SHARED + 1], out[_SHARED + 2] = (
+                high,
+                low,
+                min(max(median, low), high),
+            )
             _predictor(scaled, out[_SHARED + 3 :])
-
-
-@inlined
-def _extremes(samples: NDArray) -> tuple[float, float]:
-    low = high = samples[0]
-    for i in range(len(samples)):
-        low = samples[i] if samples[i] < low else low
-        high = samples[i] if samples[i] > high else high
-    return float(low), float(high)
 
 
 @inlined
@@ -113,9 +112,9 @@ def _paper_1(samples: NDArray, low: float, high: float, scaled: NDArray, out: ND
     size, root, variance = size / count, (root / count) ** 2, m2 / count
     rms, top = math.sqrt(variance + mean * mean), peak * shrink
     values = (
-        np.float64(high) - low,
+        high - low,
         mean * scale,
-        np.float64(peak),
+        peak,
         root * scale,
         rms * scale,
         m1 / count * scale,

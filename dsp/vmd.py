@@ -61,13 +61,19 @@ def vmd(
     >>> vmd(np.cos(0.1 * np.pi * n) + np.cos(0.6 * np.pi * n), modes=2).frequencies.round(2)
     array([0.05, 0.3 ])
     """
-    return _decompose(signal, modes, modes, alpha, tau, tolerance, max_iterations)
+    _check(modes, alpha, tau, tolerance, max_iterations)
+    settings = float(alpha), float(tau), float(tolerance), int(max_iterations)
+    signals, centres, iterations = _decompose(signal, modes, modes, settings)
+    batch = signals.shape[:-2]
+    counts = iterations.reshape(batch) if batch else int(iterations[0])
+    return Decomposition(signals, centres.reshape(*batch, modes), counts)
 
 
 def denoise(signal: ArrayLike, modes: int = MODES, alpha: float = ALPHA) -> NDArray[np.float32]:
     """The sum of the modes that `vmd` finds, as float32, for the cost of one inverse transform."""
-    summed = _decompose(signal, 1, modes, alpha, 0.0, TOLERANCE, MAX_ITERATIONS)
-    return summed.modes[..., 0, :].astype(np.float32, copy=False)
+    _check(modes, alpha)
+    summed = _decompose(signal, 1, modes, (float(alpha), 0.0, TOLERANCE, MAX_ITERATIONS))[0]
+    return summed[..., 0, :].astype(np.float32, copy=False)
 
 
 def bias_curve(signal: ArrayLike, max_modes: int = 20, alpha: float = ALPHA) -> NDArray:
@@ -82,32 +88,23 @@ def bias_curve(signal: ArrayLike, max_modes: int = 20, alpha: float = ALPHA) -> 
 
 
 def _decompose(
-    signal: ArrayLike,
-    outputs: int,
-    modes: int,
-    alpha: float,
-    tau: float,
-    tolerance: float,
-    max_iterations: int,
-) -> Decomposition:
-    """With one output for several modes, that output is their sum."""
+    signal: ArrayLike, outputs: int, modes: int, settings: tuple[float, float, float, int]
+) -> tuple[NDArray, NDArray, NDArray]:
+    """The modes, and each row's centres and iterations. One output of several modes is their sum.
+
+    `settings` are alpha, tau, the tolerance and the most iterations.
+    """
     import scipy.fft
 
-    _check(modes, alpha, tau, tolerance, max_iterations)
-    rows, (*batch, samples) = as_rows(signal)
+    rows, bounds, (*batch, samples) = as_rows(signal)
     scaled, scales = Batch(rows.shape, np.float32), np.empty(len(rows), rows.dtype)
-    kernels.scale_down(rows, scaled.rows, scales)
+    kernels.scale_down(rows, bounds, scaled.rows, scales)
     parts = Batch((len(rows), outputs, samples), np.float32)
     centres, iterations = np.empty((len(rows), modes)), np.empty(len(rows), np.int64)
-    settings = float(alpha), float(tau), float(tolerance), int(max_iterations)
     kernels.decompose(scaled.transformed(scipy.fft.dct), parts.rows, centres, iterations, *settings)
     signals = np.empty(parts.rows.shape, rows.dtype)
     kernels.scale_up(parts.transformed(scipy.fft.idct), scales, signals)
-    return Decomposition(
-        signals.reshape(*batch, outputs, samples),
-        centres.reshape(*batch, modes),
-        iterations.reshape(batch) if batch else int(iterations[0]),
-    )
+    return signals.reshape(*batch, outputs, samples), centres, iterations
 
 
 def _check(

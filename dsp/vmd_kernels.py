@@ -23,13 +23,10 @@ ROOT_TINY = math.sqrt(TINY)
 
 
 @fast_kernel
-def scale_down(rows: NDArray, scaled: NDArray, scales: NDArray) -> None:
+def scale_down(rows: NDArray, bounds: NDArray, scaled: NDArray, scales: NDArray) -> None:
     """Divide each row by its peak, so that no unit can overflow or underflow."""
     for row in range(len(rows)):
-        peak = np.finfo(rows.dtype).tiny
-        for i in range(rows.shape[1]):
-            size = abs(rows[row, i])
-            peak = size if size > peak else peak
+        peak = max(max(-bounds[0, row], bounds[1, row]), np.finfo(rows.dtype).tiny)
         scales[row] = peak = min(peak, np.finfo(rows.dtype).max / 8)  # 1 / peak stays normal
         for i in range(rows.shape[1]):
             scaled[row, i] = rows[row, i] / peak

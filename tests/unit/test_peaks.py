@@ -1,12 +1,16 @@
 """The lines and the noise of a spectrum, against signals made from formulas."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import scipy.fft
+import scipy.signal
 from msgspec.structs import replace
 
 from spallwatch import BadInput
 from spallwatch.dsp import peaks
+from spallwatch.dsp.envelope_peaks import local_floor
 
 RATE_HZ = 12_800.0
 
@@ -62,3 +66,19 @@ def test_any_window_gives_finite_numbers(samples, level):
 def test_a_damaged_record_is_refused(field, damage):
     with pytest.raises(BadInput, match="corrupt"):
         peaks.unpack(replace(record(np.arange(256)), **{field: damage}), 1)
+
+
+@pytest.mark.parametrize("samples", [64, 65, 131, 426, 1001, 2560, 9973, 20_480])
+def test_the_noise_is_that_of_plain_medians_whatever_the_windows_length(samples):
+    rng = np.random.default_rng(samples)
+    signal = np.cumsum(rng.normal(size=samples)) / 10 + rng.normal(size=samples)
+    window = scipy.signal.get_window("hann", samples)
+    centred = signal - np.average(signal, weights=window)
+    power = 16 / 3 * np.abs(np.fft.rfft(centred * window) / samples) ** 2
+    power[-1] = 0
+    block = max(peaks.FLOOR_BINS, len(power) // peaks.MOST_FLOOR_BLOCKS) // 2
+    floor = local_floor(power[1::2].copy(), block).repeat(2)
+    floor = np.append(floor, floor[-1])[: len(power)]
+    edges = [len(power) >> shift for shift in range(peaks.OCTAVES, -1, -1)]
+    sums = [floor[low:high].sum() / np.log(2) + 1e-20 for low, high in pairwise(edges)]
+    assert lines(signal).noise_db[0] == pytest.approx(10 * np.log10(sums), abs=0.01)
