@@ -33,7 +33,7 @@ class Trial(NamedTuple):
     estimated: bool = False  # whether the geometry is estimated from the size of the bearing
     timed: bool = True  # whether any speed is given
     rate_hz: float | None = None  # resampled to this
-    drift: float = 0.0  # of the speed in each window, which is then stated as it was at first
+    drift: float = 0.0  # of the speed in each second, which is then stated as it was at first
     gain: float = 1.0
     level_db: float | None = None  # against another rig's sound machine, which is added to it
     windows: int | None = 3  # how many are read
@@ -118,18 +118,21 @@ def measurements(
     example: Example, trial: Trial, background: Example | None = None
 ) -> Iterator[Measurement]:
     """With the trial's disturbance, and without any speed from the file."""
-    others = iter(background.read()) if background else None
+    under = None
     for number, record in enumerate(islice(example.read(), trial.windows)):
         samples, channels = _resampled(record, trial.rate_hz) * trial.gain, record.channels
-        if trial.drift:
-            samples = _sped_up(samples, 1 + number * trial.drift, trial.drift)
-        if others and trial.level_db is not None:
-            if (other := next(others, None)) is None:
+        size, rate_hz = samples.shape[1], trial.rate_hz or record.rate_hz
+        if trial.drift and rate_hz:
+            rise = trial.drift * size / rate_hz
+            samples = _sped_up(samples, 1 + number * rise, rise)
+        if background and trial.level_db is not None:
+            if under is None:  # Its own windows may be of another length.
+                under = np.concatenate([_resampled(one, rate_hz)[0] for one in background.read()])
+            if (rest := under[number * size :][:size]).size < size:
                 return
-            rest = _resampled(other, trial.rate_hz or record.rate_hz)[:1, : samples.shape[1]]
             gain = 10 ** (trial.level_db / 20) * rest.std() / samples[0].std()
             samples, channels = gain * (samples[:1] - samples[0].mean()) + rest, channels[:1]
-        data, rate_hz = samples.astype("<f4").tobytes(), trial.rate_hz or record.rate_hz
+        data = samples.astype("<f4").tobytes()
         yield replace(record, samples=data, channels=channels, rate_hz=rate_hz, rpm=None)
 
 

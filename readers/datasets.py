@@ -135,7 +135,7 @@ def _hit_sm(folder: Path) -> list[Example]:
             name=path.stem,
             path=path,
             # Its scale differs from file to file, so the unit is nominal and levels mean nothing.
-            options=ReadOptions(rate_hz=HIT_SM_RATE_HZ, unit="g"),
+            options=ReadOptions(rate_hz=HIT_SM_RATE_HZ, unit="g", rpm=float(match[3])),
             bearing_id=f"hit-sm-{match[1]}{match[2]}",
             kind="hit-sm",
             rpm=float(match[3]),

@@ -29,7 +29,7 @@ from spallwatch.schemas.units import (
 
 MAX_FILLED = 1 / 8  # of the samples. With more lost, too little is left to predict them from.
 WINDOW_S = 1.0  # resolves 1 Hz
-WINDOW_TURNS = 10  # With fewer, a defect's lines run into the shaft's harmonics.
+WINDOW_TURNS = 20  # The races of a bearing with eight balls strike 0.05 from whole orders.
 
 
 @dataclass(frozen=True)
