@@ -92,7 +92,7 @@ def step(state: Memory, record: States | Notice, models: Models) -> list[Diagnos
             state.spectra = AveragedSpectra()  # Drop what was gathered while it seemed stopped.
         found, damaged, signs = _by_envelope(state, record, limits)
         if signs is not None:
-            state.usual.learn(signs, head.time, limits)
+            state.usual.learn(signs, state.spectra, limits)
             named = dict(zip((*PARTS, ANY_PART), signs.tolist(), strict=False))
             if state.verdict.excuses(named, health, limits) and found.fault != "normal":
                 found, damaged = unknown(ACCEPTED_LINES), 0.0
@@ -114,7 +114,7 @@ def _by_envelope(state: Memory, record: States, limits: Limits) -> Judgement:
     seconds = head.samples / head.rate_hz
     if reason := too_short(seconds, known.rpm, limits):
         return Judgement(unknown(reason))
-    state.spectra.add(record.envelope, known.rpm, seconds, limits)
+    state.spectra.add(record.envelope, known.rpm, seconds, limits, head.time)
     risen_to = severity(record.health)
     evidence = examine(state.spectra, known)
     judged = judge(evidence, state.spectra, known, state.usual, risen_to is not None, limits)

@@ -57,7 +57,8 @@ def looks(records: Iterable[Features], typed: bool = True) -> Iterator[Look]:
         known = Known.of(record.head, record.build)
         known = known if typed else known._replace(geometries=[])
         if record.envelope:
-            spectra.add(record.envelope, known.rpm, record.head.samples / record.head.rate_hz)
+            seconds = record.head.samples / record.head.rate_hz
+            spectra.add(record.envelope, known.rpm, seconds, time=record.head.time)
             yield Look(examine(spectra, known), copy(spectra), known)
 
 

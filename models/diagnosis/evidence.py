@@ -134,6 +134,8 @@ def _distinct(
             new = suspect(row)
             if all(new.claim() > one.claim() for one in kin):
                 beaten = {one.rate for one in kin}
+                sightings = (r for r in families if abs(r[RATE] - new.rate) < resolution / 2)
+                new = new._replace(depths={int(r[BAND]): r[TOTAL] for r in [*sightings][::-1]})
                 suspects = [*(one for one in suspects if one.rate not in beaten), new]
     return suspects
 

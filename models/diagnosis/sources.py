@@ -114,8 +114,8 @@ def _any_machine(shape: Shape, speeds: Speeds, shaft_hz: float) -> float:
     for count in range(3, MOST_WHOLE_ORDER + 1):
         weight += whole * density(speeds, rate / count, error)
     weight += OTHER_SHAFT + SLOWER_SHAFT * chance_between(speeds, rate / RACE_ORDERS[0], 1e9)
-    if shape.has_sidebands:  # Hum is steady.
-        smooth = UNTYPICAL**2
+    if shape.has_sidebands:  # Hum is mostly steady.
+        smooth = max(UNTYPICAL * min(smooth, 1.0), UNTYPICAL**2)
     for order in INVERTER_ORDERS:
         orders = order * MOTOR_SLIP[0], order * MOTOR_SLIP[1]
         weight += INVERTER * smooth * spread_density(speeds, rate, orders)

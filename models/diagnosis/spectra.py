@@ -10,10 +10,12 @@ from spallwatch.dsp.envelope import WHITENED, unpack_spectra
 from spallwatch.dsp.shaft import FURTHEST_SHIFT, landmarks, speed_ratio
 from spallwatch.errors import BadInput
 from spallwatch.models.limits import DEFAULT, Limits
+from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.schemas.records import Envelope
 
 HUM_HZ = (100.0, 120.0)  # magnetic forces pulse at twice the mains frequency
 HUM_SHIFT = 0.005  # a change of speed that moves a high harmonic of the hum by more than its width
+FEWEST = 0.25  # of the memory: over fewer windows, a sound bearing's lines vary too much
 ALIKE_RESOLUTION = 1.5  # lines of more unlike widths would not add up to their depth
 
 
@@ -33,8 +35,17 @@ class AveragedSpectra(msgspec.Struct):
     weighted: np.ndarray = msgspec.field(default_factory=_nothing)  # each divided by its floor
     weights: np.ndarray = msgspec.field(default_factory=_nothing)
     shift: float = 1.0  # the latest window's lines lay at this many times their orders here
+    time: int = 0  # of the latest window
+    memory: float = DEFAULT.memory_windows  # how many windows like it the average reaches back
 
-    def add(self, envelope: Envelope, rpm: float, seconds: float, limits: Limits = DEFAULT) -> None:
+    def add(
+        self,
+        envelope: Envelope,
+        rpm: float,
+        seconds: float,
+        limits: Limits = DEFAULT,
+        time: int = 0,
+    ) -> None:
         if not all(0 < x < 1e9 for x in (rpm, seconds)):
             raise BadInput("the speed and the window's length must be above zero")
         spectra, per_order = unpack_spectra(envelope), envelope.cells_per_order
@@ -59,8 +70,9 @@ class AveragedSpectra(msgspec.Struct):
             _erase_hum(self.weighted, per_order * 60 / self.rpm, per_order * resolution)
             self.rpm = rpm
         self.windows, self.per_order, self.resolution = self.windows + 1, per_order, resolution
-        share, self.shift = 1 / min(self.windows, limits.memory_windows), shift
         pooled = revolutions * self.resolution  # a long window's bins in one cell
+        self.memory = _memory(pooled, (time - self.time) / SECOND_US if self.time else 0.0, limits)
+        share, self.shift, self.time = 1 / min(self.windows, self.memory), shift, time
         self.averages = 1 / ((1 - share) ** 2 / self.averages + share**2 / pooled)
         _blend(self.weighted, self.weights, spectra, share)
 
@@ -74,6 +86,12 @@ class AveragedSpectra(msgspec.Struct):
     def depths(self) -> np.ndarray:
         """Squared modulation depths, as (rows, cells)."""
         return np.divide(self.weighted, self.weights[:, None], dtype=np.float64)
+
+
+def _memory(pooled: float, gap_s: float, limits: Limits) -> float:
+    """Averaging delays a growing defect, so long windows and rare ones are kept for fewer."""
+    recent = max(limits.memory_s / max(gap_s, 1.0), FEWEST * limits.memory_windows)
+    return max(min(recent, limits.memory_windows) / pooled, 1.0)
 
 
 def _stretched(rows: np.ndarray, factor: float, cells: int) -> np.ndarray:

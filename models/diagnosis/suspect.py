@@ -1,6 +1,7 @@
 """Something that strikes at a steady rate, with the weight of each source that could make it."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ class Suspect(NamedTuple):
     sidebands: dict[str, np.ndarray]  # by a name such as "lower shaft"
     speed: float  # the likeliest, leaving its own harmonics out
     bursts: bool = False  # It has humps and no lines, and `harmonics` holds the cage's line.
+    depths: Mapping[int, float] = {}  # in each band where it makes a family
 
     @property
     def chances(self) -> np.ndarray:

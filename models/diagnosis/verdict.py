@@ -10,7 +10,7 @@ from spallwatch.models.diagnosis.evidence import Evidence
 from spallwatch.models.diagnosis.family import NEAR_SPEED
 from spallwatch.models.diagnosis.known import Known
 from spallwatch.models.diagnosis.sources import ANY_PART, INNER, MACHINE, turning_race
-from spallwatch.models.diagnosis.spectra import AveragedSpectra
+from spallwatch.models.diagnosis.spectra import FEWEST, AveragedSpectra
 from spallwatch.models.diagnosis.suspect import Suspect
 from spallwatch.models.diagnosis.usual import Usual
 from spallwatch.models.limits import DEFAULT, Limits
@@ -77,7 +77,7 @@ def judge(
         # Less depth is enough for a part's family that has grown, unless the machine's impacts
         # lead. Over a few windows, a sound bearing's lines vary by as much.
         likelier = np.full(ANY_PART, worn)
-        if grown is not None and spectra.averages >= limits.memory_windows / 4:
+        if grown is not None and spectra.averages >= FEWEST * limits.memory_windows:
             likelier |= grown[:ANY_PART]
         scores[:, :ANY_PART] /= np.where(likelier & (discounts == 1), limits.grown_share, 1)
         # Damage to any part deepens the races' lines, so they show damage before they show where.
@@ -137,12 +137,19 @@ def _scores(suspect: Suspect, known: Known, limits: Limits) -> list[float]:
 
 
 def _discounts(suspects: list[Suspect], limits: Limits) -> list[float]:
-    """The machine's own impacts deepen a sound bearing's lines, and leave false families."""
-    own = max((one.depth for one in suspects if one.chances[MACHINE] > 0.5), default=0.0)
-    return [
-        max(own / limits.hiding_depth if one.bursts else (own / one.depth) ** 0.75, 1)
-        for one in suspects
-    ]
+    """The machine's own impacts deepen a sound bearing's lines, and leave false families.
+
+    They do so only in their own bands. A gear's tone that swells with its shaft is in few.
+    """
+    machines = [one for one in suspects if one.chances[MACHINE] > 0.5]
+
+    def discount(suspect: Suspect) -> float:
+        if suspect.bursts:
+            return max((one.depth for one in machines), default=0.0) / limits.hiding_depth
+        own = max((one.depths.get(suspect.band, 0.0) for one in machines), default=0.0)
+        return (own / suspect.depth) ** 0.75
+
+    return [max(discount(one), 1) for one in suspects]
 
 
 def _chance(scores: np.ndarray, limits: Limits) -> np.ndarray:

@@ -36,3 +36,4 @@ class DiagnosisLimits:
     min_rate_factor: float = 10.0  # times the highest defect frequency, to hold its harmonics
     min_rate_hz: float = 6000.0  # at 5 kHz a tenth of the race defects are lost, at 6.4 kHz none
     memory_windows: float = 16  # so that a new fault shows within a few, whatever the asset's age
+    memory_s: float = 604_800  # and no further back than a week, in which a defect can double

@@ -2,14 +2,19 @@
 
 import json
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
+from scipy.signal import resample_poly
 
 from spallwatch.agents.chain import Chain
 from spallwatch.evaluation import diagnosis_trials as trials
 from spallwatch.evaluation.diagnosis import tally
 from spallwatch.readers import datasets
+from spallwatch.schemas.facts import Facts
+from spallwatch.schemas.measurement import signals
 from tests.harness.cli import run
+from tests.harness.rig import Rig
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +30,7 @@ def counts(examples, trial):
 def test_the_public_rigs_are_diagnosed(examples):
     rows = counts(examples, trials.AS_RECORDED)
     count, right, wrong, _, _ = rows["Race faults"]
-    assert (count, wrong) == (75, 0) and right >= 69
+    assert (count, wrong) == (75, 0) and right >= 0.93 * count
     assert rows["Ball faults"][4] >= 0.6 * rows["Ball faults"][0]
     count, _, wrong, normal, _ = rows["All seeded faults"]
     assert wrong == 0 and normal <= 0.05 * count
@@ -97,3 +102,23 @@ def test_a_rotor_fault_after_a_healthy_history_is_no_damage(data, trial):
             for number, record in enumerate(history):
                 chain.feed(replace(record, time=number * hour))
                 assert chain.states["diagnose"].damaged < 0.5, (example.name, number)
+
+
+def test_a_defect_that_grows_in_a_real_gearbox_is_found_while_it_is_10_db_under_it(data, examples):
+    """The gearbox's tones swell with its fast shaft, which the defect is given the speed of."""
+
+    def samples(example):
+        return np.concatenate([signals(one.samples, one.channels)[0] for one in example.read()])
+
+    (gearbox,) = (one for one in datasets.records(data, "mfpt-field") if "Inter" in one.name)
+    (fault,) = (one for one in examples if one.name == "209")
+    rate_hz, rpm, rng = 24_414, 1405, np.random.default_rng(0)
+    machine = resample_poly(samples(gearbox), 1, 2)
+    impacts = resample_poly(samples(fault), round(rate_hz * fault.rpm / rpm / 120), 100)
+    impacts *= machine.std() / impacts.std()
+    asset, found = Rig(Facts(rpm=rpm, orders=fault.orders), tachometer=False), []
+    for gain in [0] * 20 + [10 ** (db / 20) for db in range(-30, -9)]:
+        one, other = (x[rng.integers(x.size - rate_hz) :][:rate_hz] for x in (machine, impacts))
+        asset.send(one + gain * other, after_s=86_400, rate_hz=rate_hz)
+        found.append(trials.blame(asset.last.diagnoses) > 0)
+    assert found[-1] and not any(found[:20])

@@ -426,3 +426,20 @@ def test_a_shallow_family_is_damage_once_it_has_grown_but_not_if_it_was_always_t
         return msgspec.msgpack.decode(asset.stored()["diagnose"])[1]["damaged"]
 
     assert damaged(0.24) < 0.5 < damaged(0.0)
+
+
+@pytest.mark.parametrize(("after_s", "kept"), [(600, 16), (86_400, 7), (30 * 86_400, 4)])
+def test_the_average_reaches_back_a_week_but_over_4_to_16_windows(after_s, kept):
+    asset = Motor(Machine(samples=4096))
+    for _ in range(60):
+        asset.send(asset.window(), after_s=after_s)
+    spectra = msgspec.msgpack.decode(asset.stored()["diagnose"])[1]["spectra"]
+    # Weights that fall by 1/n at each window are worth 2n - 1 equal ones.
+    assert spectra["averages"] == pytest.approx(2 * kept - 1, rel=0.01)
+
+
+def test_a_long_window_fills_more_of_the_average():
+    asset = Motor(Machine(rpm=2880, rate_hz=12_000, samples=48_000))  # four times 48 turns
+    asset.run(30)
+    spectra = msgspec.msgpack.decode(asset.stored()["diagnose"])[1]["spectra"]
+    assert spectra["averages"] == pytest.approx(4 * (2 * 16 / 4 - 1), rel=0.01)
