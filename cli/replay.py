@@ -168,9 +168,9 @@ def _rerun(
     from spallwatch.archive.files import FOR_EVER
     from spallwatch.archive.history import History
     from spallwatch.replay import run as replay
+    from spallwatch.replay.in_memory import run_in_memory
     from spallwatch.replay.plan import Plan, ReplayRequest
     from spallwatch.replay.report import ReplayReport
-    from spallwatch.replay.steps import run_in_memory
     from spallwatch.store.catalog import Catalog
 
     interrupt_once()  # so that SIGTERM cleans up too

@@ -5,9 +5,11 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import Any
+
+from spallwatch.errors import SpallwatchError
 
 
 def cores() -> int:
@@ -23,6 +25,8 @@ def pool(size: int, prepare: Callable[..., object], *given: Any) -> Iterator[Pro
     with ProcessPoolExecutor(size, initializer=_begin, initargs=(prepare, *given)) as executor:
         try:
             yield executor
+        except BrokenExecutor:
+            raise SpallwatchError("One of its processes was killed, perhaps for memory.") from None
         except BaseException:  # The pool would first finish all its work, even after Ctrl-C.
             for process in set(multiprocessing.active_children()) - others:
                 process.kill()

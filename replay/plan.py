@@ -107,6 +107,9 @@ class Plan:
     def model(self, version: str) -> Artefact:
         return self._requested.get(version) or self.catalog.model(version)
 
+    def pins(self) -> set[str]:
+        return {pin for c in self.courses.values() for facts, _ in c.facts for pin in facts.pins}
+
     def live_alerts(self) -> list[Alert]:
         return tables.ALERTS.records(self.history.rows(tables.ALERTS, self.courses))
 

@@ -102,10 +102,7 @@ def run(plan: Plan, own: Settings, advance: Callable[[int], object]) -> list[Ale
             draft.history = dict.fromkeys(draft.history, ())  # so that no shipped model comes back
             for version in plan.active:
                 draft.activate(plan.model(version))
-            pins = {
-                pin for c in plan.courses.values() for facts, _ in c.facts for pin in facts.pins
-            }
-            draft.models += map(plan.model, pins)
+            draft.models += map(plan.model, plan.pins())
         drain = leaving.enter_context(_worker(own))
         with Client(own) as client:
             _send(plan, client, drain, advance)
@@ -121,7 +118,7 @@ def _send(
     plan: Plan, client: Client, drain: Callable[[], None], advance: Callable[[int], object]
 ) -> None:
     stretch = 0
-    for step in steps(plan, advance):
+    for step in steps(plan.history, plan.courses, plan.request.end, advance):
         if isinstance(step, dict):
             client.flush()
             with client.catalog.change() as draft:

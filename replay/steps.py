@@ -1,29 +1,32 @@
-"""What a replay consists of, in order, and the quickest way to run it: in this process."""
+"""What a replay consists of, in order."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec import convert
 from msgspec.structs import asdict
 
-from spallwatch.agents.chain import Chain
-from spallwatch.archive.history import as_sent
-from spallwatch.errors import BadInput, SpallwatchError
+from spallwatch.archive.history import History, as_sent
+from spallwatch.archive.tables import ALERTS
+from spallwatch.errors import SpallwatchError
 from spallwatch.replay.commands import to_repeat
-from spallwatch.replay.plan import Plan
+from spallwatch.replay.plan import Course
 from spallwatch.schemas.command import notice_id
 from spallwatch.schemas.facts import Facts
-from spallwatch.schemas.records import Alert, Command, Measurement, Readings, subject
+from spallwatch.schemas.records import Command, Measurement, Readings, subject
 
 Step = dict[str, Facts] | Measurement | Readings | Command
 """Entries for the register, or a record for `raw`."""
 
 
-def steps(plan: Plan, advance: Callable[[int], object]) -> Iterator[Step]:
-    kinds = {alert.source: subject(alert) for alert in plan.live_alerts()}
-    due = {asset: course.facts[0][0] for asset, course in plan.courses.items()}
-    for window in plan.history.everything(plan.courses, 0, plan.request.end):
+def steps(
+    history: History, courses: Mapping[str, Course], end: int, advance: Callable[[int], object]
+) -> Iterator[Step]:
+    live = ALERTS.records(history.rows(ALERTS, courses))
+    kinds = {alert.source: subject(alert) for alert in live}
+    due = {asset: course.facts[0][0] for asset, course in courses.items()}
+    for window in history.everything(courses, 0, end):
         record = as_sent(window)
-        course = plan.courses[asset := record.asset]
+        course = courses[asset := record.asset]
         if not window.head.number or not course.begins <= record.time <= course.last:
             continue
         if asset in due:  # Register all that are due at once, as an imported sheet does.
@@ -40,23 +43,6 @@ def steps(plan: Plan, advance: Callable[[int], object]) -> Iterator[Step]:
         if len(course.facts) > 1 and record.time >= course.facts[0][1]:
             course.facts.popleft()
             due[asset] = course.facts[0][0]
-
-
-def run_in_memory(plan: Plan, advance: Callable[[int], object]) -> list[Alert]:
-    """The alerts of the replay."""
-    active, alerts = list(map(plan.model, plan.active)), []
-    chains = {asset: Chain(artefacts=active, lean=True) for asset in plan.courses}
-    for step in steps(plan, advance):
-        if isinstance(step, dict):
-            for asset, facts in step.items():
-                chains[asset].register(facts, map(plan.model, facts.pins))
-            continue
-        try:
-            if outcome := chains[step.asset].feed(step):
-                alerts += outcome.alerts
-        except BadInput as error:
-            raise refusal(step.asset, str(error)) from None
-    return alerts
 
 
 def refusal(asset: str | None, cause: str) -> SpallwatchError:

@@ -12,12 +12,13 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
-from spallwatch import Client, Facts
+from spallwatch import Client, Facts, processes
 from spallwatch.api.alerts import Selection
 from spallwatch.archive.history import History
 from spallwatch.archive.tables import MEASUREMENTS
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.rul.life import fit_lives
+from spallwatch.replay import in_memory
 from spallwatch.replay.plan import Plan, ReplayRequest
 from spallwatch.replay.report import ReplayReport
 from spallwatch.schemas.measurement import iso
@@ -201,6 +202,21 @@ def test_a_killed_replay_leaves_no_worker(live):
         if not ended():
             worker.kill()
     live.commands.run("replay", "--remove", re.search(r"prefix (\S+)\.", replay.output)[1])
+
+
+def test_assets_shared_among_processes_give_the_alerts_of_one_process(live, monkeypatch):
+    def replayed(cores):
+        monkeypatch.setattr(processes, "cores", lambda: cores)
+        history, counts = History(live.settings.archive_folder), []
+        plan = Plan(history, live.client.catalog, ReplayRequest(selection=Selection()))
+        assert len(in_memory._divided(plan)) == cores
+        found = in_memory.run_in_memory(plan, counts.append)
+        assert sum(counts) == COUNT + 2 * 20
+        return sorted(found, key=lambda alert: alert.asset)
+
+    monkeypatch.setattr(in_memory, "LEAST_SHARE", 10)
+    assert {alert.asset for alert in replayed(1)} > {NAME}
+    assert replayed(2) == replayed(1)
 
 
 def test_missing_history_is_told(live, tmp_path):
