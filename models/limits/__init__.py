@@ -52,8 +52,12 @@ SCALED = (
     *("reading_db", "reading_danger_db", "heat_k", "heat_danger_k"),
     *(name for name in asdict(DiagnosisLimits()) if name.endswith("_depth")),
 )
-RELEASED = tomllib.loads((Path(__file__).parents[1] / "data" / "limits-0.2.0.toml").read_text())
-RETIRED = RELEASED.keys() - _DEFAULTS.keys()  # A limit whose meaning changes takes a new name.
+RELEASED = {
+    version: tomllib.loads((Path(__file__).parents[1] / f"data/limits-{version}.toml").read_text())
+    for version in ("0.2.0", "0.3.0")
+}
+# A limit whose meaning changes takes a new name. This gives the last version with the old one.
+RETIRED = {name: last for last, had in RELEASED.items() for name in had if name not in _DEFAULTS}
 
 
 def limits_with(changes: Mapping[str, float]) -> Limits:
@@ -75,7 +79,9 @@ def check_limits(changes: Mapping[str, float]) -> None:
     """For limits that are set anew. Raises BadInput unless this version takes each as it is."""
     for name, value in changes.items():
         if name in RETIRED:
-            raise BadInput(f"the limit {name} was retired after version 0.2.0, and has no effect")
+            raise BadInput(
+                f"the limit {name} was retired after version {RETIRED[name]}, and has no effect"
+            )
         if name not in _DEFAULTS:
             raise BadInput(f"there is no limit named {name[:60]!r}")
         low, high = _allowed(_DEFAULTS[name])
@@ -84,12 +90,13 @@ def check_limits(changes: Mapping[str, float]) -> None:
 
 
 def still_usable(stored: Mapping[str, float]) -> dict[str, float]:
-    """Without the retired limits, and with a value that 0.2.0 allowed held to today's range."""
+    """Without the retired limits, and with a value that a release allowed held to today's range."""
     usable = {name: value for name, value in stored.items() if name not in RETIRED}
-    for name in usable.keys() & RELEASED.keys():
-        (was_low, was_high), (low, high) = _allowed(RELEASED[name]), _allowed(_DEFAULTS[name])
-        if was_low <= usable[name] <= was_high:
-            usable[name] = min(max(usable[name], low), high)
+    for released in RELEASED.values():
+        for name in usable.keys() & released.keys():
+            (was_low, was_high), (low, high) = _allowed(released[name]), _allowed(_DEFAULTS[name])
+            if was_low <= usable[name] <= was_high:
+                usable[name] = min(max(usable[name], low), high)
     return usable
 
 

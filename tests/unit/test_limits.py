@@ -59,16 +59,17 @@ def test_no_allowed_limits_break_a_stage(seed):
 
 
 @pytest.mark.parametrize("factor", [1 / MAX_FACTOR, 1.5, MAX_FACTOR])
-def test_whatever_limits_0_2_0_allowed_still_judge_an_asset(factor):
-    stored = {name: default * factor for name, default in RELEASED.items()}
+@pytest.mark.parametrize("version", RELEASED)
+def test_whatever_limits_a_release_allowed_still_judge_an_asset(version, factor):
+    stored = {name: default * factor for name, default in RELEASED[version].items()}
     rig = Rig(Facts(orders=ORDERS, limits=stored))
     rig.run(3)
-    assert rig.last.rul.profile.limits.keys() == stored.keys() - RETIRED
-    assert limits_with(stored).bands_db == pytest.approx(8 * factor)
+    assert rig.last.rul.profile.limits.keys() == stored.keys() - RETIRED.keys()
+    assert limits_with(stored).bands_db == pytest.approx(8 * factor / stored.get("sensitivity", 1))
 
 
 def test_a_retired_limit_has_no_effect_and_cannot_be_set_anew():
-    assert {"plateau_share", "slip"} <= RETIRED
+    assert {"plateau_share", "slip"} <= RETIRED.keys()
     assert limits_with({"plateau_share": 7, "slip": 0.1}) == DEFAULT
     with pytest.raises(BadInput, match="plateau_share was retired"):
         check_limits({"plateau_share": 0.7})
