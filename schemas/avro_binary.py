@@ -22,11 +22,12 @@ Reader = Callable[[bytes, int], tuple[dict[str, Any], int]]
 """From data and a start to plain fields and their end. Damage raises, or gives an end too far."""
 
 _DOUBLE = struct.Struct("<d")
+_KEPT_BELOW, _KEPT_LONGS = 2**24, 20_000
 _LONGEST_LAYOUT = 256  # entries of a map whose keys are remembered
 
 
 class _Longs(dict[int, bytes]):
-    """The bytes of any long. Most are small counts, so those are kept."""
+    """The bytes of any long. Counts and lengths recur, so the first few thousand are kept."""
 
     def __missing__(self, number: int) -> bytes:
         if not -(2**63) <= (number := operator.index(number)) < 2**63:
@@ -36,11 +37,12 @@ class _Longs(dict[int, bytes]):
             made.append(rest & 127 | 128)
             rest >>= 7
         made.append(rest)
+        if 0 <= number < _KEPT_BELOW and (number < 128 or len(self) < _KEPT_LONGS):
+            self[number] = bytes(made)
         return bytes(made)
 
 
 _LONGS = _Longs()
-_LONGS.update({number: _LONGS[number] for number in range(2048)})
 
 
 @functools.lru_cache(maxsize=256)
@@ -215,7 +217,7 @@ def writer(schema: Mapping[str, Any], header: bytes) -> Writer:
     for field in schema["fields"]:
         name, kind = field["name"], field["type"]
         own = source.pieces(kind, f"record.{name}")
-        if (inner := _record_within(kind)) is None:
+        if (inner := _worth_carrying(kind)) is None:
             pieces += own
             continue
         key = f"{name}: {inner}"
@@ -230,15 +232,17 @@ def writer(schema: Mapping[str, Any], header: bytes) -> Writer:
     return made
 
 
-def _record_within(kind: Any) -> str | None:
-    """A name for a type that is or holds a record. Other fields are quicker to write anew."""
+def _worth_carrying(kind: Any) -> str | None:
+    """A name for a type that is a record, holds one or is a map of doubles."""
     match kind:
         case {"type": "record", "name": name}:
             return str(name)
+        case {"type": "map", "values": "double"}:
+            return "map of doubles"
         case ["null", inner]:
-            return (name := _record_within(inner)) and f"optional {name}"
+            return (name := _worth_carrying(inner)) and f"optional {name}"
         case {"type": "array", "items": inner}:
-            return (name := _record_within(inner)) and f"array of {name}"
+            return (name := _worth_carrying(inner)) and f"array of {name}"
     return None
 
 

@@ -10,21 +10,33 @@ T = TypeVar("T")
 _NUMBER_KINDS = "biufc"
 
 
+@functools.lru_cache(maxsize=64)
+def _name_of(dtype: np.dtype) -> str:
+    if dtype.kind not in _NUMBER_KINDS:
+        raise NotImplementedError(f"an array of {dtype} is not plain data")
+    return dtype.str
+
+
+@functools.lru_cache(maxsize=64)
+def _dtype_of(kind: Any, name: str) -> np.dtype:
+    if kind is not np.ndarray and get_origin(kind) is not np.ndarray:
+        raise NotImplementedError(f"{kind} is not plain data")
+    if (dtype := np.dtype(name)).kind not in _NUMBER_KINDS:
+        raise ValueError(f"arrays of {dtype} are not stored")
+    return dtype
+
+
 def _to_plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray) and value.dtype.kind in _NUMBER_KINDS:
-        return value.dtype.str, value.shape, value.tobytes()
+    if isinstance(value, np.ndarray):
+        return _name_of(value.dtype), value.shape, value.tobytes()
     if isinstance(value, np.generic):
         return value.item()
     raise NotImplementedError(f"{type(value).__name__} is not plain data")
 
 
 def _from_plain(kind: Any, value: Any) -> Any:
-    if kind is not np.ndarray and get_origin(kind) is not np.ndarray:
-        raise NotImplementedError(f"{kind} is not plain data")
-    dtype, shape, data = value
-    if (dtype := np.dtype(dtype)).kind not in _NUMBER_KINDS:
-        raise ValueError(f"arrays of {dtype} are not stored")
-    return np.frombuffer(data, dtype).reshape(shape).copy()
+    name, shape, data = value
+    return np.frombuffer(data, _dtype_of(kind, name)).reshape(shape).copy()
 
 
 pack = msgspec.msgpack.Encoder(enc_hook=_to_plain).encode
