@@ -6,6 +6,7 @@ one. So three axes take half as long with a row of zeros beneath them.
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,24 +20,31 @@ class Batch:
     """Zeros of some shape as `rows`, to be filled and then transformed along their last axis."""
 
     def __init__(self, shape: tuple[int, ...], dtype: type) -> None:
-        self._count = count = math.prod(shape[:-1])
-        self._whole: np.ndarray = np.zeros((count + _added(count, dtype), shape[-1]), dtype)
-        self.rows = self._whole[:count].reshape(shape)
+        self._added, whole_shape = _layout(shape, dtype)
+        self._whole: np.ndarray = np.zeros(whole_shape, dtype)
+        self.rows = self._whole[: -self._added].reshape(shape) if self._added else self._whole
 
     def transformed(self, transform: Transform, *, overwrite: bool = True) -> np.ndarray:
         result = transform(self._whole, overwrite_x=overwrite)
-        return result[: self._count].reshape(*self.rows.shape[:-1], result.shape[1])
+        if not self._added:
+            return result
+        return result[: -self._added].reshape(*self.rows.shape[:-1], result.shape[1])
 
 
 def transformed(transform: Transform, rows: np.ndarray) -> np.ndarray:
     """The same as `transform(rows)`, for a function of `scipy.fft` and a 2-D array."""
-    if not _added(len(rows), rows.dtype.type):
+    if not _layout(rows.shape, rows.dtype.type)[0]:
         return transform(rows)
     batch = Batch(rows.shape, rows.dtype.type)
     batch.rows[:] = rows
     return batch.transformed(transform)
 
 
-def _added(count: int, dtype: type) -> int:
+@lru_cache(maxsize=256)
+def _layout(shape: tuple[int, ...], dtype: type) -> tuple[int, tuple[int, ...]]:
+    """How many rows of zeros to add, and the shape with them."""
+    count = math.prod(shape[:-1])
     missing = -count % _LANES
-    return missing if missing <= _MOST_ADDED.get(dtype, 0) else 0
+    if 0 < missing <= _MOST_ADDED.get(dtype, 0):
+        return missing, (count + missing, shape[-1])
+    return 0, shape

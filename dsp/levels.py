@@ -56,14 +56,14 @@ def levels(raw: Floats, spectrum: NDArray[Any], rate_hz: float, rpm: float | Non
     table = np.empty((len(raw), COLUMNS))
     kurtosis = np.empty((len(raw), blocks))
     tapered = np.empty((len(raw), blocks, len(taper)), np.float32)
-    _time_domain(raw, extremes(raw), taper, tapered, kurtosis, table)
+    envelope = np.empty((len(raw), raw.shape[1] // ENVELOPE_STEP), np.float32)
+    _time_domain(raw, extremes(raw), taper, tapered, kurtosis, envelope, table)
     spectra = scipy.fft.rfft(tapered, overwrite_x=True).view(np.float32)
     _bands(spectra, edges, kurtosis, np.empty(blocks), table)
-    envelope = np.empty((len(raw), raw.shape[1] // ENVELOPE_STEP), np.float32)
-    _envelope(raw, envelope)
     _strongest_line(transformed(scipy.fft.rfft, envelope).view(np.float32), table)
     low_hz = SLOW_LOW_HZ if rpm and rpm <= SLOW_RPM else VELOCITY_BAND_HZ[0]
-    _low_frequencies(spectrum, raw.shape[1], float(rate_hz), low_hz, table)
+    parts = for_kernels(spectrum, np.complex64).view(np.float32)
+    _low_frequencies(parts, raw.shape[1], float(rate_hz), low_hz, table)
     return Levels(max(table[:, VELOCITY].tolist()), table.tobytes())
 
 
@@ -87,9 +87,15 @@ def _layout(samples: int) -> tuple[Floats, NDArray[np.int64], int]:
 
 @summing_kernel
 def _time_domain(
-    raw: Floats, bounds: Floats, taper: Floats, tapered: Floats, kurtosis: Floats, table: Floats
+    raw: Floats,
+    bounds: Floats,
+    taper: Floats,
+    tapered: Floats,
+    kurtosis: Floats,
+    envelope: Floats,
+    table: Floats,
 ) -> None:
-    """Fill in the tapered blocks, the kurtosis of each, and the sensor checks."""
+    """Fill in the tapered blocks, the kurtosis of each, the envelope, and the sensor checks."""
     channels, blocks = kurtosis.shape
     samples, length = raw.shape[1], len(taper)
     for c in range(channels):
@@ -107,6 +113,14 @@ def _time_domain(
                 second += value * value
                 fourth += (value * value) * (value * value)
             kurtosis[c, b] = length * fourth / (second * second) if second > 1e-60 else 0.0
+
+        # The rectified slope of the signal favours the ringing of strikes over shaft tones.
+        for j in range(envelope.shape[1]):
+            slope = np.float32(0)
+            for i in range(ENVELOPE_STEP - 1):
+                at = np.uint64(j * ENVELOPE_STEP + i)  # unsigned, to skip a check
+                slope += abs(x[at + np.uint64(1)] - x[at])
+            envelope[c, j] = slope
 
         total = squares = 0.0
         repeats = 0
@@ -193,19 +207,6 @@ def _trimmed_mean(values: Floats) -> float:
     return total / (len(values) - dropped)
 
 
-@summing_kernel
-def _envelope(raw: Floats, envelope: Floats) -> None:
-    """The rectified slope of the signal, which favours the ringing of strikes over shaft tones."""
-    for c in range(len(raw)):
-        x = raw[c]
-        for j in range(envelope.shape[1]):
-            total = np.float32(0)
-            for i in range(ENVELOPE_STEP - 1):
-                at = np.uint64(j * ENVELOPE_STEP + i)  # unsigned, to skip a check
-                total += abs(x[at + np.uint64(1)] - x[at])
-            envelope[c, j] = total
-
-
 @kernel
 def _strongest_line(spectra: Floats, table: Floats) -> None:
     count = spectra.shape[1] // 2 - FIRST_ENVELOPE_BIN
@@ -224,7 +225,7 @@ def _strongest_line(spectra: Floats, table: Floats) -> None:
 
 @kernel
 def _low_frequencies(
-    spectrum: NDArray[Any], samples: int, rate_hz: float, low_hz: float, table: Floats
+    spectrum: Floats, samples: int, rate_hz: float, low_hz: float, table: Floats
 ) -> None:
     """Fill in the velocity RMS and the share of the power that is mains hum.
 
@@ -235,23 +236,24 @@ def _low_frequencies(
     bin_hz = rate_hz / samples
     low_hz = max(low_hz, bin_hz) * 0.995
     high_hz = VELOCITY_BAND_HZ[1] * 1.005
-    last = min(int(high_hz / bin_hz) + 3, spectrum.shape[1] - 2)
+    scale = 16 / 3 / (samples * samples)
+    last = min(int(high_hz / bin_hz) + 3, spectrum.shape[1] // 2 - 2)
     for c in range(len(spectrum)):
-        velocity = hum = 0.0
+        parts, velocity, hum = spectrum[c], 0.0, 0.0
+        # The bins below, here and above. This for bin 0 takes out the windowed mean, and with it
+        # gravity and bias.
+        x0, y0, x1, y1 = np.float64(parts[2]), 0.0, np.float64(parts[2]), np.float64(parts[3])
         for k in range(1, last + 1):
-            here, above = np.complex128(spectrum[c, k]), np.complex128(spectrum[c, k + 1])
-            # This value for bin 0 takes out the windowed mean, and with it gravity and bias.
-            below = np.complex128(spectrum[c, k - 1]) if k > 1 else np.complex128(here.real)
-            hann = 0.5 * here - 0.25 * (below + above)
-            power = hann.real * hann.real + hann.imag * hann.imag
-            if power == 0:
-                continue
-            offset = (0.25 * (below - above) * hann.conjugate()).real / power
+            x2, y2 = np.float64(parts[2 * k + 2]), np.float64(parts[2 * k + 3])
+            real, imaginary = 0.5 * x1 - 0.25 * (x0 + x2), 0.5 * y1 - 0.25 * (y0 + y2)
+            power = real * real + imaginary * imaginary
+            offset = 0.25 * ((x0 - x2) * real + (y0 - y2) * imaginary) / power if power else 0.0
+            x0, y0, x1, y1 = x1, y1, x2, y2
             frequency = (k + min(max(offset, -3.0), 3.0)) * bin_hz
-            power *= 16 / 3 / samples**2
+            power *= scale
             if low_hz <= frequency <= high_hz:
-                velocity += power / (2 * np.pi * frequency) ** 2
+                velocity += power / (frequency * frequency)
             if min(abs(frequency - MAINS_HZ[0]), abs(frequency - MAINS_HZ[1])) < 1:
                 hum += power
-        table[c, VELOCITY] = MM_S2_PER_G * np.sqrt(velocity)
+        table[c, VELOCITY] = MM_S2_PER_G / (2 * np.pi) * np.sqrt(velocity)
         table[c, HUM] = min(hum / table[c, RMS] ** 2, 1.0) if table[c, RMS] > 1e-30 else 0.0

@@ -28,7 +28,6 @@ NOISE_REACH = 4.0  # times the median power: what noise alone gives a peak
 TONE_CUT = 30.0  # times the noise: tones are cut to this, or they would beat in the envelope
 ENVELOPE_RATE_HZ = 3000.0  # at least, so that strikes show up to 1,000 a second
 EDGE_SHARE = 0.03  # of the window at each end, where cutting a tone leaves an impact
-LOUDEST_DB = 1000.0  # far above any vibration, and its power is still a number
 BLOCKS = 8  # The kurtosis leaves out the two highest, which single knocks fill.
 _NO_POWER, _FILLER = np.float32(1e-24), np.finfo(np.float32).max
 
@@ -65,13 +64,12 @@ def peaks(spectrum: np.ndarray, samples: int, rate_hz: float) -> Peaks:
     lines = _lines(power, floor, bin_hz, VELOCITY_LINES, ACCELERATION_LINES, False)
     length = scipy.fft.next_fast_len(spectrum.shape[1] - 1)
     moved = Batch((len(spectrum), length), np.complex64)
-    _without_tones(spectrum.view(np.float32), floor, samples, moved.rows.view(np.float32))
+    floors = np.empty((len(spectrum), OCTAVES + 1), np.float32)
+    _noise(spectrum.view(np.float32), floor, samples, floors, moved.rows.view(np.float32))
     run = max(1, min(int(length * bin_hz / ENVELOPE_RATE_HZ), length // 32))
     envelope = np.empty((len(spectrum), length // run), np.float32)
-    floors = np.empty((len(spectrum), OCTAVES + 1), np.float32)
     analytic = moved.transformed(scipy.fft.ifft).view(np.float32)
     _envelope(analytic, run, np.empty(length, np.float32), envelope, floors)
-    _noise(floor, floors)
     power, envelope_floor = _hann_power(transformed(scipy.fft.rfft, envelope), envelope.shape[1])
     envelope_hz = length * bin_hz / (run * envelope.shape[1])
     strikes = _lines(power, envelope_floor, envelope_hz, SLOW_STRIKES, ENVELOPE_LINES, True)
@@ -80,28 +78,28 @@ def peaks(spectrum: np.ndarray, samples: int, rate_hz: float) -> Peaks:
 
 def unpack(record: Peaks, channels: int) -> Lines:
     width = FIRST_CHANNEL + channels
-    try:
-        spectrum = np.frombuffer(record.spectrum, "<f4").reshape(-1, width)
-        envelope = np.frombuffer(record.envelope, "<f4").reshape(-1, width)
-        floors = np.frombuffer(record.floors, "<f4").reshape(channels, OCTAVES + 1)
-    except ValueError:
-        raise BadInput("corrupt record: its peaks do not fit its channels") from None
+    # One type serves every kernel that reads them, and one array is checked faster than two.
+    count, odd = divmod(len(record.spectrum), 4 * width)
+    if (
+        odd
+        or len(record.envelope) % (4 * width)
+        or len(record.floors) != 4 * channels * (OCTAVES + 1)
+    ):
+        raise BadInput("corrupt record: its peaks do not fit its channels")
+    lines = np.frombuffer(record.spectrum + record.envelope, "<f4").astype(float).reshape(-1, width)
+    floors = np.frombuffer(record.floors, "<f4").reshape(channels, -1)
     most = VELOCITY_LINES + ACCELERATION_LINES
-    if len(spectrum) > most or len(envelope) > most or not _sound(spectrum, envelope, floors):
+    if count > most or len(lines) - count > most or not _sound(lines):
         raise BadInput("corrupt record: its peaks are no lines of a spectrum")
-    return Lines(spectrum, envelope, floors)
+    return Lines(lines[:count], lines[count:], floors)
 
 
 @kernel
-def _sound(spectrum: np.ndarray, envelope: np.ndarray, floors: np.ndarray) -> bool:
+def _sound(lines: np.ndarray) -> bool:
     sound = True
-    for table in (spectrum, envelope):
-        for row in range(len(table)):
-            for column in range(table.shape[1]):
-                sound &= abs(table[row, column]) < 1e12 and table[row, HZ] >= 1
-    for channel in range(len(floors)):
-        for column in range(floors.shape[1]):
-            sound &= not floors[channel, column] > LOUDEST_DB
+    for row in range(len(lines)):
+        for column in range(lines.shape[1]):
+            sound &= abs(lines[row, column]) < 1e12 and lines[row, HZ] >= 1
     return sound
 
 
@@ -239,14 +237,25 @@ def _fill_lines(
 
 
 @fast_kernel
-def _without_tones(spectrum: np.ndarray, floor: np.ndarray, samples: int, out: np.ndarray) -> None:
-    """All above the lowest octave, moved to zero frequency and scaled to about unit power."""
-    first = max(floor.shape[1] >> (OCTAVES - 1), 1)
+def _noise(
+    spectrum: np.ndarray, floor: np.ndarray, samples: int, floors: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill in each octave's level in dB, and in `out` all above the lowest octave without tones.
+
+    That is moved to zero frequency and scaled to about unit power.
+    """
+    channels, bins = floor.shape
+    first = bins >> (OCTAVES - 1)
     scale = samples * samples / 2  # from the power under the window to that of a plain bin
-    for c in range(len(floor)):
+    for c in range(channels):
         parts, noise, moved, mean = spectrum[c][2 * first :], floor[c][first:], out[c], 0.0
-        for k in range(len(noise)):
-            mean += noise[k]
+        for octave in range(OCTAVES):
+            part, total = floor[c][bins >> (OCTAVES - octave) : bins >> (OCTAVES - octave - 1)], 0.0
+            for k in range(len(part)):
+                total += part[k]
+            # The median of a noise spectrum is ln 2 of its mean.
+            floors[c, octave] = 10 * math.log10(total / math.log(2) + 1e-20)
+            mean += total if octave else 0.0
         unit = np.float32(1 / math.sqrt(mean * scale / len(noise)))
         for k in range(len(noise) - 1):
             real, imaginary = parts[2 * k], parts[2 * k + 1]
@@ -281,16 +290,3 @@ def _envelope(
             highest = max(highest, kurtosis)
         steady = (total - highest - second) / (BLOCKS - 2)
         floors[c, OCTAVES] = 10 * math.log10(max(steady / 2, 1.0))
-
-
-@fast_kernel
-def _noise(floor: np.ndarray, floors: np.ndarray) -> None:
-    """Fill in each octave's level in dB."""
-    channels, bins = floor.shape
-    for c in range(channels):
-        for octave in range(OCTAVES):
-            part, total = floor[c][bins >> (OCTAVES - octave) : bins >> (OCTAVES - octave - 1)], 0.0
-            for k in range(len(part)):
-                total += part[k]
-            # The median of a noise spectrum is ln 2 of its mean.
-            floors[c, octave] = 10 * math.log10(total / math.log(2) + 1e-20)

@@ -15,15 +15,17 @@ LEAST_DRIFT = 0.002  # A smaller one moves no defect line by its own width.
 
 def slow_signal(spectrum: np.ndarray, bins: int, oversampling: int = 1) -> np.ndarray:
     """The analytic signal of a real FFT's first bins, at most about 1 in size."""
-    low = spectrum[:, :bins].astype(np.complex64)
-    low[:, 0] = 0
-    low /= np.abs(low).max() + np.float32(1e-30)
-    return fft.ifft(low, oversampling * bins, norm="forward", overwrite_x=True)
+    low, given = np.zeros((len(spectrum), oversampling * bins), np.complex64), spectrum[:, 1:bins]
+    np.divide(given, np.abs(given).max(initial=1e-30), out=low[:, 1 : given.shape[1] + 1])
+    return fft.ifft(low, norm="forward", overwrite_x=True)
 
 
 def tapered_fft(signal: np.ndarray) -> np.ndarray:
     """Without Hann's window, the skirts of a loud line would bury its neighbours."""
-    return fft.fft(signal * _hann(signal.shape[-1]), PADDING * signal.shape[-1])
+    *batch, samples = signal.shape
+    padded = np.zeros((*batch, PADDING * samples), signal.dtype)
+    np.multiply(signal, _hann(samples), out=padded[..., :samples])
+    return fft.fft(padded, overwrite_x=True)
 
 
 def drift(

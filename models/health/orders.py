@@ -82,8 +82,9 @@ def _read(
         return 0.0, 0.0
     belt_hz = _belt_hz(lines, bin_hz, shaft_hz, belt_order * shaft_hz)
     has_halves = shaft_hz >= MIN_HALF_TURNS * bin_hz
+    by_half, belt = np.empty(23), np.empty(5)  # velocities at 0x, 0.5x ... 11x, and the belt's
     for c in range(len(out)):
-        by_half, belt = np.zeros(23), np.zeros(5)  # velocities at 0x, 0.5x ... 11x, and the belt's
+        by_half[:], belt[:] = 0.0, 0.0
         out[c, _STRAY] = 0
         for line in lines:
             hz = line[HZ]
@@ -98,14 +99,14 @@ def _read(
                 by_half[round(2 * hz / shaft_hz)] += velocity
         for k in range(_HARMONICS - _FIRST):
             out[c, _FIRST + k] = by_half[2 * k + 2]
-        out[c, _HARMONICS] = _nth_highest(by_half[6:15:2], 3)
-        out[c, _HIGH] = _nth_highest(by_half[14::2], 3)
+        out[c, _HARMONICS] = _nth_highest(by_half, 6, 15, 2, 3)
+        out[c, _HIGH] = _nth_highest(by_half, 14, 23, 2, 3)
         # One line alone may be there by chance, unless it is the first.
-        out[c, _HALVES] = max(by_half[1], _nth_highest(by_half[1::2], 2))
+        out[c, _HALVES] = max(by_half[1], _nth_highest(by_half, 1, 23, 2, 2))
         squares = 0.0
         for velocity in belt:
             squares += velocity * velocity
-        out[c, _BELT] = min(math.sqrt(squares), BELT_SPREAD * _nth_highest(belt, 2))
+        out[c, _BELT] = min(math.sqrt(squares), BELT_SPREAD * _nth_highest(belt, 0, 5, 1, 2))
         for k in range(_FIRST, _STRAY + 1):
             out[c, k] = 20 * math.log10(max(out[c, k], NO_LINE_MM_S))
     if teeth:
@@ -178,8 +179,9 @@ def _strikes(out: np.ndarray, strikes: np.ndarray, bin_hz: float, shaft_hz: floa
                 hz = hz if seed < 0 else line[HZ] / number  # The next is nearer to this one.
         if count >= COMB_LINES and low >= 2 and score > most:
             comb_hz, most = hz, score
+    comb = np.empty(COMB_LINES + 1)
     for c in range(len(out)):
-        comb = np.zeros(COMB_LINES + 1)
+        comb[:] = 0.0
         out[c, _DEFECT] = NO_STRIKES_DB
         for line in strikes:
             hz, height = line[HZ], line[FIRST_CHANNEL + c]
@@ -190,7 +192,7 @@ def _strikes(out: np.ndarray, strikes: np.ndarray, bin_hz: float, shaft_hz: floa
                     if other[HZ] > 1.5 * hz and is_harmonic(other[HZ], hz, bin_hz, 3):
                         height += HARMONIC_DB * (other[FIRST_CHANNEL + c] > NO_STRIKES_DB - 2)
                 out[c, _DEFECT] = max(out[c, _DEFECT], height)
-        out[c, _KNOCKS] = max(_nth_highest(comb[:-1], COMB_LINES - 1), NO_STRIKES_DB)
+        out[c, _KNOCKS] = max(_nth_highest(comb, 0, COMB_LINES, 1, COMB_LINES - 1), NO_STRIKES_DB)
     return comb_hz
 
 
@@ -204,12 +206,12 @@ def _explained(hz: float, bin_hz: float, shaft_hz: float) -> bool:
 
 
 @helper
-def _nth_highest(values: np.ndarray, n: int) -> float:
-    """Numba's own sort takes seconds to compile."""
-    for value in values:
+def _nth_highest(values: np.ndarray, first: int, end: int, step: int, n: int) -> float:
+    """Of values[first:end:step]. Numba's own sort takes seconds to compile."""
+    for i in range(first, end, step):
         above = equal = 0
-        for other in values:
-            above, equal = above + (other > value), equal + (other == value)
+        for j in range(first, end, step):
+            above, equal = above + (values[j] > values[i]), equal + (values[j] == values[i])
         if above < n <= above + equal:
-            return value
+            return values[i]
     return 0.0

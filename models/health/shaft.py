@@ -135,30 +135,33 @@ def _best(
 
     Its lowest line may be any harmonic up to `lowest`.
     """
-    velocity, top = np.zeros(len(lines)), 1e-9
-    for i, line in enumerate(lines):
-        for level in line[FIRST_CHANNEL:]:
-            velocity[i] = max(velocity[i], MM_S2_PER_G * level / (2 * math.pi * line[HZ]))
+    velocity, top = np.empty(len(lines)), 1e-9
+    for i in range(len(lines)):
+        level = 0.0
+        for column in range(FIRST_CHANNEL, lines.shape[1]):
+            level = max(level, lines[i, column])
+        velocity[i] = MM_S2_PER_G * level / (2 * math.pi * lines[i, HZ])
         top = max(top, velocity[i])
     best = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    for seed in lines:
+    for seed in range(len(lines)):
         for number in range(1, lowest + 1):
-            hz, slack = seed[HZ] / number, BIN_ERROR * bin_hz / number
+            hz, slack = lines[seed, HZ] / number, BIN_ERROR * bin_hz / number
             if not (0 < low_hz <= hz + slack <= high_hz + 2 * slack) or abs(hz - not_hz) < bin_hz:
                 continue
             score = first = height = company = halves = count = moment = inertia = 0.0
-            for i, line in enumerate(lines):
-                if not is_harmonic(line[HZ], hz, bin_hz, HARMONICS):
-                    halves += is_harmonic(line[HZ], hz / 2, bin_hz, 3)
+            for i in range(len(lines)):
+                line_hz, line_db = lines[i, HZ], lines[i, HEIGHT]
+                if not is_harmonic(line_hz, hz, bin_hz, HARMONICS):
+                    halves += is_harmonic(line_hz, hz / 2, bin_hz, 3)
                     continue
-                k = round(line[HZ] / hz)
+                k = round(line_hz / hz)
                 score += max(RANGE_DB + 20 * math.log10(velocity[i] / top + 1e-9), 1.0) / k
                 if k == 1:
-                    first, height = velocity[i], line[HEIGHT]
+                    first, height = velocity[i], line_db
                 company, count = company + (2 <= k <= 4), count + 1
                 # A high, clear line places the speed best, and guides the search for the next.
-                weight = 10 ** (min(line[HEIGHT], RANGE_DB) / 10)
-                moment, inertia = moment + weight * k * line[HZ], inertia + weight * k * k
+                weight = 10 ** (min(line_db, RANGE_DB) / 10)
+                moment, inertia = moment + weight * k * line_hz, inertia + weight * k * k
                 hz = moment / inertia
             if score > best[1] and (height or count > 1):
                 best = (hz, score, first, height, company, halves)
