@@ -88,7 +88,8 @@ def _await(state: Watch, record: Prognosis) -> list[Alert]:
     state.life = record.life
     if state.former:
         state.former.latest, state.former.trend = None, []
-    state.receipts = {key: one for key, one in state.receipts.items() if time < one[0] + RECEIPT_US}
+    if receipts := state.receipts:
+        state.receipts = {key: one for key, one in receipts.items() if time < one[0] + RECEIPT_US}
     return alerts
 
 

@@ -41,9 +41,13 @@ def step(_: NoState, record: Denoised | Notice, __: Models) -> list[Features | N
     if rpm != 0:
         envelope = envelope_evidence(raw, spectrum, head.rate_hz, known.rpm, known.top_order())
     window = indicators.Signal(head, raw, spectrum)
-    bands, spectra = ruled.from_samples(window, record.build, limits_with(record.profile.limits))
-    others = indicators.measure(window) | ruled.overall(head, record.build, statistics[0], table)
-    others, more = others | bands, record.passed_on()
+    others, more = indicators.measure(window), record.passed_on()
+    spectra: dict[str, bytes] = {}
+    if record.build.rules:
+        bands, spectra = ruled.from_samples(
+            window, record.build, limits_with(record.profile.limits)
+        )
+        others |= ruled.overall(head, record.build, statistics[0], table) | bands
     lines = peaks(spectrum, head.samples, head.rate_hz)
     return [Features(head, *statistics, table, envelope, others, lines, spectra, **more)]
 

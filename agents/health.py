@@ -24,11 +24,10 @@ def step(state: Position, record: Features | Notice, models: Models) -> list[Sta
         told = record.passed_on()
         told.update(life=state.life, fitted_s=state.fitted_s)
         return [States(head, _features_of(record.readings), health, None, findings, **told)]
-    names = list(MAIN_FEATURES)
+    features = {name: float(record.raw[0][name]) for name in MAIN_FEATURES}
     for role in ("tree", "elm", "vote"):
         if artefact := models.choose(role, head):
-            names += artefact.inputs
-    features = {name: value(record, name) for name in names}
+            features |= {name: value(record, name) for name in artefact.inputs}
 
     health, findings, judge = state.judge(record, models, limits)
     more = record.passed_on()

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 Transform = Callable[..., np.ndarray]
 
@@ -33,7 +34,7 @@ class Batch:
 
 def transformed(transform: Transform, rows: np.ndarray) -> np.ndarray:
     """The same as `transform(rows)`, for a function of `scipy.fft` and a 2-D array."""
-    if not _layout(rows.shape, rows.dtype.type)[0]:
+    if not _layout(rows.shape, rows.dtype)[0]:
         return transform(rows)
     batch = Batch(rows.shape, rows.dtype.type)
     batch.rows[:] = rows
@@ -41,10 +42,10 @@ def transformed(transform: Transform, rows: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=256)
-def _layout(shape: tuple[int, ...], dtype: type) -> tuple[int, tuple[int, ...]]:
+def _layout(shape: tuple[int, ...], dtype: DTypeLike) -> tuple[int, tuple[int, ...]]:
     """How many rows of zeros to add, and the shape with them."""
     count = math.prod(shape[:-1])
     missing = -count % _LANES
-    if 0 < missing <= _MOST_ADDED.get(dtype, 0):
+    if 0 < missing <= _MOST_ADDED.get(np.dtype(dtype).type, 0):
         return missing, (count + missing, shape[-1])
     return 0, shape

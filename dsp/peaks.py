@@ -163,8 +163,8 @@ def _join_medians(blocks: np.ndarray, floor: np.ndarray) -> None:
             slope, ahead = (median - before) / np.float32(width), np.float32(start - middle + width)
             for i in range(int(middle) + 1 - start):
                 level = before + slope * (ahead + np.float32(np.int32(i)))
-                k = np.uint64(2 * (start + i))
-                row[k] = row[k + np.uint64(1)] = level if level > _NO_POWER else _NO_POWER
+                at = np.uint64(2 * (start + i))
+                row[at] = row[at + np.uint64(1)] = level if level > _NO_POWER else _NO_POWER
             start, before = int(middle) + 1, median
         for k in range(2 * start, bins):
             row[k] = before

@@ -18,6 +18,7 @@ from spallwatch.dsp.compiled import fast_kernel, helper, inlined
 # six to a filter's half-width, and keeps real windows within 0.1% of the iteration on every bin.
 CELLS_PER_ROOT_ALPHA = 2.8
 CELL_STEP = 32  # two nodes a cell then fill whole turns of the vectorised loop
+CACHE_LINE_FLOATS = 16
 TINY = 1e-30  # stands in for zero in a divisor; well inside float32's range
 ROOT_TINY = math.sqrt(TINY)
 
@@ -89,6 +90,7 @@ def _iterate(
         change = np.float32(0)
         for k in range(modes):
             centre = np.float32(centres[k])
+            may_end = change < tolerance  # Once it cannot, the other modes need no measuring.
             power = moment = moved = np.float32(0)
             for i in range(lines):
                 offset = frequencies[i] - centre
@@ -99,7 +101,8 @@ def _iterate(
                 residual[i] = free - new
                 power += new * new
                 moment += new * new * offset
-                moved += (new - old) * (new - old)
+                if may_end:
+                    moved += (new - old) * (new - old)
             centres[k] = centre + moment / (power + tiny)
             change += moved / (power + tiny)
         # The residual carries half the Lagrange multiplier, which grows by what the modes miss.
@@ -182,6 +185,14 @@ def _add_lag(
                 row[i] += part[i] * (start + slope * (first + i - low))
 
 
+@helper
+def _aligned(count: int) -> NDArray:
+    """An empty array that begins on a cache line. Vectors that straddle two take a fifth longer."""
+    room = np.empty(count + CACHE_LINE_FLOATS, np.float32)
+    first = -(np.int64(room.ctypes.data) // 4) % CACHE_LINE_FLOATS
+    return room[first : first + count]
+
+
 @fast_kernel
 def decompose(
     spectra: NDArray,
@@ -200,11 +211,14 @@ def decompose(
     bins, modes = spectra.shape[1], centres.shape[1]
     cells = CELL_STEP * math.ceil(min(CELLS_PER_ROOT_ALPHA * math.sqrt(alpha), bins) / CELL_STEP)
     lines = 2 * cells if 2 * cells < bins and not tau else bins  # The closed form has no tau.
+    frequencies, residual, scratch = _aligned(lines), _aligned(lines), _aligned(bins)
+    parts = _aligned(modes * lines).reshape(modes, lines)
     for row in range(len(spectra)):
         spectrum, found, made = spectra[row], centres[row], out[row]
-        # As separate arrays, the compiler can tell that they do not overlap.
-        frequencies, residual = np.zeros(lines, np.float32), np.zeros(lines, np.float32)
-        scratch, parts = np.zeros(bins, np.float32), np.zeros((modes, lines), np.float32)
+        for i in range(lines):
+            scratch[i] = 0
+            for k in range(modes):
+                parts[k, i] = 0
         if lines < bins:
             _quadrature(spectrum, frequencies, residual)
         else:

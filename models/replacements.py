@@ -27,7 +27,10 @@ class Ledger(msgspec.Struct):
     @property
     def current(self) -> Swap | None:
         """That of the bearing in place."""
-        return next((one for one in reversed(self.swaps) if one.fitted_s is not None), None)
+        for swap in reversed(self.swaps):
+            if swap.fitted_s is not None:
+                return swap
+        return None
 
     def due(self, time: int) -> list[Swap]:
         return [one for one in self.swaps if one.fitted_s is None and one.after < time]

@@ -117,10 +117,10 @@ class Monitor(msgspec.Struct, tag=True):
         if not (sound := [c for c in range(len(rows)) if c not in faults]):
             return self._unjudged("sensor_fault", sensor or "", sensor)
 
-        reading = self._read(record, lines, levels[:, VELOCITY], limits)
+        shaft_hz = self._turns(head) * head.rate_hz / head.samples
+        reading = self._read(record, lines, levels[:, VELOCITY], shaft_hz, limits)
         others = record.indicators
         if record.build.rules:
-            shaft_hz = self._turns(head) * head.rate_hz / head.samples
             self.baseline.track(others := others | ruled.in_orders(record, shaft_hz))
         self.shaft.belt_order = ("belt" in opened) * reading.belt
         values = self.baseline.values(levels, reading.values, others)
@@ -132,18 +132,23 @@ class Monitor(msgspec.Struct, tag=True):
         self.loudness.add(lines.noise_g(sound) if lines else 0.0)
         seen = self._compare(self.baseline, record, values, reading, opened, limits)
         findings = self._decide(seen, sensor)
-        self.accepted.watch(seen, self.latches)
+        if findings or self.accepted.shown:
+            self.accepted.watch(seen, self.latches)
         if not findings:
             self.baseline.recover(limits)
         return self._health(seen, findings, sensor, sound[0]), findings
 
     def _read(
-        self, record: Features, lines: peaks.Lines | None, velocities: np.ndarray, limits: Limits
+        self,
+        record: Features,
+        lines: peaks.Lines | None,
+        velocities: np.ndarray,
+        shaft_hz: float,
+        limits: Limits,
     ) -> orders.Reading:
         head = record.head
         if lines is None:  # Records stored by 0.2.0 have none.
             return orders.Reading(np.full((len(velocities), len(orders.NAMES)), np.nan))
-        shaft_hz = self._turns(head) * head.rate_hz / head.samples
         bin_hz, build, kind = head.rate_hz / head.samples, record.build, kind_of(head)
         if self.shaft_rpm and not build.teeth and kind not in UNGEARED:
             self.mesh.listen(lines, shaft_hz, kind == "gearbox", build.vanes, limits)
@@ -235,10 +240,7 @@ class Monitor(msgspec.Struct, tag=True):
                 seen.hinted.add(one.fault)
                 if one.fault in seen.open or not one.below_limit:
                     seen.found.add(one.fault)
-        rules = seen.build.rules or ()
-        self.tuned.follow(rules, seen.limits, self.latches)
-        read, cause = partial(ruled.highest, seen), partial(ruled.cause, seen)
-        for one in self.tuned.judge(rules, seen.limits, read, cause):
+        for one in self._broken_rules(seen):
             detections.setdefault(one.fault, []).append(one)
         findings = []
         for fault, own in detections.items():
@@ -258,6 +260,14 @@ class Monitor(msgspec.Struct, tag=True):
             or (rank == 1 and seen.wear.has_impacts(seen.limits))
         )
         return worst_first(findings)
+
+    def _broken_rules(self, seen: Observation) -> list[Detection]:
+        rules = seen.build.rules or ()
+        self.tuned.follow(rules, seen.limits, self.latches)
+        if not (rules or self.tuned.readings):
+            return []
+        read, cause = partial(ruled.highest, seen), partial(ruled.cause, seen)
+        return self.tuned.judge(rules, seen.limits, read, cause)
 
     def _health(
         self, seen: Observation, findings: list[Finding], sensor: str | None, channel: int

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from spallwatch.dsp import levels
-from spallwatch.dsp.levels import BANDS, CLIPPED, ENVELOPE, HUM, OVERALL, RMS, STUCK
+from spallwatch.dsp.levels import BANDS, CLIPPED, ENVELOPE, HUM, LEVEL_COUNT, OVERALL, RMS, STUCK
 from spallwatch.models.health.baseline import Baseline
 from spallwatch.models.health.baseline_kernels import AVERAGE, SEEDS, USUAL
 from spallwatch.models.limits import Limits
@@ -127,7 +127,10 @@ def _changes(rows: list[LevelRow], baseline: Baseline, head: Head) -> dict[int, 
     if (known := baseline.nearest(head)[0]) is None:
         return {}
     decades = math.log10(known.rpm / head.rpm) if head.rpm and known.rpm else 0.0
-    usual, recent = known.levels[:, USUAL].tolist(), baseline.recent[:, :, OVERALL].tolist()
+    usual, recent = (
+        known.levels[:, USUAL, :LEVEL_COUNT].tolist(),
+        baseline.recent[:, :, OVERALL].tolist(),
+    )
     changes = {}
     for c, row in enumerate(rows):
         if known.counts.item(c, OVERALL) >= SEEDS:
