@@ -16,7 +16,7 @@ import numpy as np
 
 import spallwatch
 from benchmarks import _load
-from benchmarks.harness import Row, duration
+from benchmarks.harness import Row, duration, growth_row
 from spallwatch.cli.main import COMMANDS
 from spallwatch.models import vmd
 from spallwatch.settings import Settings
@@ -42,10 +42,7 @@ def run(data: Path, quick: bool) -> Iterator[Row]:
         yield Row("`--help`", times, target=f"under {HELP_S} s", met=helps[slowest] < HELP_S)
         sizes = (5, 5, 50) if quick else (5, SIZE, 10 * SIZE)  # The first warms the caches.
         _, small, large = (dict(_session(data, servers, size)) for size in sizes)
-    for work, seconds in small.items():
-        growth = large[work] / seconds
-        both = f"{duration(seconds)}, then {duration(large[work])}"
-        yield Row(work, both, ratio=f"{growth:.1f}x", target="at most linear", met=growth < 12)
+    yield from (growth_row(work, seconds, large[work]) for work, seconds in small.items())
 
 
 def _seconds(work: Callable[[], object]) -> float:

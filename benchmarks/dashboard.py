@@ -10,35 +10,21 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 from typing import Any
 
-import msgspec
-import numpy as np
-import pyarrow as pa
 from playwright.sync_api import sync_playwright
 
+from benchmarks import _load
+from benchmarks._plant import PAST_CASES, fill
 from benchmarks.harness import Row, duration
-from spallwatch.agents import alert
-from spallwatch.agents.chain import Chain
-from spallwatch.archive.tables import TRENDS, trend_row
-from spallwatch.archive.writer import ArchiveWriter
-from spallwatch.schemas.measurement import SECOND_US
-from spallwatch.schemas.records import Alert
 from spallwatch.schemas.stages import SOURCES
 from spallwatch.settings import Settings
-from spallwatch.simulator.fleet import Fleet
 from spallwatch.stack.commands import child_environment, command_line
-from spallwatch.store.checkpoints import Checkpoint, Checkpoints
-from spallwatch.store.kafka.positions import Position
-from spallwatch.store.setup import prepare
-from tests.harness.processes import Kafka, Redis
+from spallwatch.store.checkpoints import Checkpoints
+from spallwatch.store.setup import remove
 
 ASSETS = 10_000
 HISTORY = 2 * 365 * 144  # measurements in two years
-INTERVAL_US = 600 * SECOND_US
-NEIGHBOURS = 20  # assets whose years share the archive's files
-PAST_CASES = 2  # of each asset, in that time
 TARGET_S = 1.0
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -69,7 +55,6 @@ OTHER_PAGES = {  # each with its address, and what shows that it can be used
     "The limits of a kind that all are of": ("limits?kind=simulated", "#save"),
 }
 TREND = f".sketch, {CHART}"  # plain lines stand in while the chart library starts
-FIRST_CHART = "Its trend interactive, first visit"
 
 
 def run(data: Path, quick: bool) -> Iterator[Row]:
@@ -77,14 +62,10 @@ def run(data: Path, quick: bool) -> Iterator[Row]:
         yield Row("Dashboard", "not run: needs chromium on PATH")
         return
     with ExitStack() as running:
-        home = Path(running.enter_context(TemporaryDirectory()))
-        settings = Settings(
-            home=home,
-            partitions=1,
-            kafka=running.enter_context(Kafka(home / "kafka")).address,
-            redis=running.enter_context(Redis(home / "redis")).url,
-        )
-        _fill(settings)
+        settings = running.enter_context(_load.servers()).replace(partitions=1)
+        settings = settings.replace(prefix=f"bench-{settings.home.name}")
+        running.callback(remove, settings)
+        fill(settings, ASSETS, HISTORY)
         url = _serve(settings, running)
         playwright = running.enter_context(sync_playwright())
         browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
@@ -93,66 +74,7 @@ def run(data: Path, quick: bool) -> Iterator[Row]:
         taken = [times[work] for times in rounds]
         spread = f"{duration(min(taken))} to {duration(max(taken))}"
         figure = f"{duration(median(taken))} ({spread})"
-        if work == FIRST_CHART:  # Most of it is Plotly's own start, once for each browser.
-            yield Row(work, figure)
-        else:
-            yield Row(work, figure, target="under 1 s", met=median(taken) < TARGET_S)
-
-
-def _fill(settings: Settings) -> None:
-    """Real results of a small fleet, copied under many names and stretched over two years."""
-    fleet = Fleet(size=10, failing=0.2)
-    chains = {name: Chain(facts) for name, facts in fleet.facts.items()}
-    outcomes = [chains[m.asset].feed(m) for m in fleet.records()]
-    views = [alert.view(chain.states["alert"]) for chain in chains.values()]
-    worn = [o for o in outcomes if o and o.rul.head.asset == "pump-1"]
-    names = ["pump-1", *(f"asset-{number}" for number in range(1, ASSETS))]
-
-    facts = list(fleet.facts.values())
-    prepare(settings).update_register(
-        {
-            name: msgspec.structs.replace(
-                facts[n % 10], site=f"site {n // 4 % 23}", machine=f"m{n // 4}"
-            )
-            for n, name in enumerate(names)
-        }
-    )
-    rows = {name: msgspec.json.encode(views[n % 10]) for n, name in enumerate(names)}
-    Checkpoints(settings, "alert").commit(0, None, Checkpoint(Position(), rows=rows))
-
-    life = pa.Table.from_pylist([trend_row(o.rul) for o in worn], TRENDS.schema)
-    years = life.take(np.arange(HISTORY) * len(worn) // HISTORY)
-    times = worn[-1].rul.head.time - np.arange(HISTORY)[::-1] * INTERVAL_US
-    years = years.set_column(1, "time", pa.array(times, TRENDS.schema.field("time").type))
-    noise = np.random.default_rng(0)
-
-    def copy(name: str) -> pa.Table:
-        own = years.set_column(0, "asset", pa.array([name] * HISTORY))
-        for index, field in enumerate(own.schema):
-            if field.type == pa.float64():  # Repeated values would compress unfairly well.
-                noisy = own[index].to_numpy() * noise.normal(1, 0.02, HISTORY)
-                own = own.set_column(index, field, pa.array(noisy, from_pandas=True))
-        return own
-
-    with ArchiveWriter(settings.archive_folder) as writer:
-        writer.put(TRENDS, pa.concat_tables(map(copy, names[:NEIGHBOURS])))
-        for change in _past_cases(next(a for o in worn for a in o.alerts), names[1:]):
-            writer.add(change)
-        for outcome in worn:
-            for record in (outcome.denoised, outcome.rul, *outcome.alerts):
-                writer.add(record)
-        writer.commit()
-
-
-def _past_cases(raised: Alert, names: list[str]) -> Iterator[Alert]:
-    """Each is raised and resolved. They are spread over the year."""
-    for number, name in enumerate(cases := names * PAST_CASES):
-        start = raised.time - HISTORY * INTERVAL_US * (len(cases) - number) // len(cases)
-        own = msgspec.structs.replace(raised, asset=name, case=f"case-{number}")
-        yield msgspec.structs.replace(own, id=f"raised-{number}", time=start)
-        yield msgspec.structs.replace(
-            own, id=f"ended-{number}", time=start + INTERVAL_US, event="resolved", found="bearing"
-        )
+        yield Row(work, figure, target="under 1 s", met=median(taken) < TARGET_S)
 
 
 def _serve(settings: Settings, running: ExitStack) -> str:
@@ -198,7 +120,7 @@ def _visit(browser: Any, url: str, settings: Settings) -> dict[str, float]:
         **pages,
         f"Asset with {HISTORY:,} measurements: verdict": verdict,
         "Its trend drawn": trend,
-        FIRST_CHART: cold,
+        "Its trend interactive, first visit": cold,
         "Its trend interactive, scripts cached": warm,
         "Its evidence: the spectrum over the baseline": spectrum,
         "Its evidence: an indicator's two years": indicator,

@@ -86,6 +86,12 @@ def ratio_row(
     )
 
 
+def growth_row(work: str, small_s: float, large_s: float) -> Row:
+    """For an input and one ten times larger. The target leaves room for a timing's scatter."""
+    both, growth = f"{duration(small_s)}, then {duration(large_s)}", large_s / small_s
+    return Row(work, both, ratio=f"{growth:.1f}x", target="at most linear", met=growth < 12)
+
+
 def peak_bytes(work: Work) -> int:
     """The most memory that Python, NumPy and Numba hold at once for `work`, once warm."""
     work()

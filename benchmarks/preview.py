@@ -8,22 +8,20 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
+from benchmarks import _load
 from benchmarks.harness import Row, duration, timings
 from spallwatch import Facts, Rule, preview_limits
 from spallwatch.agents.chain import Chain
 from spallwatch.api.tuning import Tuner
 from spallwatch.archive.writer import FULL_BYTES, ArchiveWriter
 from spallwatch.schemas.measurement import SECOND_US
-from spallwatch.settings import Settings
 from spallwatch.simulator.asset import Asset
 from spallwatch.simulator.machine import Machine
 from spallwatch.store.catalog import Catalog
-from spallwatch.store.setup import prepare
-from tests.harness.processes import Kafka, Redis
+from spallwatch.store.setup import prepare, remove
 
 MACHINE = Machine(samples=8192)
 FACTS = Facts(kind="pump", rpm=MACHINE.rpm, orders=MACHINE.orders)
@@ -35,17 +33,13 @@ SLACK = 1.25  # for the scatter of a timing
 
 def run(data: Path, quick: bool) -> Iterator[Row]:
     with ExitStack() as running:
-        home = Path(running.enter_context(TemporaryDirectory()))
-        settings = Settings(
-            home=home,
-            partitions=1,
-            kafka=running.enter_context(Kafka(home / "kafka")).address,
-            redis=running.enter_context(Redis(home / "redis")).url,
-        )
+        settings = running.enter_context(_load.servers()).replace(partitions=1)
+        settings = settings.replace(prefix=f"bench-{settings.home.name}")
+        running.callback(remove, settings)
         prepare(settings).update_register({"pump-0": FACTS})
         works, counts = [], [days * (24 if quick else 144) for days, _ in ARCHIVES]
         for count, (_, assets) in zip(counts, ARCHIVES, strict=True):
-            own = settings.replace(archive=home / f"{count}-{assets}")
+            own = settings.replace(archive=settings.home / f"{count}-{assets}")
             _fill(own.archive_folder, count, assets)
             tuner = Tuner(Catalog(own))
             sheet = tuner.read("pump-0").changed(sensitivity=1.25, add=RULES)

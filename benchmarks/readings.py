@@ -77,15 +77,18 @@ def _from_a_file(rows: int) -> Iterator[Row]:
             subprocess.run(arguments, stdout=subprocess.DEVNULL, check=True)
             spent_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
             work = " ".join(["analyze", *flags]) + f": {rows:,} rows of three values"
-            yield Row(work, duration(spent_s), target=f"{MOST_S} s", met=spent_s < MOST_S)
+            if rows == ROWS:
+                yield Row(work, duration(spent_s), target=f"{MOST_S} s", met=spent_s < MOST_S)
+            else:
+                yield Row(work, duration(spent_s))
 
 
 def run(data: Path, quick: bool) -> Iterator[Row]:
-    rounds, batch = (2, 2500) if quick else (5, 5000)
+    rounds, batch = (2, 500) if quick else (5, 5000)
     read, taken = (_through_stages(list(islice(of(1), 200))) for of in (_readings, _waveforms))
     work = "The six stages, for three values"
     yield compare(work, read, {WAVEFORM: taken}, per=200, target=TARGET, rounds=rounds)
-    yield from _from_a_file(ROWS)
+    yield from _from_a_file(ROWS // 10 if quick else ROWS)
     with _load.servers() as servers:
         ours, theirs = (
             _in_a_worker(servers, of(ASSETS), rounds, batch) for of in (_readings, _waveforms)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import _load
-from benchmarks.harness import Row, duration, timings
+from benchmarks.harness import Row, growth_row, timings
 from spallwatch import Client, Facts, readers
 from spallwatch.bridges.folder import Folder
 from spallwatch.settings import Settings
@@ -35,13 +35,7 @@ def run(data: Path, quick: bool) -> Iterator[Row]:
     with _load.servers() as servers:
         small, large = (list(_session(servers, size)) for size in (rows, 10 * rows))
     for (work, few, short), (_, many, long) in zip(small, large, strict=True):
-        yield Row(
-            f"{work}: {few:,}, then {many:,}",
-            f"{duration(short)}, then {duration(long)}",
-            ratio=f"{long / short:.1f}x",
-            target="at most linear",
-            met=long / short < 12,
-        )
+        yield growth_row(f"{work}: {few:,}, then {many:,}", short, long)
 
 
 def _seconds(work: Callable[[], object]) -> float:

@@ -28,7 +28,7 @@ from spallwatch.dashboard import (
 from spallwatch.dashboard.access import COOKIE, Access, Guard, is_loopback
 from spallwatch.dashboard.addresses import IgnoreUnknown, retry_without_unknown
 from spallwatch.dashboard.glossary import explain_fields
-from spallwatch.dashboard.page import PLOTLY, STATIC
+from spallwatch.dashboard.page import PLOTLY, STATIC, plotly_script
 from spallwatch.dashboard.plant import Plant
 from spallwatch.dashboard.sessions import SESSION_S
 from spallwatch.errors import BadInput, Refused, SpallwatchError
@@ -87,7 +87,10 @@ def create_app(settings: Settings) -> FastAPI:
     async def static(name: str) -> Response:
         if name not in _FILES:
             raise HTTPException(404)
-        return FileResponse(_FILES[name], headers={"Cache-Control": "max-age=31536000, immutable"})
+        kept = {"Cache-Control": "max-age=31536000, immutable"}
+        if name == PLOTLY.name:
+            return Response(plotly_script(), headers=kept, media_type="text/javascript")
+        return FileResponse(_FILES[name], headers=kept)
 
     @app.get("/healthz", include_in_schema=False)
     async def healthz() -> dict[str, bool]:

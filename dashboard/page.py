@@ -1,8 +1,10 @@
 """The templates, and pages that need no server and no internet."""
 
 import base64
+import functools
 import hashlib
 import math
+import re
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,14 @@ from spallwatch.schemas.measurement import iso, to_datetime
 
 STATIC = Path(__file__).with_name("static")
 PLOTLY = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
+# The bundle ends by starting some fifty kinds of chart. The first three are bar, box and heatmap.
+_KINDS_OF_CHART = re.compile(r"(\.register\(\[(?:[\w$]+\(\),){3})(?:[\w$]+\(\),?){40,}\]")
+
+
+@functools.cache
+def plotly_script() -> str:
+    """It starts only the kinds of chart that we draw. The others take most of its time."""
+    return _KINDS_OF_CHART.sub(r"\1]", PLOTLY.read_text("utf-8"))
 
 
 def _number(value: float | None, digits: int = 3) -> str:
@@ -52,9 +62,8 @@ def source_hash(text: str) -> str:
 def write_page(path: Path | str, template: str, **values: Any) -> None:
     """Render a template that extends standalone.html, with its style and scripts inside."""
     style = "".join((STATIC / name).read_text("utf-8") for name in ("style.css", "evidence.css"))
-    scripts = [
-        file.read_text("utf-8") for file in (PLOTLY, STATIC / "spectra.js", STATIC / "charts.js")
-    ]
+    ours = [(STATIC / name).read_text("utf-8") for name in ("spectra.js", "charts.js")]
+    scripts = [plotly_script(), *ours]
     allowed = " ".join(map(source_hash, scripts))
     page = TEMPLATES.get_template(template).render(
         style=Markup(style),

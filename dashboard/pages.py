@@ -22,7 +22,7 @@ from spallwatch.dashboard.addresses import ignored
 from spallwatch.dashboard.board import Entry
 from spallwatch.dashboard.events import flags_of
 from spallwatch.dashboard.figures import LOCAL
-from spallwatch.dashboard.page import PLOTLY, TEMPLATES
+from spallwatch.dashboard.page import TEMPLATES, plotly_script
 from spallwatch.dashboard.plant import Plant, ThePlant
 from spallwatch.dashboard.queries import PAGING, CaseFilter, CaseQuery, FleetQuery, ListedCase
 from spallwatch.dashboard.trends import MAX_EVENTS, thinned, trend_figures
@@ -31,7 +31,7 @@ from spallwatch.schemas.measurement import iso, now_us, to_us
 MAX_PLACES = 30  # sites, or machines of a site, beside the list; the worst are shown
 # Plotly adds a style sheet for maps, which the Content-Security-Policy forbids, unless the page
 # already has an element with that sheet's id.
-_UNUSED_STYLES = re.findall(r'getElementById\("([0-9a-f]{64})"', PLOTLY.read_text(encoding="utf-8"))
+_UNUSED_STYLES = re.findall(r'getElementById\("([0-9a-f]{64})"', plotly_script())
 
 router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
 

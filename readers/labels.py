@@ -46,6 +46,7 @@ _START = re.compile(r"start(ed|time|date)?|t0|timestamp|datetime|recorded(at)?|a
 
 
 @functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=256)  # a folder repeats its labels in every file
 def sensor_unit(text: str | None) -> str | None:
     """The usual name of a unit of acceleration, velocity, voltage or counts; else None."""
     spelling = re.sub(r"^(mm?)[_p]?s\^?2$", r"\1/s2", cells.plain(text or "").lower())
@@ -55,6 +56,7 @@ def sensor_unit(text: str | None) -> str | None:
         return None
 
 
+@functools.lru_cache(maxsize=256)
 def g_per_label(text: str | None) -> float | None:
     """The size of a file's unit in g, if it is one of acceleration."""
     spelling = re.sub(r"[ ^]", "", cells.plain(text or "").lower()).replace("sec", "s")
@@ -68,6 +70,7 @@ def is_unit(text: str) -> bool:
     return bare in OTHER_UNITS or bool(sensor_unit(bare) or g_per_label(bare))
 
 
+@functools.lru_cache(maxsize=256)
 def split_label(label: str) -> tuple[str, str | None]:
     """A label's name and its unit, if it ends in one."""
     label = cells.tidy(cells.plain(label))

@@ -13,7 +13,7 @@
   let shown = null, view = 0; // the server's answer for the evidence, and a count of the periods
   let drawn = null, movedAt = Date.now(), loading = 0;
 
-  // On a first visit the chart library takes a second to start. Plain SVG lines stand in.
+  // On a first visit the chart library takes a while to start. Plain SVG lines stand in.
   function sketch(card, figure) {
     if (!figure) return;
     const lines = figure.data.filter((trace) => trace.line), { x } = lines[0];
