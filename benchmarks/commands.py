@@ -1,6 +1,7 @@
 """Each command and Python call on a small input, then on one ten times larger: wall time.
 
-A command's time includes Python's start. The dashboard's pages have a benchmark of their own.
+A command's time includes Python's start. `growth` has what only reads a fleet, and `dashboard`
+the pages in a browser.
 """
 
 import subprocess
@@ -17,6 +18,7 @@ import numpy as np
 import spallwatch
 from benchmarks import _load
 from benchmarks.harness import Row, duration, growth_row
+from spallwatch.agents.runtime.warm_up import warm_up
 from spallwatch.cli.main import COMMANDS
 from spallwatch.models import vmd
 from spallwatch.settings import Settings
@@ -32,7 +34,9 @@ RIG = ("--bearing", "pronostia", "--rpm", "1800")
 def run(data: Path, quick: bool) -> Iterator[Row]:
     with _load.servers() as servers:
         helps = {
-            name: median(_command(servers, *name.split(), "--help") for _ in range(3))
+            name: median(
+                _command(servers, *name.split(), "--help") for _ in range(1 if quick else 3)
+            )
             for name in ("", *COMMANDS)
         }
         slowest = max(helps, key=helps.__getitem__)
@@ -40,8 +44,9 @@ def run(data: Path, quick: bool) -> Iterator[Row]:
             f"{duration(helps[''])}; the slowest command's {duration(helps[slowest])} ({slowest})"
         )
         yield Row("`--help`", times, target=f"under {HELP_S} s", met=helps[slowest] < HELP_S)
-        sizes = (5, 5, 50) if quick else (5, SIZE, 10 * SIZE)  # The first warms the caches.
-        _, small, large = (dict(_session(data, servers, size)) for size in sizes)
+        warm_up()
+        size = 3 if quick else SIZE
+        small, large = (dict(_session(data, servers, times * size)) for times in (1, 10))
     yield from (growth_row(work, seconds, large[work]) for work, seconds in small.items())
 
 
@@ -87,6 +92,7 @@ def _offline(data: Path, settings: Settings, size: int) -> Iterator[tuple[str, f
     manifest.write_text("file,bearing_id,failure\n" + rows)
     yield "`analyze` of a folder", command("analyze", folder, *RIG, "--json")
     yield "`analyze --report`", command("analyze", folder, *RIG, "--report", home / "report.html")
+    yield "`analyze --export`", command("analyze", folder, *RIG, "--export", home / "results.xlsx")
     yield "`train`", command("train", manifest, "--kind", "rig", "--role", "life", "--output", home)
     signal = np.random.default_rng(0).normal(0, 0.1, size * 12_000)
     facts = {"rate_hz": 12_000, "unit": "g", "rpm": 1800, "bearing": "6205"}
@@ -113,6 +119,13 @@ def _online(settings: Settings, size: int) -> Iterator[tuple[str, float]]:
             client.flush()
 
         yield "`Client.send`", _seconds(send)
+
+        def send_readings() -> None:
+            for _ in range(100 * size):
+                client.send_readings("pump-3", {"Velocity RMS (mm/s)": 2.1, "Temp (°C)": 61})
+            client.flush()
+
+        yield "`Client.send_readings`", _seconds(send_readings)
         _load.wait(lambda: not any(lag.records for lag in lags(settings).values()))
         results = islice(client.subscribe("rul", start="beginning"), 50 * size)
         yield "`Client.subscribe`", _seconds(lambda: list(results))
@@ -122,3 +135,10 @@ def _online(settings: Settings, size: int) -> Iterator[tuple[str, float]]:
     yield "`archive --once`", command("archive", "--once")
     yield "`status`", command("status")
     yield "`replay` of history", command("replay", "--from", "2d", "--asset", "sim-*")
+    # These read or change one asset, whose history is ten times as long.
+    yield (
+        "`limits set --dry-run`",
+        command("limits", "set", "pump-2", "--sensitivity=2", "--dry-run"),
+    )
+    yield "`alerts baseline --from`", command("alerts", "baseline", "pump-2", "--from", "1d")
+    yield "`alerts replace`", command("alerts", "replace", "pump-2", "--planned")

@@ -4,6 +4,7 @@ The larger has ten times the assets, the past cases and the history of an asset.
 dashboard run in this process, so that Python's start does not hide how their work grows.
 """
 
+import gc
 import time
 from collections.abc import Iterator
 from datetime import date, timedelta
@@ -89,6 +90,7 @@ def _session(servers: Settings, assets: int, history: int) -> Iterator[tuple[str
 def _cpu_s(settings: Settings, work: Work) -> float:
     for agent in SOURCES:  # The rows stand still, as under a worker with nothing to do.
         Checkpoints(settings, agent).beat({0: 0})
+    gc.collect()  # Each work pays for its own garbage.
     began = time.process_time()
     work()
     return time.process_time() - began

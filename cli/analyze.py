@@ -1,7 +1,6 @@
 """`spallwatch analyze`: judge recordings with no server."""
 
 import dataclasses
-import gc
 import logging
 from collections import Counter
 from contextlib import nullcontext
@@ -50,15 +49,12 @@ def command(
     A file is one asset, cut into windows. A folder is one asset whose files are its measurements.
     A table of times and overall values gives a result for each row.
     """
-    gc.disable()  # Importing Numba and SciPy makes many objects and no garbage.
     from spallwatch import readers
     from spallwatch.agents.compiling import compile_if_new
     from spallwatch.api import analysis
     from spallwatch.cli import verdict
     from spallwatch.cli.export import exporting
 
-    gc.freeze()
-    gc.enable()
     logging.basicConfig(format="%(message)s")
     if len(paths) > 1 and reading.asset:
         raise click.UsageError("--asset names one PATH. To join files, put them in a folder.")

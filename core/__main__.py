@@ -1,4 +1,32 @@
+"""The command as a process of its own, which is tuned for a quick start and end."""
+
+import atexit
+import gc
+import sys
+
 from spallwatch.cli.main import main
 
-if __name__ == "__main__":
+# These run for months, on large messages, so their garbage must not wait.
+_SERVICES = {"dashboard", "bridge", "archive"}
+
+
+class _WithoutPandas:
+    """PyArrow imports pandas wherever that is installed, which takes 0.3 s. No command uses it."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("Spallwatch's commands run without pandas.", name=name)
+
+
+def run() -> None:
+    # Imports and a fleet's rows are many objects and no garbage. Walking them again and again
+    # would take half of a command's time, and more the larger the fleet.
+    if not _SERVICES.intersection(sys.argv[1:2]):
+        gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    sys.meta_path.insert(0, _WithoutPandas())
     main()
+
+
+if __name__ == "__main__":
+    run()

@@ -12,7 +12,6 @@ from spallwatch.errors import BadInput
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import now_us, to_us
 from spallwatch.settings import Settings, load_settings
-from spallwatch.store.catalog import Catalog
 
 
 def caveat(status: PipelineStatus) -> str:
@@ -37,9 +36,10 @@ class Snapshot(NamedTuple):
 
     @classmethod
     def read(cls, settings: Settings, selection: Selection) -> Self:
-        catalog, pipeline = Catalog(settings), Pipeline(settings)
+        board, pipeline = Board(settings), Pipeline(settings)
+        catalog = board.catalog
         catalog.layout  # noqa: B018  A wrong prefix is an error, not a fleet with nothing to do.
-        chosen = [e for e in Board(settings).entries() if selection.covers(e.asset, e.facts.site)]
+        chosen = [e for e in board.entries() if selection.covers(e.asset, e.facts.site)]
         if not chosen and (selection.sites or selection.assets):
             raise BadInput("No known asset has that site or name. See `spallwatch assets list`.")
         pipeline.check()

@@ -16,6 +16,7 @@ from spallwatch.dsp.fourier import transformed
 from spallwatch.dsp.rows import extremes, for_kernels
 from spallwatch.dsp.shaft import MAINS_HZ
 from spallwatch.schemas.records import Levels
+from spallwatch.schemas.units import VELOCITY_BAND_HZ
 
 Floats = NDArray[np.floating[Any]]
 
@@ -29,7 +30,6 @@ SHORTEST_BLOCK = 128
 SILENCE_DB = -200.0
 
 # ISO 20816-3 measures from 10 Hz to 1 kHz, and from 2 Hz on slow machines.
-VELOCITY_BAND_HZ = (10.0, 1000.0)
 SLOW_RPM, SLOW_LOW_HZ = 600.0, 2.0
 MM_S2_PER_G = 9806.65
 

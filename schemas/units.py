@@ -12,6 +12,7 @@ G_PER_UNIT = {
     "mm/s2": 1e-3 / STANDARD_GRAVITY_M_S2,
 }
 MM_S_PER_UNIT = {"mm/s": 1.0, "in/s": 25.4, "m/s": 1e3, "um/s": 1e-3}
+VELOCITY_BAND_HZ = (10.0, 1000.0)  # of ISO 20816-3
 # A sensitivity is in mV/g for both voltages, as on a sensor's data sheet, and in counts/g.
 SENSITIVITY_UNITS_PER_UNIT = {"V": 1000.0, "mV": 1.0, "counts": 1.0}
 UNITS = (*G_PER_UNIT, *MM_S_PER_UNIT, *SENSITIVITY_UNITS_PER_UNIT)

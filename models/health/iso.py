@@ -3,10 +3,10 @@
 from bisect import bisect_right
 from typing import get_args
 
-from spallwatch.dsp.levels import VELOCITY_BAND_HZ
 from spallwatch.models.limits import Limits
 from spallwatch.schemas.measurement import speed_rpm
 from spallwatch.schemas.records import Head
+from spallwatch.schemas.units import VELOCITY_BAND_HZ
 from spallwatch.schemas.vocabulary import IsoZone
 
 # The A/B, B/C and C/D limits of velocity RMS. Medium is 15 to 300 kW and large is above that;
