@@ -45,6 +45,7 @@ def run(data: Path, quick: bool) -> Iterator[Row]:
         )
         yield Row("`--help`", times, target=f"under {HELP_S} s", met=helps[slowest] < HELP_S)
         warm_up()
+        vmd(np.arange(2400.0))  # It compiles again for 64-bit samples.
         size = 3 if quick else SIZE
         small, large = (dict(_session(data, servers, times * size)) for times in (1, 10))
     yield from (growth_row(work, seconds, large[work]) for work, seconds in small.items())
