@@ -1,26 +1,34 @@
 """The RMS within a band of a window's spectrum, in acceleration, velocity or envelope."""
 
+import math
+
 import numpy as np
 import scipy.fft
 
 from spallwatch.dsp.envelope import LOWEST_HZ
+from spallwatch.dsp.fourier import Batch, transformed
 from spallwatch.dsp.levels import MM_S2_PER_G
 
 REACH_BINS = 3  # A tone under Hann's window spreads no further than this.
 
 
-def components(spectrum: np.ndarray, samples: int, rate_hz: float, quantity: str) -> np.ndarray:
+def components(
+    spectrum: np.ndarray, samples: int, rate_hz: float, quantity: str, top_hz: float = math.inf
+) -> np.ndarray:
     """Each bin's true frequency in Hz and its mean square, shaped (channels, bins, 2).
 
     `spectrum` is the real FFT of a window in g. As in `levels`, each bin of the Hann-windowed
     spectrum is reassigned to the frequency of what it holds, so that a band narrower than a bin
-    takes in the whole of a tone or none of it.
+    takes in the whole of a tone or none of it. Bins that cannot hold a frequency up to `top_hz`
+    are left out.
     """
     bin_hz = rate_hz / samples
     if quantity == "envelope":
-        ringing = np.arange(spectrum.shape[1]) * bin_hz >= min(LOWEST_HZ, rate_hz / 16)
-        spectrum = scipy.fft.rfft(np.abs(scipy.fft.ifft(2 * spectrum * ringing, samples)))
-    bins = spectrum.astype(np.complex128)
+        first = math.ceil(min(LOWEST_HZ, rate_hz / 16) / bin_hz)
+        ringing = Batch((len(spectrum), samples), spectrum.dtype.type)
+        ringing.rows[:, first : spectrum.shape[1]] = 2 * spectrum[:, first:]
+        spectrum = transformed(scipy.fft.rfft, np.abs(ringing.transformed(scipy.fft.ifft)))
+    bins = spectrum[:, : bins_up_to(top_hz, samples, rate_hz) + 2].astype(np.complex128)
     bins[:, 0] = bins[:, 1].real  # It takes out the windowed mean, and with it gravity and bias.
     below, above = bins[:, :-2], bins[:, 2:]
     hann = 0.5 * bins[:, 1:-1] - 0.25 * (below + above)
@@ -32,6 +40,11 @@ def components(spectrum: np.ndarray, samples: int, rate_hz: float, quantity: str
     if quantity == "velocity":
         power *= (MM_S2_PER_G / (2 * np.pi * hz)) ** 2
     return np.stack([hz, power], axis=-1)
+
+
+def bins_up_to(top_hz: float, samples: int, rate_hz: float) -> int:
+    """How many of `components` may hold a frequency up to this one."""
+    return math.ceil(min(top_hz / (rate_hz / samples), samples)) + REACH_BINS
 
 
 def band_rms(found: np.ndarray, bin_hz: float, low_hz: float, high_hz: float) -> np.ndarray:

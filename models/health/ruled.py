@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from spallwatch.dsp.bands import REACH_BINS, band_rms, components
+from spallwatch.dsp.bands import band_rms, bins_up_to, components
 from spallwatch.dsp.figures import figures
 from spallwatch.errors import BadInput
 from spallwatch.models.health.baseline import NAMES
@@ -61,12 +61,15 @@ def from_samples(
     bin_hz, spectra = head.rate_hz / head.samples, {}
     levels: dict[str, list[float]] = {}
     for quantity in dict.fromkeys(rule.indicator for rule in bands):
-        found = components(window.spectrum, head.samples, head.rate_hz, quantity)
         own = [rule for rule in bands if rule.indicator == quantity]
+        orders = [rule.orders[1] for rule in own if rule.orders]
+        ordered_hz = max(orders) * _fastest_hz(head, build, limits) if orders else 0
+        top_hz = max([ordered_hz, *(rule.hz[1] for rule in own if rule.hz)])
+        found = components(window.spectrum, head.samples, head.rate_hz, quantity, top_hz)
         levels |= {column(r): _db(band_rms(found, bin_hz, *r.hz)) for r in own if r.hz}
-        if top := max((rule.orders[1] for rule in own if rule.orders), default=0):
-            bins = min(top * _fastest_hz(head, build, limits) / bin_hz, head.samples)
-            spectra[quantity] = found[:, : math.ceil(bins) + REACH_BINS].astype("<f4").tobytes()
+        if orders:
+            bins = bins_up_to(ordered_hz, head.samples, head.rate_hz)
+            spectra[quantity] = found[:, :bins].astype("<f4").tobytes()
     return levels, spectra
 
 
@@ -100,19 +103,20 @@ def highest(seen: Observation, rule: Rule) -> Value | None:
     found, channels = seen.comparison, seen.head.channels
     if (name := column(rule)) not in found.names or (rule.rise and seen.learning):
         return None
-    k = found.names.index(name)
-    values = found.values[:, k]
-    usable = np.isfinite(values) & [rule.covers(channel) for channel in channels]
-    if rule.rise:
-        usable &= found.state.counts[:, k] >= SEEDS
-        # The steady rise alone would lag behind a fall, or stem from when the rule last held.
-        values = np.minimum(found.steady[:, k], found.recent[:, -1, k])
-    elif rule.indicator in UNITS:
-        values = 10 ** (values / 20)
-    if not usable.any():
-        return None
-    at = int(np.where(usable, values, -np.inf).argmax())
-    return Value(values.item(at), channels[at])
+    k, most = found.names.index(name), None
+    for c, channel in enumerate(channels):
+        if not (math.isfinite(number := found.values.item(c, k)) and rule.covers(channel)):
+            continue
+        if rule.rise:
+            if found.state.counts.item(c, k) < SEEDS:
+                continue
+            # The steady rise alone would lag behind a fall, or stem from when the rule last held.
+            number = min(found.steady.item(c, k), found.recent.item(c, -1, k))
+        elif rule.indicator in UNITS:
+            number = 10 ** (number / 20)
+        if most is None or number > most.number:
+            most = Value(number, channel)
+    return most
 
 
 def cause(seen: Observation, rule: Rule) -> tuple[Fault, Fault | None]:

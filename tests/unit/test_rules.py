@@ -26,7 +26,7 @@ def tone(hz, rms_g):
 
 
 def measured(signal, quantity, low_hz, high_hz):
-    found = components(scipy.fft.rfft(signal[None]), SAMPLES, RATE_HZ, quantity)
+    found = components(scipy.fft.rfft(signal[None]), SAMPLES, RATE_HZ, quantity, high_hz)
     return band_rms(found, RATE_HZ / SAMPLES, low_hz, high_hz).item()
 
 
