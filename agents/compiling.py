@@ -28,7 +28,7 @@ from spallwatch.models.limits import DEFAULT
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.records import Envelope, Head, Peaks
 
-MOST_PROCESSES = 4  # Each takes 300 MB, and the longest job is a quarter of the work.
+MOST_PROCESSES = 4  # Each takes 300 MB, and the longest job is a third of the work.
 
 FACTS = Facts(rpm=1800, orders=(3.6, 5.4, 2.4, 0.4))
 _RATE_HZ, _SAMPLES, _RPM = 12_000.0, 1024, 1800.0
@@ -79,9 +79,20 @@ def compile_all(*, with_vmd: bool = True) -> None:
         # The compiler makes many objects, and its processes end soon.
         processes.pool(min(processes.cores(), MOST_PROCESSES), gc.disable) as pool,
     ):
-        for job in as_completed(map(pool.submit, jobs)):
+        for job in as_completed([pool.submit(_with_room, job) for job in jobs]):
             job.result()
             bar.update(1)
+
+
+def _with_room(job: Callable[[], None]) -> None:
+    """Its large frame makes Python set aside a stack that all of the compiler's calls fit in.
+
+    Python otherwise maps and unmaps 16 KB each time that a deep call crosses the stack's end.
+    """
+    job()
+
+
+_with_room.__code__ = _with_room.__code__.replace(co_stacksize=2**16)
 
 
 def _window() -> np.ndarray:
