@@ -8,8 +8,9 @@ from contextlib import suppress
 from kafka import TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
 
+from spallwatch.archive.staging import FULL_BYTES
 from spallwatch.archive.upkeep import compact, sweep
-from spallwatch.archive.writer import FULL_BYTES, ArchiveWriter
+from spallwatch.archive.writer import ArchiveWriter
 from spallwatch.errors import BadInput, Unavailable
 from spallwatch.schemas.measurement import check_time
 from spallwatch.schemas.readings import check_derived

@@ -11,8 +11,9 @@ from spallwatch.archive import files
 from spallwatch.archive.files import Part
 from spallwatch.archive.history import History, keys
 from spallwatch.archive.long_memory import worth_keeping
+from spallwatch.archive.staging import FULL_BYTES
 from spallwatch.archive.tables import MEASUREMENTS, TABLES, Table
-from spallwatch.archive.writer import FULL_BYTES, ArchiveWriter
+from spallwatch.archive.writer import ArchiveWriter
 from spallwatch.errors import BadInput
 from spallwatch.settings import Settings
 

@@ -16,7 +16,8 @@ from benchmarks.harness import Row, duration, timings
 from spallwatch import Facts, Rule, preview_limits
 from spallwatch.agents.chain import Chain
 from spallwatch.api.tuning import Tuner
-from spallwatch.archive.writer import FULL_BYTES, ArchiveWriter
+from spallwatch.archive.staging import FULL_BYTES
+from spallwatch.archive.writer import ArchiveWriter
 from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.simulator.asset import Asset
 from spallwatch.simulator.machine import Machine

@@ -16,7 +16,8 @@ from pathlib import Path
 from spallwatch.api.client import Client
 from spallwatch.archive.archiver import KEPT, wanted
 from spallwatch.archive.history import History
-from spallwatch.archive.writer import FULL_BYTES, ArchiveWriter
+from spallwatch.archive.staging import FULL_BYTES
+from spallwatch.archive.writer import ArchiveWriter
 from spallwatch.errors import BadInput, SpallwatchError
 from spallwatch.replay.plan import Plan, ReplayRequest
 from spallwatch.replay.steps import refusal, steps

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from spallwatch.agents.chain import Chain
 from spallwatch.archive import files as archive_files
 from spallwatch.archive import history
+from spallwatch.archive import staging as archive_staging
 from spallwatch.archive import upkeep as archive_upkeep
-from spallwatch.archive import writer as archive_writer
 from spallwatch.archive.history import History
 from spallwatch.archive.lives import lives
 from spallwatch.archive.tables import DAY_US, MEASUREMENTS, TRENDS
@@ -219,7 +219,7 @@ def test_a_crash_at_any_step_loses_nothing_and_repeats_nothing(records, tmp_path
 def test_a_fleets_files_are_merged_then_split_and_still_read_in_order(
     records, tmp_path, monkeypatch
 ):
-    for module in (archive_writer, archive_upkeep):
+    for module in (archive_staging, archive_upkeep):
         monkeypatch.setattr(module, "FULL_BYTES", 100_000)
     monkeypatch.setattr(history, "_PAGE_BYTES", 200_000)  # less than the fleet sends at one time
     names = [f"pump-{number:02}" for number in range(40)]
