@@ -8,8 +8,6 @@ from itertools import islice
 from pathlib import Path
 from statistics import median
 
-from msgspec.structs import replace
-
 from benchmarks import _load
 from benchmarks._sides import Kept, Side, sides
 from benchmarks.harness import Row, duration, ratio_row
@@ -18,7 +16,6 @@ from spallwatch.settings import Settings
 from spallwatch.simulator.fleet import Fleet
 from tests.harness.first_release import RELEASE
 
-MACHINES = 4  # that are simulated, of which one wears. The other assets repeat their windows.
 LEARNING = 24  # windows of each asset before the timing, so that every detector has its baseline
 SIZES = {8192: (48, 16), 65_536: (12, 10)}  # samples: the assets, and the windows of each a round
 MOST_BYTES, MOST_MB = 2.4, 500
@@ -32,16 +29,13 @@ def run(data: Path, quick: bool) -> Iterator[Row]:
 
 def measure(servers: Settings, samples: int, rounds: int) -> Iterator[Row]:
     assets, each = SIZES[samples]
-    fleet = Fleet(size=MACHINES, length=LEARNING + rounds * each, samples=samples, channels=3)
-    copies, records = range(assets // MACHINES), fleet.records()
+    # One in four wears. No asset repeats another's windows, which would compress to nothing.
 
-    def windows(count: int) -> list[Measurement]:
-        made = islice(records, count * MACHINES)
-        return [replace(one, asset=f"{one.asset}-{copy}") for one in made for copy in copies]
-
+    fleet = Fleet(size=assets, length=LEARNING + rounds * each, samples=samples, channels=3)
+    records = fleet.records()
     with sides(servers) as both:
         for side in both:
-            side.register({f"{n}-{copy}": f for n, f in fleet.facts.items() for copy in copies})
+            side.register(fleet.facts)
             side.start("worker")
             side.start("archive")
         for side in both:
@@ -49,7 +43,7 @@ def measure(servers: Settings, samples: int, rounds: int) -> Iterator[Row]:
             side.pause()
         timed, sizes_mb = [], []
         for count in (LEARNING, *[each] * rounds):
-            backlog = windows(count)
+            backlog = list(islice(records, count * assets))
             timed.append([_round(side, backlog) for side in both])
             sizes_mb.append(both[0].children[0].memory_info().rss / 1e6)
         topics = [side.topics() for side in both]
