@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -6,6 +7,10 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from spallwatch.stack import ports
+
+# As in a command. It must come before NumPy's import, whose threads would spin beside the tests.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(50_000)
 
 pytest.register_assert_rewrite("tests.harness")
 pytest_plugins = ["tests.harness.servers"]
@@ -28,6 +33,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """Short files go last, so that the processes end together."""
     items.sort(key=lambda item: FOLDERS.index(item.path.parent.name))
+    gc.freeze()  # The collector need not walk all that the tests have imported.
 
 
 def pytest_xdist_setupnodes():

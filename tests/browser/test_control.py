@@ -88,7 +88,7 @@ def user(name):
     def page(browser, plant):
         home = str(plant.http.base_url)
         with tab(browser, home, base_url=home, timezone_id=ZONE_NAME) as page:
-            page.route("**/plotly.min.js*", lambda route: route.abort())  # It is slow to start.
+            page.route("**/plotly.min.js*", lambda route: route.abort())  # No chart is needed.
             page.route("**/static/asset.js*", lambda route: route.abort())
             page.goto("/")
             page.evaluate("name => localStorage.setItem('user', name)", name)
