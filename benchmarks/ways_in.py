@@ -2,7 +2,9 @@
 
 import json
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -61,6 +63,12 @@ def _session(servers: Settings, rows: int) -> Timings:
             remove(settings)
 
 
+def _read(path: Path) -> None:
+    """Record by record, as the commands do. A list of them all would time the garbage collector."""
+    [table] = readers.read_assets(path)
+    deque(table, maxlen=0)
+
+
 def _tables(settings: Settings, rows: int) -> Timings:
     times = pd.date_range("2020-01-01", periods=rows, freq="10min", name="Time")
     wide = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (rows, 3)).round(2), times, NAMES)
@@ -72,7 +80,7 @@ def _tables(settings: Settings, rows: int) -> Timings:
     wide.to_parquet(settings.home / "wide.parquet")
     wide.to_excel(settings.home / "wide.xlsx")
     for name in ("pump/wide.csv", "german.csv", "long.csv", "wide.parquet", "wide.xlsx"):
-        [taken] = timings([lambda n=name: list(*readers.read_assets(settings.home / n))], rounds=1)
+        [taken] = timings([partial(_read, settings.home / name)], rounds=1)
         yield f"CPU to read the rows of {Path(name).name}", rows, taken[0]
 
     def send() -> None:

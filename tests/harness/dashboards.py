@@ -41,6 +41,14 @@ _OFFLINE = [
     "--disable-gpu",
     "--no-first-run",
 ]
+# The first two are pages behind the address bar, which cost each new window most of a second.
+# The list replaces Playwright's own, so it repeats those that bear on input or the network.
+_UNWANTED = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,PaintHolding,DestroyProfileOnBrowserClose,"
+    "AvoidUnnecessaryBeforeUnloadCheckSync,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,"
+    "LensOverlay,MediaRouter,OptimizationHints,NetworkTimeServiceQuerying,AimEnabled,"
+    "PreconnectToSearch"
+)
 
 
 def simulated(name, fault=None, site="north"):
@@ -106,7 +114,8 @@ def chromium():
         pytest.skip("needs chromium on PATH")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=_OFFLINE)
+        flags = [*_OFFLINE, f"--disable-features={_UNWANTED}"]
+        browser = playwright.chromium.launch(executable_path=path, args=flags)
         yield browser
         browser.close()
 
