@@ -82,6 +82,8 @@ class Verdict(msgspec.Struct):
     def _detect(self, record: States, damaged: float, limits: Limits) -> list[Detection]:
         """A defect is in danger once the spectrum has lifted, if no other fault has lifted it."""
         health, share = record.health, limits.release_share
+        if not self.latch.rank and damaged / UNDECIDED < min(share, 1):
+            return []
         others = any(one.fault not in ("bearing", *EXPLAINED) for one in record.findings)
         rise = (health.level_db or 0) / (health.warning_db or 1)
         danger = 0.0 if others else min(rise, (health.damage_db or 0) / limits.danger_db)

@@ -26,8 +26,11 @@ class Latch(msgspec.Struct):
         self, fault: Fault, detections: list[Detection], time_us: int, limits: Limits
     ) -> tuple[list[Detection], bool]:
         """Returns the detections that support the level, and whether they fall short of it."""
-        raised = max((LEVEL_RANKS[d.level] for d in detections if not d.below_limit), default=0)
-        kept = max((LEVEL_RANKS[d.level] for d in detections), default=0)
+        if not (detections or self.rank):
+            self.calm, self.seen_us = 0, time_us
+            return [], False
+        raised = max([LEVEL_RANKS[d.level] for d in detections if not d.below_limit], default=0)
+        kept = max([LEVEL_RANKS[d.level] for d in detections], default=0)
         self.flagged += raised > 0
         self.rank = max(self.rank, raised)
         self.calm = self.calm + 1 if kept < self.rank else 0

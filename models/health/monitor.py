@@ -107,7 +107,7 @@ class Monitor(msgspec.Struct, tag=True):
             self.shaft_rpm = self.shaft.find(lines.spectrum, head, record.build, limits)
         turning = Turning(self._operating(head, self.baseline), self.shaft.lost, ran=ran)
         if unseen and self.shaft.hz and self._turns(head) >= limits.resolving_turns:
-            turning = turning._replace(begun=not opened)
+            turning.begun = not opened
         stopped, faults = self.sensors.check(
             rows, head, turning, self.baseline, bool(opened), limits
         )

@@ -1,6 +1,6 @@
 """The rise of the random noise between the lines, and how far down the spectrum it reaches."""
 
-from typing import NamedTuple
+import msgspec
 
 from spallwatch.dsp.peaks import OCTAVES
 from spallwatch.models.health.baseline import COLUMN, NOISE_COLUMNS, Comparison
@@ -9,7 +9,7 @@ from spallwatch.models.limits import Limits
 LOW_OCTAVES = 3
 
 
-class NoiseRise(NamedTuple):
+class NoiseRise(msgspec.Struct, frozen=True):
     """On the channel that shows it most, less what a load explains."""
 
     channel: int = 0

@@ -1,7 +1,6 @@
 """Tell a stopped machine and a faulty sensor from a measurement that can be judged."""
 
 import math
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -34,7 +33,7 @@ class _Change(msgspec.Struct, frozen=True):
 _NO_CHANGE = _Change()
 
 
-class Turning(NamedTuple):
+class Turning(msgspec.Struct):
     """What the lines of the spectrum say of the shaft."""
 
     head: Head  # with the speed that chooses the operating state

@@ -5,10 +5,10 @@ where it was for as long as its line does, and only lines that are new can show 
 """
 
 import math
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from spallwatch.dsp.compiled import helper, kernel
 from spallwatch.dsp.levels import MM_S2_PER_G
@@ -28,7 +28,7 @@ MEMORY = 4  # windows over which the shaft's line is averaged
 STEADY_SHARE = 0.7  # of the recent windows: a line that shows in fewer is not missed
 
 
-class Fit(NamedTuple):
+class Fit(msgspec.Struct, frozen=True):
     hz: float
     score: float  # 0 if no speed fits
     first_mm_s: float  # of its line at 1x, like the next
@@ -77,12 +77,12 @@ class Shaft(msgspec.Struct):
             crowded = apart and (abs(lines[:, HZ] - self.hz) < MERGED_BINS * bin_hz).any()
             if gone and (self.line_db < PLAIN_DB or crowded) and not build.rpm_range:
                 is_louder = limits.gone_share * other.first_mm_s > self.line_mm_s
-                other = other._replace(score=0.0) if is_louder else other
+                other = replace(other, score=0.0) if is_louder else other
             if gone and not (apart or self.varies or build.rpm_range) and other.company < 2:
-                other = other._replace(score=0.0)  # A line beside it may have swallowed it.
+                other = replace(other, score=0.0)  # A line beside it may have swallowed it.
             belt_hz = (build.belt_order or self.belt_order) * (self.hz or given_hz)
             if belt_hz and not build.rpm_range and _is_belt(other.hz / belt_hz, share):
-                other = other._replace(score=0.0)
+                other = replace(other, score=0.0)
             if self._has_moved(fit, other, gone, bool(build.rpm_range), limits):
                 fit, gone = other, False
                 self.varies |= abs(fit.hz - given_hz) > share * given_hz + bin_hz
