@@ -69,6 +69,15 @@ def test_a_line_has_the_fixed_keys(wave):
     assert (last["state"], last["rul"], last["diagnosis"]) == ("learning", None, None)
 
 
+def test_a_verdict_in_words_is_the_same_without_vmd(tmp_path, monkeypatch):
+    machine, rng = Machine(), np.random.default_rng(0)
+    np.save(path := tmp_path / "a.npy", machine.window(rng, "outer", 3, machine.rpm)[0])
+    flags = "--rate", machine.rate_hz, "--unit", "g", "--rpm", machine.rpm, "--window", 0.1
+    whole = run(path, *flags, "--export", tmp_path / "results.csv").stdout
+    monkeypatch.delattr("spallwatch.agents.denoise.denoise")
+    assert "Vibration" in whole and run(path, *flags).stdout == whole
+
+
 def test_a_line_depends_only_on_the_past(wave, tmp_path):
     (tmp_path / "short").mkdir()
     saved.csv(short := tmp_path / "short" / wave.name, saved.signal(3)[: 2 * saved.RATE])
