@@ -179,9 +179,11 @@ def read_lives(lives: Sequence["Life"], progress: Callable[[str], None]) -> list
         for outcome in Chain(one.facts).outcomes(one.measurements() if anew else ()):
             running_s = max(running_s, outcome.states.health.running_s)
         length = [Health("normal", "", running_s=running_s)]
-        run = life.Run(
-            [result.health for result in one.results()] if one.failed else length, one.failed
-        )
+        results = list(one.results()) if one.failed else []
+        # The two sources measure the damage differently, and the waveforms do it better.
+        waveforms = [result for result in results if not result.readings]
+        seen = [result.health for result in waveforms or results] if one.failed else length
+        run = life.Run(seen, one.failed, overall=not waveforms)
         digest = repr((one.name, one.start, one.end, one.failed))
         tracks.append(replace(track_of(one.name, [], failed=None), run=run, digest=digest))
     return tracks

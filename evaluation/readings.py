@@ -71,7 +71,7 @@ def judged(records: Iterable[Readings]) -> Run:
     return [(one.rul, one.alerts) for one in Chain().outcomes(records)]
 
 
-def _tables(data: Path, rig: str) -> Iterator[tuple[str, list[Readings]]]:
+def tables_of(data: Path, rig: str) -> Iterator[tuple[str, list[Readings]]]:
     if not (paths := sorted((data / "trends").glob(f"{rig}-*.csv"))):
         raise MissingData(f"needs the {rig} tables in {data / 'trends'}")
     for path in paths:
@@ -101,7 +101,7 @@ def flagged(name: str, run: Run, healthy_until: int) -> Flagged:
 
 def xjtu(data: Path) -> list[Flagged]:
     found = []
-    for name, rows in _tables(data, "xjtu"):
+    for name, rows in tables_of(data, "xjtu"):
         levels = [row.values[0].value for row in rows]
         limit = EARLY_RATIO * median(levels[:EARLY_COUNT])
         last_early = max(number for number, level in enumerate(levels, 1) if level < limit)
@@ -111,7 +111,7 @@ def xjtu(data: Path) -> list[Flagged]:
 
 def paderborn(data: Path, variants: Iterable[str] = VARIANTS) -> dict[str, list[Heated]]:
     found: dict[str, list[Heated]] = {variant: [] for variant in variants}
-    for name, rows in _tables(data, "paderborn"):
+    for name, rows in tables_of(data, "paderborn"):
         number_of = {row.time: number for number, row in enumerate(rows, 1)}
         heats_from = HEATS_FROM.get(name, len(rows) + 1)
         for variant, runs in found.items():

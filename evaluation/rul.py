@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from spallwatch.evaluation import rul_first, rul_flagged
+from spallwatch.evaluation import rul_first, rul_flagged, rul_runs
 from spallwatch.evaluation.health_runs import (
     UNCHANGED,
     Bearing,
@@ -139,8 +139,8 @@ def mean_scores(cases: Sequence[LeftOut], estimates: Sequence[NDArray]) -> list[
 def run(data: Path, options: RunOptions) -> list[Exhibit]:
     cases = leave_each_out(bearings(data, options))
     options.progress("Estimating RUL")
-    runs = [rul_flagged.of_waveforms(case.bearing, healths(case.judged)) for case in cases]
-    results, fits = rul_flagged.run([*runs, *rul_flagged.of_trends(data)], options)
+    runs = [rul_runs.of_waveforms(case.bearing, case.judged) for case in cases]
+    results, fits = rul_flagged.run([*runs, *rul_runs.of_tables(data)], options)
     for case in cases:
         case.fitted.update(fits.get(case.bearing.name, {}))
     for kind in dict.fromkeys(case.bearing.kind for case in cases):

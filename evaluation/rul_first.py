@@ -4,7 +4,7 @@ Its constants were tuned on the six PRONOSTIA runs and IMS bearing 1.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,19 +12,56 @@ from numpy.typing import NDArray
 from spallwatch.models.rul.life import LifeModel
 from spallwatch.schemas.records import Health
 
-FAILURE_DB, FAILURE_SPREAD_DB = 15.0, 2.5
+# These shape what it remembers of a bearing.
 UNSEEN_INTERVALS, INTERVAL_WEIGHT, LAG_INTERVALS = 100, 0.1, 2
 LOOK_BACK_SHARE, MIN_LOOK_BACK, SMOOTHING_SHARE, JUMP_DB = 0.025, 3, 0.05, 0.65
-PLATEAU_SHARE, PLATEAU_DB = 0.7, 3.25
-DAMAGED_DB, ENDURANCE, MIN_LIFE_SHARE = 3.5, 1.75, 0.25
-EARLY_SPREAD, LATE_SPREAD, LIFE_WEIGHT = 1.2, 0.75, 0.5
-NORMAL_QUANTILES = np.array([-1.2815515655446004, 0, 1.2815515655446004])
+DAMAGED_DB, LIFE_WEIGHT = 3.5, 0.5
+# These turn that into an answer, so they can be fitted anew.
+RELEASED = {
+    "failure_db": 15.0,
+    "failure_spread_db": 2.5,
+    "plateau_share": 0.7,
+    "plateau_db": 3.25,
+    "endurance": 1.75,
+    "min_life_share": 0.25,
+    "early_spread": 1.2,
+    "late_spread": 0.75,
+}
+NORMAL_QUANTILES = np.array([[-1.2815515655446004], [0], [1.2815515655446004]])
 
 
-def estimates(healths: Sequence[Health], life: LifeModel | None) -> NDArray:
+def estimates(
+    healths: Sequence[Health], life: LifeModel | None, constants: Mapping[str, float] = RELEASED
+) -> NDArray:
     """Low, median and high at each measurement, with NaN while the bearing has no trend."""
+    known = signs(healths)
+    if life is None:
+        return remaining_s(known, constants).T
+    failure_db = life.failure_db or constants["failure_db"]
+    own_s = remaining_s(known, {**constants, "failure_db": failure_db})
+    by_age_s = np.array([life.remaining_s(health.running_s) for health in healths]).T
+    weight = LIFE_WEIGHT * np.maximum(1 - 2 * known[0] / failure_db, 0.0)
+    return (own_s ** (1 - weight) * by_age_s**weight).T
+
+
+def signs(healths: Sequence[Health]) -> NDArray:
+    """What the formula knows, with a column for each measurement."""
     trend = _Trend()
-    return np.array([trend.update(health).estimate(life) for health in healths])
+    return np.array([trend.update(health).signs() for health in healths]).T
+
+
+def remaining_s(known: NDArray, constants: Mapping[str, float]) -> NDArray:
+    damage_db, growth_db_s, scale_s, damaged_s, grave_s, interval_s = known
+    failure_db, spread_db = constants["failure_db"], constants["failure_spread_db"]
+    margin_db = spread_db * np.log(2 + np.exp((failure_db - damage_db) / spread_db))
+    plateau_s = constants["plateau_share"] * scale_s * np.exp(-damage_db / constants["plateau_db"])
+    plateau_s += constants["endurance"] * damaged_s * margin_db / failure_db
+    median_s = 1 / (growth_db_s / margin_db + 1 / plateau_s)
+    median_s *= median_s / (median_s + LAG_INTERVALS * interval_s)
+    median_s = np.maximum(median_s, constants["min_life_share"] * grave_s)
+    early, late = constants["early_spread"], constants["late_spread"]
+    spread = late + np.minimum(margin_db / failure_db, 1.0) * (early - late)
+    return median_s * np.exp(spread * NORMAL_QUANTILES)
 
 
 class _Trend:
@@ -49,25 +86,12 @@ class _Trend:
         self.lagging_db += (self.damage_db - self.lagging_db) * share
         return self
 
-    def estimate(self, life: LifeModel | None) -> NDArray:
+    def signs(self) -> tuple[float, ...]:
         if self.onset_s is None:
-            return np.full(3, np.nan)
-        failure_db = life.failure_db if life and life.failure_db else FAILURE_DB
-        damage_db = max(self.damage_db, 0.0)
-        excess = (failure_db - damage_db) / FAILURE_SPREAD_DB
-        margin_db = FAILURE_SPREAD_DB * math.log(2 + math.exp(excess))
+            return (math.nan,) * 6
         growth_db_s = max(self.damage_db - self.lagging_db, 0.0) / self._look_back_s()
-        plateau_s = PLATEAU_SHARE * self._scale_s() * math.exp(-damage_db / PLATEAU_DB)
-        plateau_s += ENDURANCE * self.damaged_s * margin_db / failure_db
-        median_s = 1 / (growth_db_s / margin_db + 1 / plateau_s)
-        median_s *= median_s / (median_s + LAG_INTERVALS * self.interval_s)
-        median_s = max(median_s, MIN_LIFE_SHARE * self.grave_s)
-        spread = LATE_SPREAD + min(margin_db / failure_db, 1.0) * (EARLY_SPREAD - LATE_SPREAD)
-        own = median_s * np.exp(spread * NORMAL_QUANTILES)
-        if life is None:
-            return own
-        weight = LIFE_WEIGHT * max(1 - 2 * damage_db / failure_db, 0.0)
-        return own ** (1 - weight) * np.array(life.remaining_s(self.age_s)) ** weight
+        times_s = self._scale_s(), self.damaged_s, self.grave_s, self.interval_s
+        return max(self.damage_db, 0.0), growth_db_s, *times_s
 
     def _scale_s(self) -> float:
         seen_s = 0.0 if self.onset_s is None else self.age_s - self.onset_s

@@ -1,26 +1,21 @@
 """The RUL of flagged bearings beside the first release's, with each left out of the fit."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from spallwatch.evaluation import rul_first, rul_fit, rul_trends
-from spallwatch.evaluation.health_runs import Bearing, Changes, healths, rerun
+from spallwatch.evaluation import rul_first, rul_fit
+from spallwatch.evaluation.health_runs import Changes
 from spallwatch.evaluation.results import Cell, Exhibit, ResultTable, RunOptions, Text
-from spallwatch.models.limits import DEFAULT, limits_with
+from spallwatch.evaluation.rul_runs import MEASURED, Run
+from spallwatch.models.limits import DEFAULT
 from spallwatch.models.rul import life, scores
 from spallwatch.models.rul.chance import chance_of_failing
-from spallwatch.schemas.records import Health, Rul
+from spallwatch.schemas.records import Rul
 
 MIN_BEARINGS = 5  # fewer cannot tell the fitted constants apart
-THINNED = 5  # PRONOSTIA's abrupt failures then span a few measurements, as they may in a plant
-ABRUPT = 20  # a failure is abrupt with fewer flagged measurements than this
-MEASURED, OLDER = "as measured", f"sound for {rul_fit.OLDER} times as long"
-SPARSE, BROAD = f"one measurement in {THINNED}", "RMS read as a broad rise"
-WAVEFORMS, TRENDS = "PRONOSTIA and IMS", "XJTU-SY"
 HORIZONS = np.geomspace(0.003, 3, 10)  # of the age: how far ahead the chance is asked for
 CHANCE_EDGES = (0.0, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 1.0)
 IN_VIEW = (
@@ -30,11 +25,9 @@ IN_VIEW = (
 )
 
 
-class Run(NamedTuple):
-    name: str
-    group: str
-    kind: str | None
-    versions: dict[str, Sequence[Health]]
+class Fit(NamedTuple):
+    ours: Changes
+    first_release: Changes
 
 
 class Scored(NamedTuple):
@@ -43,71 +36,66 @@ class Scored(NamedTuple):
     run: Run
     version: str
     true_s: NDArray
-    first_release: NDArray
     ours: NDArray
-
-
-def of_waveforms(bearing: Bearing, measured: Sequence[Health]) -> Run:
-    versions = {MEASURED: measured, OLDER: rul_fit.older(measured)}
-    # Counted back from the failure, so that the life stays the same.
-    end = max(i for i, one in enumerate(measured) if one.state != "stopped")
-    versions[SPARSE] = healths(rerun(list(bearing.features)[end % THINNED : end + 1 : THINNED]))
-    return Run(bearing.name, WAVEFORMS, bearing.kind, versions)
-
-
-def of_trends(data: Path) -> list[Run]:
-    runs = []
-    for path in sorted((data / "trends").glob("xjtu-*.csv")):
-        table = rul_trends.read(path)
-        measured = rul_trends.healths(*table, DEFAULT.overall_lead_db)
-        versions: dict[str, Sequence[Health]] = {MEASURED: measured, OLDER: rul_fit.older(measured)}
-        versions[BROAD] = rul_trends.healths(*table, rul_trends.BROAD_LEAD_DB)
-        runs.append(Run(path.stem, TRENDS, "xjtu", versions))
-    return runs
+    first_release: NDArray
+    refitted: NDArray  # the first release's formula, fitted to the same bearings as ours
 
 
 def run(runs: Sequence[Run], options: RunOptions) -> tuple[list[Exhibit], dict[str, Changes]]:
     """The tables, and for each bearing the constants fitted to the others."""
-    flagged = [r for r in runs if len(rul_fit.follow(r.versions[MEASURED], None, DEFAULT).rows)]
+    flagged = [one for one in runs if len(rul_fit.follow(one.versions[MEASURED]).rows)]
     if len(flagged) < MIN_BEARINGS:
         why = f"Fitting needs {MIN_BEARINGS} flagged runs to failure: the shipped constants serve."
         return [Text(why)], {}
     options.progress("Fitting the constants with each bearing left out")
-    lessons = {one.name: rul_fit.Lesson(list(one.versions.values())) for one in flagged}
-    fits = {
-        name: rul_fit.fit([lesson for other, lesson in lessons.items() if other != name])
-        for name in lessons
-    }
+    lessons = {one.name: rul_fit.lesson(one) for one in flagged}
+
+    def fitted(to: Sequence[Run]) -> Fit:
+        taught = [lessons[one.name] for one in to]
+        return Fit(rul_fit.fit(taught), rul_fit.fit_first(taught))
+
+    fits = {one.name: fitted([r for r in flagged if r is not one]) for one in flagged}
     alone = [s for one in flagged for s in _score(one, None, fits[one.name])]
     modelled = [s for one in flagged for s in _score(one, _model(one, runs), fits[one.name])]
+    measured = [s for s in alone if s.version == MEASURED]
     note = "Bearings weigh equally. Pinball loss is on log RUL at 0.1, 0.5 and 0.9. "
     if missed := [one.name for one in runs if one.name not in fits]:
         note += f"Never flagged before the failure, and not scored: {', '.join(missed)}. "
-    hindsight = np.mean([_with_hindsight(s) for s in alone if s.version == MEASURED])
+    hindsight = np.mean([_with_hindsight(s) for s in measured])
     note += f"Even with each bearing's median error taken off, the loss is {hindsight:.3f}. "
-    by_bearing = [[s.run.name, len(s.true_s), *_cells([s])] for s in alone if s.version == MEASURED]
+    by_bearing = [[s.run.name, len(s.true_s), *_cells([s])] for s in measured]
+    on_all = rul_fit.fit(list(lessons.values()))
     exhibits: list[Exhibit] = [
         _table("RUL once flagged, from the trend alone", alone, note + IN_VIEW),
-        _table("RUL once flagged, with the life model of the kind's other bearings", modelled),
+        _table("RUL once flagged, with the life model of the rig's other bearings", modelled),
         ResultTable("RUL once flagged, by bearing", ["Left out", "Flagged", *COLUMNS], by_bearing),
-        _calibration([s for s in alone if s.version == MEASURED]),
-        _constants(rul_fit.fit(list(lessons.values())), list(fits.values())),
+        _calibration(measured),
+        _constants(on_all, [fit.ours for fit in fits.values()]),
     ]
-    return exhibits, fits
+    others = {one.rig: [r for r in flagged if r.rig != one.rig] for one in flagged}
+    if min(map(len, others.values())) >= MIN_BEARINGS:
+        by_rig = {rig: fitted(to) for rig, to in others.items()}
+        strange = [s for one in flagged for s in _score(one, None, by_rig[one.rig])]
+        exhibits.append(_table("RUL once flagged, with the whole rig left out", strange))
+    return exhibits, {name: fit.ours for name, fit in fits.items()}
 
 
 def _model(one: Run, runs: Sequence[Run]) -> life.LifeModel | None:
-    others = [other for other in runs if other.kind == one.kind and other is not one]
-    lives = [life.Run(other.versions[MEASURED], True) for other in others]
+    others = [r.versions[MEASURED] for r in runs if r.rig == one.rig and r is not one]
+    lives = [life.Run(other.healths, True, other.overall) for other in others]
     return life.fit_model(lives) if lives else None
 
 
-def _score(one: Run, model: life.LifeModel | None, fitted: Changes) -> list[Scored]:
-    limits, scored = limits_with(fitted), []
-    for version, records in one.versions.items():
-        if len((seen := rul_fit.follow(records, model, limits)).rows):
-            first_release = rul_first.estimates(records, model)[seen.rows]
-            scored.append(Scored(one, version, seen.true_s, first_release, seen.estimates(limits)))
+def _score(one: Run, model: life.LifeModel | None, fit: Fit) -> list[Scored]:
+    scored = []
+    for version, seen in one.versions.items():
+        if len((flagged := rul_fit.follow(seen, model)).rows):
+            first, refitted = (
+                rul_first.estimates(seen.healths, model, constants)[flagged.rows]
+                for constants in (rul_first.RELEASED, fit.first_release)
+            )
+            ours = flagged.estimates(fit.ours)
+            scored.append(Scored(one, version, flagged.true_s, ours, first, refitted))
     return scored
 
 
@@ -141,18 +129,22 @@ def _cells(scored: Sequence[Scored]) -> list[Cell]:
 def _table(title: str, scored: Sequence[Scored], note: str = "") -> ResultTable:
     measured = [s for s in scored if s.version == MEASURED]
     groups = {"All": measured}
-    groups |= {name: [s for s in measured if s.run.group == name] for name in (WAVEFORMS, TRENDS)}
-    for name, version in (("All", OLDER), (WAVEFORMS, SPARSE), (TRENDS, BROAD)):
-        groups[f"{name}, {version}"] = [s for s in scored if s.version == version]
-    groups[f"Abrupt, {OLDER}"] = [s for s in groups[f"All, {OLDER}"] if len(s.true_s) < ABRUPT]
-    rows = [[name, len(group), *_cells(group)] for name, group in groups.items() if group]
+    groups["All, with the first release refitted"] = [
+        s._replace(first_release=s.refitted) for s in measured
+    ]
+    for one in measured:
+        groups.setdefault(one.run.rig, []).append(one)
+    for one in scored:
+        if one.version != MEASURED:
+            groups.setdefault(one.version, []).append(one)
+    rows = [[name, len(group), *_cells(group)] for name, group in groups.items()]
     return ResultTable(title, ["Bearings", "Count", *COLUMNS], rows, note)
 
 
 def _calibration(scored: Sequence[Scored]) -> ResultTable:
     answers = []
     for one in scored:
-        ages_s = one.run.versions[one.version][-1].running_s - one.true_s
+        ages_s = one.run.versions[one.version].healths[-1].running_s - one.true_s
         for age_s, true_s, (low, median, high) in zip(ages_s, one.true_s, one.ours, strict=True):
             rul = Rul(median, low, high, "trend")
             for within_s in HORIZONS * age_s:

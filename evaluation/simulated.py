@@ -92,7 +92,7 @@ def plant_lives(_: Path, options: RunOptions) -> list[Exhibit]:
     days = lives * INTERVAL_S / 86_400
     note = (
         f"They last {days.min():.0f} to {days.max():.0f} days, with stops, changes of speed and "
-        "sensor faults. The constants were set with these lives in view."
+        "sensor faults. The formula was chosen with these lives in view."
     )
     return [rul.compare(rul.leave_each_out(found), options, note)]
 

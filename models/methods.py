@@ -26,7 +26,7 @@ class Choices(NamedTuple):
 
 def _by_trend(trend: DamageTrend, record: Diagnoses, models: Models, limits: Limits) -> Rul | None:
     life = models.choose("life", record.head)
-    return trend.estimate(life.model if life else None, limits)
+    return trend.estimate(life.model if life else None, limits, overall=bool(record.readings))
 
 
 def _by_elm(_: DamageTrend, record: Diagnoses, models: Models, __: Limits) -> Rul | None:

@@ -10,7 +10,8 @@ import numpy as np
 from spallwatch.errors import BadInput
 from spallwatch.models.limits import DEFAULT
 from spallwatch.models.rul import scores
-from spallwatch.models.rul.trend import QUANTILES, DamageTrend
+from spallwatch.models.rul.course import Course, Decline, decline_of, fit_course
+from spallwatch.models.rul.trend import QUANTILES, DamageTrend, default_failure_db
 from spallwatch.schemas.records import Health
 
 # A few lives say little about the shape, so it has a log-normal prior: 1.5, as is usual for
@@ -34,6 +35,8 @@ class LifeModel(msgspec.Struct, frozen=True):
     failures: int
     survivors: int = 0
     failure_db: float | None = None  # the damage at which this kind fails, if runs have shown it
+    course: Course | None = None  # how long they last once worn, if that has proved to help
+    overall: bool = False  # Those two were learned from readings, and serve only readings.
 
     def remaining_s(self, age_s: float) -> list[float]:
         """The 10%, 50% and 90% quantiles of the remaining life at this age."""
@@ -50,6 +53,8 @@ class LifeModel(msgspec.Struct, frozen=True):
             raise ValueError(f"it counts {self.failures} failures and {self.survivors} survivors")
         if self.failure_db is not None and not 0 < self.failure_db < 200:
             raise ValueError(f"its failure level is {self.failure_db} dB")
+        if self.course:
+            self.course.check()
 
 
 class Run(NamedTuple):
@@ -57,10 +62,17 @@ class Run(NamedTuple):
 
     healths: Sequence[Health]
     failed: bool
+    overall: bool = False  # It was judged by readings, and not by waveforms.
 
     @property
     def life_s(self) -> float:
         return float(self.healths[-1].running_s) if self.healths else 0.0
+
+    @property
+    def last_db(self) -> float | None:
+        """The damage when it was last judged."""
+        damages = (health.damage_db for health in reversed(self.healths))
+        return next((db for db in damages if db is not None), None)
 
 
 def fit_lives(lives: Iterable[tuple[float, bool]]) -> LifeModel:
@@ -90,23 +102,35 @@ def fit_lives(lives: Iterable[tuple[float, bool]]) -> LifeModel:
 
 
 def fit_model(runs: Sequence[Run]) -> LifeModel:
-    """The life model of these runs, with the level of damage at which they failed."""
+    """The life model of these runs, with the course of their damage and its level at failure."""
+    return _fit(runs, _declines(runs))
+
+
+def _declines(runs: Sequence[Run]) -> list[Decline | None]:
+    return [decline_of(run.healths, overall=run.overall) if run.failed else None for run in runs]
+
+
+def _fit(runs: Sequence[Run], declines: Sequence[Decline | None]) -> LifeModel:
     model = fit_lives((run.life_s, run.failed) for run in runs)
-    levels = [DEFAULT.failure_db] * PRIOR_FAILURES
-    for run in runs:
-        damage = [health.damage_db for health in run.healths if health.damage_db is not None]
-        if run.failed and damage:
-            levels.append(max(damage[-1], 0.0))
-    return msgspec.structs.replace(model, failure_db=float(np.mean(levels)))
+    ends = [(run.overall, db) for run in runs if run.failed and (db := run.last_db) is not None]
+    # The two sources measure the damage differently, and waveforms do it better.
+    overall = bool(ends) and all(source for source, _ in ends)
+    levels = [default_failure_db(DEFAULT, overall=overall)] * PRIOR_FAILURES
+    levels += [max(db, 0.0) for source, db in ends if source == overall]
+    course = fit_course([one for one in declines if one and one.overall == overall])
+    return msgspec.structs.replace(
+        model, failure_db=float(np.mean(levels)), course=course, overall=overall
+    )
 
 
 def fit_runs(runs: Sequence[Run]) -> tuple[LifeModel, dict[str, float]]:
     """The life model, and its scores over whole lives with each failed bearing left out."""
-    model = fit_model(runs)
+    declines = _declines(runs)
+    model = _fit(runs, declines)
     if model.failures < MIN_FAILURES_TO_SCORE:
         return model, {}
     rows = [
-        _score(run, fit_model([*runs[:i], *runs[i + 1 :]]))
+        _score(run, _fit([*runs[:i], *runs[i + 1 :]], [*declines[:i], *declines[i + 1 :]]))
         for i, run in enumerate(runs)
         if run.failed
     ]
@@ -118,7 +142,7 @@ def _score(run: Run, model: LifeModel) -> dict[str, float]:
     for health in run.healths:
         trend.update(health)
         if trend.age_s < run.life_s:
-            estimates.append(trend.estimate(model))
+            estimates.append(trend.estimate(model, overall=run.overall))
             ages_s.append(trend.age_s)
     true_s, ours = run.life_s - np.array(ages_s), scores.quantiles(estimates)
     by_age = np.array([model.remaining_s(age_s) for age_s in ages_s])

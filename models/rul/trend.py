@@ -1,9 +1,9 @@
 """Remaining life as a distribution, from a bearing's own trend and the life model of its kind.
 
-Wear that stands still lasts about as long again as the bearing has run. A level that surges above
-its own average shortens that, a fast climb caps it at a multiple of the time that the climb took,
-and damage shortens whatever is left. No constant is a duration, so the same ones serve a life of
-three hours and one of three years.
+Wear that stands still lasts for a time between the bearing's age and the wear's own. A level that
+surges above its average shortens that, a fast climb caps it, and damage shortens whatever is left.
+Damage that has been borne for long will be borne a while longer. No constant is a duration, so the
+same ones serve a life of three hours and one of three years.
 """
 
 import math
@@ -32,25 +32,36 @@ Values = TypeVar("Values", float, np.ndarray)  # of one measurement, or of many 
 class Signs(NamedTuple, Generic[Values]):
     """All that the formula knows of a bearing with a trend."""
 
-    scale_s: Values  # its age, drawn towards what a life model gives it
+    scale_s: Values  # midway, in log time, between its age and that of its wear
     surge_db: Values  # how far the level's peak stands above its average
     level_climb_s: Values  # how long the level's latest climb took
     damage_climb_s: Values
     worn: Values  # the damage, as a share of that at which bearings fail
+    borne_s: Values  # how long it would have taken at that damage to bear as much as it has
     flagged: Values  # measurements since the trend began, with the first
+    usual_s: Values  # what bearings of its kind had left at this damage
+    usual_weight: Values  # 0 where that is unknown
 
 
 def remaining_s(signs: Signs[Values], limits: Limits) -> tuple[Values, Values, Values]:
     """The 10%, 50% and 90% quantiles. Three ways to fail compete, so their rates add."""
+    wear_s = limits.wear_share * signs.scale_s / (1 + (signs.surge_db / limits.surge_db) ** 2)
     rate = (
-        (1 + (signs.surge_db / limits.surge_db) ** 2) / (limits.wear_age_share * signs.scale_s)
+        1 / wear_s
         + 1 / (limits.level_climbs * signs.level_climb_s)
         + 1 / (limits.damage_climbs * signs.damage_climb_s)
     )
-    median_s = math.e ** (-limits.damage_weight * signs.worn) / rate
+    own_s = math.e ** (-limits.damage_weight * signs.worn) / rate
+    own_s = own_s + limits.borne_share * signs.borne_s
+    median_s = own_s * (signs.usual_s / own_s) ** signs.usual_weight
     # The first few measurements cannot tell a climb from a step that will settle.
     high_spread = limits.high_spread + limits.fresh_spread / signs.flagged
     return median_s / math.exp(limits.low_spread), median_s, median_s * math.e**high_spread
+
+
+def default_failure_db(limits: Limits, *, overall: bool) -> float:
+    """An overall level shows less of the damage than a spectrum does."""
+    return limits.reading_failure_db if overall else limits.failure_db
 
 
 class Climb(msgspec.Struct):
@@ -66,9 +77,11 @@ class Climb(msgspec.Struct):
         else:  # An old peak fades over a time as long as the age.
             self.peak_db += (db - self.peak_db) * step_s / age_s
 
-    def forget_above(self, db: float, limits: Limits) -> None:
-        if self.peak_db > db + limits.passing_db:
+    def forget_above(self, db: float, limits: Limits) -> bool:
+        """Whether there was a peak to forget."""
+        if passed := self.peak_db > db + limits.passing_db:
             self.peak_db, self.gained_s = db, 0.0
+        return passed
 
 
 class DamageTrend(msgspec.Struct):
@@ -81,6 +94,7 @@ class DamageTrend(msgspec.Struct):
     average_db: float | None = 0.0  # of the level; None after a version that did not follow it
     level: Climb = msgspec.field(default_factory=Climb)
     damage: Climb = msgspec.field(default_factory=Climb)
+    borne_db2_s: float = 0.0  # the square of the damage, summed over the time since the level rose
 
     def update(
         self, health: Health, limits: Limits = DEFAULT, findings: Sequence[Finding] = ()
@@ -106,11 +120,14 @@ class DamageTrend(msgspec.Struct):
         self.average_db -= (level_db - self.average_db) * math.expm1(-step_s / look_back_s)
         self.level.update(level_db, self.age_s, step_s, limits.level_climb_db)
         self.damage.update(self.damage_db, self.age_s, step_s, limits.damage_climb_db)
+        risen = health.risen or self.onset_s is not None
+        self.borne_db2_s = self.borne_db2_s + step_s * self.damage_db**2 if risen else 0.0
 
         # A worn bearing's level also falls, as the edges of a spall are rolled smooth. Any other
         # rise that goes away again must leave nothing behind.
         if loud or self.onset_s is None:
-            self.damage.forget_above(self.damage_db, limits)
+            if self.damage.forget_above(self.damage_db, limits):
+                self.borne_db2_s = 0.0
             self.level.forget_above(level_db, limits)
             self.average_db = min(self.average_db, self.level.peak_db)
 
@@ -122,15 +139,24 @@ class DamageTrend(msgspec.Struct):
         for climb in (self.level, self.damage):
             climb.gained_s = max(climb.gained_s + shift_s, 0.0)
 
-    def signs(self, life: "LifeModel | None", limits: Limits = DEFAULT) -> Signs[float] | None:
-        """None while the bearing has no trend."""
+    def signs(
+        self, life: "LifeModel | None", limits: Limits = DEFAULT, *, overall: bool = False
+    ) -> Signs[float] | None:
+        """None while the bearing has no trend. `overall` says that it follows readings."""
         if self.onset_s is None:
             return None
-        scale_s = self.age_s
-        if life:
-            scale_s *= (life.remaining_s(self.age_s)[1] / scale_s) ** min(limits.life_model_pull, 1)
+        age_s = self.age_s
+        if life:  # It can only shorten: a worn bearing gains nothing from the lives of sound ones.
+            age_s *= min(life.remaining_s(age_s)[1] / age_s, 1.0) ** min(limits.life_model_pull, 1)
+        # Wear goes on unseen before it shows, so even a step is not all of its history.
+        wearing_s = self.age_s - self.onset_s + limits.unseen_count * self.interval_s
+        scale_s = math.sqrt(age_s * min(wearing_s, age_s))
         surge_db = 0.0 if self.average_db is None else self.level.peak_db - self.average_db
-        failure_db = life.failure_db if life and life.failure_db else limits.failure_db
+        failure_db, course = default_failure_db(limits, overall=overall), None
+        if life and life.overall == overall:
+            failure_db, course = life.failure_db or failure_db, life.course
+        borne_s = min(self.borne_db2_s / max(failure_db, self.damage.peak_db) ** 2, self.age_s)
+        usual = course.at(self.damage.peak_db, borne_s) if course else (1.0, 0.0)
         # No climb can be timed more finely than by one interval.
         next_s = self.age_s + self.interval_s
         return Signs(
@@ -139,12 +165,16 @@ class DamageTrend(msgspec.Struct):
             next_s - self.level.gained_s,
             next_s - self.damage.gained_s,
             min(self.damage_db / failure_db, 1.0),  # Beyond that, its own failure level is unknown.
+            borne_s,
             (next_s - self.onset_s) / self.interval_s,
+            *usual,
         )
 
-    def estimate(self, life: "LifeModel | None", limits: Limits = DEFAULT) -> Rul | None:
+    def estimate(
+        self, life: "LifeModel | None", limits: Limits = DEFAULT, *, overall: bool = False
+    ) -> Rul | None:
         """The Rul record, or None where neither a trend nor a life model supports one."""
-        if signs := self.signs(life, limits):
+        if signs := self.signs(life, limits, overall=overall):
             return _rul(remaining_s(signs, limits), "trend+life" if life else "trend")
         return _rul(life.remaining_s(self.age_s), "life") if life else None
 

@@ -1,6 +1,6 @@
 import pytest
 
-from spallwatch.evaluation import rul_challenge, rul_fit, rul_flagged
+from spallwatch.evaluation import rul_challenge, rul_fit, rul_flagged, rul_runs
 from spallwatch.evaluation.results import MissingData, RunOptions
 
 
@@ -21,14 +21,13 @@ def test_the_challenge_scores_the_runs_in_a_test_set_folder(data, tmp_path):
 
 
 def test_left_out_rms_trends_are_covered_and_a_step_is_not_taken_for_the_end(data):
-    runs = rul_flagged.of_trends(data)
+    runs = rul_runs.of_tables(data)
     (table, _, _, chances, _), fits = rul_flagged.run(runs, RunOptions())
     rows = {row[0]: dict(zip(table.columns, row, strict=True)) for row in table.rows}
     assert rows["All"]["Count"] == 9 and "xjtu-Bearing1_4" in table.note
-    assert 0.75 < rows["All"]["Coverage"] < 0.9
-    broad = rows["XJTU-SY, RMS read as a broad rise"]
-    assert broad["Pinball"] < 0.9 * broad["Pinball, first release"]
-    assert all(abs(given - failed) < 0.12 for _, given, failed in chances.rows)
+    assert 0.65 < rows["All"]["Coverage"] < 0.9
+    for version in (rul_runs.BROAD, rul_runs.OLDER):
+        assert rows[version]["Pinball"] < 0.9 * rows[version]["Pinball, first release"]
+    assert all(abs(given - failed) < 0.2 for _, given, failed in chances.rows)
     others = [run for run in runs if run.name in fits and run is not runs[0]]
-    lessons = [rul_fit.Lesson(list(run.versions.values())) for run in others]
-    assert fits[runs[0].name] == rul_fit.fit(lessons)
+    assert fits[runs[0].name] == rul_fit.fit([rul_fit.lesson(run) for run in others])

@@ -1,6 +1,6 @@
 import math
 from dataclasses import asdict
-from types import SimpleNamespace
+from itertools import takewhile
 
 import msgspec
 import numpy as np
@@ -17,11 +17,12 @@ from spallwatch.models.limits import DEFAULT, RulLimits, limits_with
 from spallwatch.models.papers import elm
 from spallwatch.models.rul import life
 from spallwatch.models.rul import scores as rul_scores
+from spallwatch.models.rul.course import Course
 from spallwatch.models.rul.trend import DamageTrend, Signs, remaining_s
 from spallwatch.schemas.facts import Facts
 from spallwatch.schemas.measurement import SECOND_US
 from spallwatch.schemas.packing import pack
-from spallwatch.schemas.records import Diagnoses, Finding, Health
+from spallwatch.schemas.records import Diagnoses, Finding, Health, Reading
 from spallwatch.simulator.asset import Asset
 from spallwatch.simulator.machine import Machine
 
@@ -118,7 +119,8 @@ def test_a_failure_first_taken_for_another_fault_keeps_its_history():
     levels_db = np.r_[np.zeros(1000), np.linspace(0, 20, 30)]
     at_once = followed(levels_db, levels_db / 2, 1012)
     dry = followed(levels_db, levels_db / 2, 1029, lambda i: named("lubrication") * (i >= 1012))
-    assert dry.estimate(None).seconds == pytest.approx(at_once.estimate(None).seconds)
+    assert dry.estimate(None).seconds == pytest.approx(at_once.estimate(None).seconds, rel=0.1)
+    assert dry.signs(None)[1:6] == at_once.signs(None)[1:6]
 
 
 @pytest.mark.parametrize(
@@ -167,17 +169,103 @@ def test_the_first_state_version_keeps_the_onset_and_the_pace_of_the_damage():
     assert growing.signs(None).damage_climb_s == pytest.approx(112 / 4 + 20, rel=0.01)
 
 
-def test_the_fit_recovers_the_constants_that_made_its_data():
+def test_a_state_of_0_3_0_carries_on_with_nothing_borne_yet():
+    trend = {"age_s": 1e4, "interval_s": 10.0, "onset_s": 9000.0, "damage_db": 15.0}
+    trend |= {"average_db": 18.0, "level": {"peak_db": 20.0, "gained_s": 9500.0}}
+    trend |= {"damage": {"peak_db": 15.0, "gained_s": 9800.0}}
+    state = rul_agent.AGENT.unpack(pack((2, {"trend": trend, "former": (1, trend)})))
+    assert state.former[1] == state.trend
+    signs = followed([20.0], [15.0], 0, trend=state.trend).signs(None)
+    assert signs.scale_s == pytest.approx(math.sqrt(10_010 * (1010 + 100 * 10)))
+    assert (signs.level_climb_s, signs.damage_climb_s, signs.borne_s) == (520, 220, 10)
+
+
+def test_the_fit_recovers_the_constants_that_made_its_data(monkeypatch):
+    monkeypatch.setattr(rul_fit, "STIFFNESS", 0)
     rng, count = np.random.default_rng(0), 4000
-    climbs_s = 10 ** rng.uniform(0.5, 4, (2, count))
-    surges_db, worn = rng.uniform(0, 10, count), rng.random(count)
-    signs = Signs(np.full(count, 1e4), surges_db, *climbs_s, worn, np.full(count, 1e6))
+    *climbs_s, borne_s = 10 ** rng.uniform(0.5, 4, (3, count))
+    surges_db, worn, ones = rng.uniform(0, 10, count), rng.random(count), np.ones(count)
+    signs = Signs(1e4 * ones, surges_db, *climbs_s, worn, borne_s, 1e6 * ones, ones, 0 * ones)
     true_s = remaining_s(signs, DEFAULT)[1] * rng.lognormal(0, 0.5, count)
-    table = np.vstack([np.ones(count), true_s, *signs])
-    fitted = rul_fit.fit([SimpleNamespace(tables=dict.fromkeys(rul_fit.LOOK_BACK_SHARES, table))])
-    for name in ("wear_age_share", "surge_db", "level_climbs", "damage_climbs", "damage_weight"):
+    fitted = rul_fit.fit([rul_fit.Lesson(ones, true_s, np.array(signs), ones)])
+    for name in fitted.keys() - {"low_spread", "high_spread", "fresh_spread"}:
         assert fitted[name] == pytest.approx(getattr(DEFAULT, name), rel=0.2)
     assert fitted["low_spread"] == pytest.approx(0.5 * stats.norm.ppf(0.9), rel=0.1)
+
+
+def test_readings_fail_at_a_lower_damage_than_waveforms(pump):
+    def median_s(**source):
+        memory = rul_agent.Memory()
+        for age_s, db in ((600.0, 0.0), (610.0, DEFAULT.reading_failure_db)):
+            health = Health("danger", "", 9 + db, 5.0, damage_db=db, running_s=age_s)
+            record = Diagnoses(pump[0].head, {}, health, findings=named("bearing"), **source)
+            (result,) = rul_agent.step(memory, record, Models({}.__getitem__))
+        return result.rul.seconds
+
+    assert median_s(readings=[Reading("acceleration_rms", "", 3.0, "g")]) < 0.5 * median_s()
+
+
+def declining(sound, wearing, overall=False):
+    """A run whose time left falls tenfold with each 5 dB of damage, measured every 10 s."""
+    damages_db = np.minimum(5 * np.log10(wearing / np.arange(wearing, 0.5, -1)), 15).tolist()
+    healths = [Health("normal", "", 0.0, 8.0, damage_db=0.0) for _ in range(sound)]
+    for db in [*damages_db, 15.0]:
+        healths.append(Health("abnormal", "", 8 + db, 8.0, condition="abnormal", damage_db=db))
+    for number, health in enumerate(healths):
+        health.running_s = 10.0 * number
+    return life.Run(healths, True, overall)
+
+
+def error_at_5_db(run, model):
+    trend = DamageTrend()
+    for health in takewhile(lambda health: health.damage_db < 5, run.healths):
+        trend.update(health)
+    rul = trend.estimate(model, overall=run.overall)
+    return abs(math.log(rul.seconds / (run.life_s - trend.age_s)))
+
+
+@pytest.fixture(scope="module")
+def alike():
+    return life.fit_model([declining(sound, 1000) for sound in (100, 400, 1000, 3000)])
+
+
+def test_a_kind_that_fails_at_one_pace_teaches_its_times(alike):
+    assert alike.course.sound_s == pytest.approx(10_000, rel=0.01)
+    assert alike.course.fall_per_db == pytest.approx(math.log(10) / 5, rel=0.01)
+    assert alike.course.weight == pytest.approx(4 / (4 + 3), rel=0.02)
+    assert Artefact.from_bytes(Artefact(role="life", model=alike).to_bytes()).model == alike
+    new, without = declining(2000, 1000), msgspec.structs.replace(alike, course=None)
+    assert error_at_5_db(new, alike) < 0.6 * error_at_5_db(new, without)
+
+
+def test_a_kind_of_many_paces_or_few_runs_teaches_none():
+    course = life.fit_model([declining(n, n) for n in (20, 100, 600, 4000)]).course
+    assert course is None or course.weight < 0.1
+    assert life.fit_model([declining(100, 300), declining(400, 300)]).course is None
+
+
+def test_a_course_says_nothing_of_slight_damage_and_yields_to_a_bearing_that_outlasts_it(alike):
+    assert alike.course.at(0.0, 0.0)[1] == 0
+    assert alike.course.at(30.0, 5000.0) == (5000, alike.course.weight)
+
+
+def test_what_waveforms_taught_of_damage_is_not_applied_to_readings(alike):
+    run, lives_only = (
+        declining(500, 300, overall=True),
+        life.LifeModel(alike.shape, alike.scale_s, 4),
+    )
+    assert error_at_5_db(run, alike) == error_at_5_db(run, lives_only)
+    taught = life.fit_model([run])
+    assert taught.overall
+    assert taught.failure_db == pytest.approx((3 * DEFAULT.reading_failure_db + 15) / 4)
+    assert not life.fit_model([run, declining(500, 300)]).overall
+
+
+def test_long_lives_of_its_kind_do_not_lengthen_a_worn_bearings():
+    trend = followed(np.full(50, 9.0), np.zeros(50), 20)
+    long, short = (life.fit_lives([(life_s, True)] * 9) for life_s in (1e6, 510))
+    assert trend.estimate(short).seconds < trend.estimate(None).seconds
+    assert trend.estimate(long).seconds == trend.estimate(None).seconds
 
 
 def test_the_trend_scales_with_the_interval_between_measurements(pump):
@@ -233,7 +321,15 @@ def test_unusable_lives_are_refused(lives):
         life.fit_lives(lives)
 
 
-@pytest.mark.parametrize("damage", [{"shape": np.nan}, {"scale_s": 0.0}, {"failures": 0}])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"shape": np.nan},
+        {"scale_s": 0.0},
+        {"failures": 0},
+        {"course": Course(100.0, 0.3, 15.0, 2.0)},
+    ],
+)
 def test_a_damaged_life_model_is_refused(damage):
     model = msgspec.structs.replace(life.fit_lives([(DAY_S, True)]), **damage)
     with pytest.raises(BadInput, match="damaged"):
