@@ -1,13 +1,12 @@
 """Tell a stopped machine and a faulty sensor from a measurement that can be judged."""
 
 import math
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from spallwatch.dsp import levels
-from spallwatch.dsp.levels import BANDS, CLIPPED, ENVELOPE, HUM, OVERALL, RMS, STUCK
+from spallwatch.dsp.levels import BANDS, CLIPPED, ENVELOPE, HUM, LEVEL_COUNT, OVERALL, RMS, STUCK
 from spallwatch.models.health.baseline import Baseline
 from spallwatch.models.health.baseline_kernels import AVERAGE, SEEDS, USUAL
 from spallwatch.models.limits import Limits
@@ -34,7 +33,7 @@ class _Change(msgspec.Struct, frozen=True):
 _NO_CHANGE = _Change()
 
 
-class Turning(NamedTuple):
+class Turning(msgspec.Struct):
     """What the lines of the spectrum say of the shaft."""
 
     head: Head  # with the speed that chooses the operating state
@@ -127,7 +126,10 @@ def _changes(rows: list[LevelRow], baseline: Baseline, head: Head) -> dict[int, 
     if (known := baseline.nearest(head)[0]) is None:
         return {}
     decades = math.log10(known.rpm / head.rpm) if head.rpm and known.rpm else 0.0
-    usual, recent = known.levels[:, USUAL].tolist(), baseline.recent[:, :, OVERALL].tolist()
+    usual, recent = (
+        known.levels[:, USUAL, :LEVEL_COUNT].tolist(),
+        baseline.recent[:, :, OVERALL].tolist(),
+    )
     changes = {}
     for c, row in enumerate(rows):
         if known.counts.item(c, OVERALL) >= SEEDS:
