@@ -1,5 +1,7 @@
 """denoised -> features. The last stage to see samples."""
 
+import math
+
 import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
@@ -39,9 +41,13 @@ def step(_: NoState, record: Denoised | Notice, __: Models) -> list[Features | N
     if rpm != 0:
         envelope = envelope_evidence(raw, spectrum, head.rate_hz, known.rpm, known.top_order())
     window = indicators.Signal(head, raw, spectrum)
-    bands, spectra = ruled.from_samples(window, record.build, limits_with(record.profile.limits))
-    others = indicators.measure(window) | ruled.overall(head, record.build, statistics[0], table)
-    others, more = others | bands, record.passed_on()
+    others, more = indicators.measure(window), record.passed_on()
+    spectra: dict[str, bytes] = {}
+    if record.build.rules:
+        bands, spectra = ruled.from_samples(
+            window, record.build, limits_with(record.profile.limits)
+        )
+        others |= ruled.overall(head, record.build, statistics[0], table) | bands
     lines = peaks(spectrum, head.samples, head.rate_hz)
     return [Features(head, *statistics, table, envelope, others, lines, spectra, **more)]
 
@@ -54,7 +60,8 @@ def _statistics(
         return features(raw, signals(record.denoised, record.head.channels))
     packed = record.statistics or b""
     whole = len(packed) == 8 * len(raw) * len(PAPER_1)
-    if not (whole and np.isfinite(given := np.frombuffer(packed, "<f8")).all()):
+    given = np.frombuffer(packed if whole else b"", "<f8")
+    if not (whole and all(map(math.isfinite, given.tolist()))):
         raise BadInput("corrupt record: it lacks the denoised signal's statistics")
     return named(raw_statistics(raw)), named(given.reshape(len(raw), -1))
 

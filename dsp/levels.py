@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 
 from spallwatch.dsp.compiled import helper, kernel, summing_kernel
 from spallwatch.dsp.fourier import transformed
+from spallwatch.dsp.rows import extremes, for_kernels
 from spallwatch.dsp.shaft import MAINS_HZ
 from spallwatch.schemas.records import Levels
+from spallwatch.schemas.units import VELOCITY_BAND_HZ
 
 Floats = NDArray[np.floating[Any]]
 
@@ -28,7 +30,6 @@ SHORTEST_BLOCK = 128
 SILENCE_DB = -200.0
 
 # ISO 20816-3 measures from 10 Hz to 1 kHz, and from 2 Hz on slow machines.
-VELOCITY_BAND_HZ = (10.0, 1000.0)
 SLOW_RPM, SLOW_LOW_HZ = 600.0, 2.0
 MM_S2_PER_G = 9806.65
 
@@ -50,19 +51,19 @@ COLUMNS = HUM + 1
 
 def levels(raw: Floats, spectrum: NDArray[Any], rate_hz: float, rpm: float | None) -> Levels:
     """The Levels record of `raw`, shaped (channels, n) in g, whose real FFT is `spectrum`."""
-    raw = np.require(raw, np.float32, ["C", "W"])  # one compiled signature serves every caller
+    raw = for_kernels(raw, np.float32)
     taper, edges, blocks = _layout(raw.shape[1])
     table = np.empty((len(raw), COLUMNS))
     kurtosis = np.empty((len(raw), blocks))
     tapered = np.empty((len(raw), blocks, len(taper)), np.float32)
-    _time_domain(raw, taper, tapered, kurtosis, table)
+    envelope = np.empty((len(raw), raw.shape[1] // ENVELOPE_STEP), np.float32)
+    _time_domain(raw, extremes(raw), taper, tapered, kurtosis, envelope, table)
     spectra = scipy.fft.rfft(tapered, overwrite_x=True).view(np.float32)
     _bands(spectra, edges, kurtosis, np.empty(blocks), table)
-    envelope = np.empty((len(raw), raw.shape[1] // ENVELOPE_STEP), np.float32)
-    _envelope(raw, envelope)
     _strongest_line(transformed(scipy.fft.rfft, envelope).view(np.float32), table)
     low_hz = SLOW_LOW_HZ if rpm and rpm <= SLOW_RPM else VELOCITY_BAND_HZ[0]
-    _low_frequencies(spectrum, raw.shape[1], float(rate_hz), low_hz, table)
+    parts = for_kernels(spectrum, np.complex64).view(np.float32)
+    _low_frequencies(parts, raw.shape[1], float(rate_hz), low_hz, table)
     return Levels(max(table[:, VELOCITY].tolist()), table.tobytes())
 
 
@@ -86,9 +87,15 @@ def _layout(samples: int) -> tuple[Floats, NDArray[np.int64], int]:
 
 @summing_kernel
 def _time_domain(
-    raw: Floats, taper: Floats, tapered: Floats, kurtosis: Floats, table: Floats
+    raw: Floats,
+    bounds: Floats,
+    taper: Floats,
+    tapered: Floats,
+    kurtosis: Floats,
+    envelope: Floats,
+    table: Floats,
 ) -> None:
-    """Fill in the tapered blocks, the kurtosis of each, and the sensor checks."""
+    """Fill in the tapered blocks, the kurtosis of each, the envelope, and the sensor checks."""
     channels, blocks = kurtosis.shape
     samples, length = raw.shape[1], len(taper)
     for c in range(channels):
@@ -107,6 +114,14 @@ def _time_domain(
                 fourth += (value * value) * (value * value)
             kurtosis[c, b] = length * fourth / (second * second) if second > 1e-60 else 0.0
 
+        # The rectified slope of the signal favours the ringing of strikes over shaft tones.
+        for j in range(envelope.shape[1]):
+            slope = np.float32(0)
+            for i in range(ENVELOPE_STEP - 1):
+                at = np.uint64(j * ENVELOPE_STEP + i)  # unsigned, to skip a check
+                slope += abs(x[at + np.uint64(1)] - x[at])
+            envelope[c, j] = slope
+
         total = squares = 0.0
         repeats = 0
         for i in range(1, samples):
@@ -116,7 +131,7 @@ def _time_domain(
             repeats += x[i] == x[i - 1]
         table[c, RMS] = np.sqrt(max(squares / samples - (total / samples) ** 2, 0.0))
         table[c, STUCK] = _longest_run(x) / samples if repeats > samples // 16 else 0.0
-        table[c, CLIPPED] = _at_rails(x) / samples
+        table[c, CLIPPED] = (_on_rail(x, bounds[0, c]) + _on_rail(x, bounds[1, c])) / samples
 
 
 @helper
@@ -129,35 +144,25 @@ def _longest_run(x: Floats) -> int:
 
 
 @helper
-def _at_rails(x: Floats) -> int:
-    """How many samples pile up on the highest and the lowest value.
+def _on_rail(x: Floats, rail: float) -> int:
+    """How many samples pile up on the highest or the lowest value.
 
     A coarse converter or a pure tone repeats its extremes too, but no more often than the value
     next to them.
     """
-    top = bottom = x[0]
-    for value in x:
-        if value > top:
-            top = value
-        elif value < bottom:
-            bottom = value
-    piled = 0
-    for rail in (top, bottom):
-        on_rail = 0
-        for i in range(len(x)):
-            on_rail += x[i] == rail
-        if on_rail < 4:
-            continue
-        gap, beside = np.inf, 0
-        for value in x:
-            distance = abs(value - rail)
-            if 0 < distance < gap:
-                gap, beside = distance, 1
-            elif distance == gap:
-                beside += 1
-        if beside and on_rail >= 4 * beside:
-            piled += on_rail
-    return piled
+    on_rail = 0
+    for i in range(len(x)):
+        on_rail += x[i] == rail
+    if on_rail < 4:
+        return 0
+    gap, beside = np.inf, 0
+    for i in range(len(x)):
+        distance = abs(x[i] - rail)
+        if 0 < distance < gap:
+            gap, beside = distance, 1
+        elif distance == gap:
+            beside += 1
+    return on_rail if beside and on_rail >= 4 * beside else 0
 
 
 @summing_kernel
@@ -202,34 +207,25 @@ def _trimmed_mean(values: Floats) -> float:
     return total / (len(values) - dropped)
 
 
-@summing_kernel
-def _envelope(raw: Floats, envelope: Floats) -> None:
-    """The rectified slope of the signal, which favours the ringing of strikes over shaft tones."""
-    for c in range(len(raw)):
-        for j in range(envelope.shape[1]):
-            part = raw[c, j * ENVELOPE_STEP : (j + 1) * ENVELOPE_STEP]
-            total = np.float32(0)
-            for i in range(ENVELOPE_STEP - 1):
-                total += abs(part[i + 1] - part[i])
-            envelope[c, j] = total
-
-
 @kernel
 def _strongest_line(spectra: Floats, table: Floats) -> None:
     count = spectra.shape[1] // 2 - FIRST_ENVELOPE_BIN
     for c in range(len(spectra)):
-        strongest = total = 0.0
+        strongest, total, product = 0.0, 0.0, 1.0
         for k in range(FIRST_ENVELOPE_BIN, FIRST_ENVELOPE_BIN + count):
             real, imaginary = np.float64(spectra[c, 2 * k]), np.float64(spectra[c, 2 * k + 1])
             power = real * real + imaginary * imaginary + 1e-60
             strongest = max(strongest, power)
-            total += np.log10(power)
+            product *= power  # One logarithm serves many bins.
+            if not 1e-200 < product < 1e200:
+                total, product = total + np.log10(product), 1.0
+        total += np.log10(product)
         table[c, ENVELOPE] = 10 * (np.log10(strongest) - total / count) if count > 0 else 0.0
 
 
 @kernel
 def _low_frequencies(
-    spectrum: NDArray[Any], samples: int, rate_hz: float, low_hz: float, table: Floats
+    spectrum: Floats, samples: int, rate_hz: float, low_hz: float, table: Floats
 ) -> None:
     """Fill in the velocity RMS and the share of the power that is mains hum.
 
@@ -240,23 +236,24 @@ def _low_frequencies(
     bin_hz = rate_hz / samples
     low_hz = max(low_hz, bin_hz) * 0.995
     high_hz = VELOCITY_BAND_HZ[1] * 1.005
-    last = min(int(high_hz / bin_hz) + 3, spectrum.shape[1] - 2)
+    scale = 16 / 3 / (samples * samples)
+    last = min(int(high_hz / bin_hz) + 3, spectrum.shape[1] // 2 - 2)
     for c in range(len(spectrum)):
-        velocity = hum = 0.0
+        parts, velocity, hum = spectrum[c], 0.0, 0.0
+        # The bins below, here and above. This for bin 0 takes out the windowed mean, and with it
+        # gravity and bias.
+        x0, y0, x1, y1 = np.float64(parts[2]), 0.0, np.float64(parts[2]), np.float64(parts[3])
         for k in range(1, last + 1):
-            here, above = np.complex128(spectrum[c, k]), np.complex128(spectrum[c, k + 1])
-            # This value for bin 0 takes out the windowed mean, and with it gravity and bias.
-            below = np.complex128(spectrum[c, k - 1]) if k > 1 else np.complex128(here.real)
-            hann = 0.5 * here - 0.25 * (below + above)
-            power = hann.real * hann.real + hann.imag * hann.imag
-            if power == 0:
-                continue
-            offset = (0.25 * (below - above) * hann.conjugate()).real / power
+            x2, y2 = np.float64(parts[2 * k + 2]), np.float64(parts[2 * k + 3])
+            real, imaginary = 0.5 * x1 - 0.25 * (x0 + x2), 0.5 * y1 - 0.25 * (y0 + y2)
+            power = real * real + imaginary * imaginary
+            offset = 0.25 * ((x0 - x2) * real + (y0 - y2) * imaginary) / power if power else 0.0
+            x0, y0, x1, y1 = x1, y1, x2, y2
             frequency = (k + min(max(offset, -3.0), 3.0)) * bin_hz
-            power *= 16 / 3 / samples**2
+            power *= scale
             if low_hz <= frequency <= high_hz:
-                velocity += power / (2 * np.pi * frequency) ** 2
+                velocity += power / (frequency * frequency)
             if min(abs(frequency - MAINS_HZ[0]), abs(frequency - MAINS_HZ[1])) < 1:
                 hum += power
-        table[c, VELOCITY] = MM_S2_PER_G * np.sqrt(velocity)
+        table[c, VELOCITY] = MM_S2_PER_G / (2 * np.pi) * np.sqrt(velocity)
         table[c, HUM] = min(hum / table[c, RMS] ** 2, 1.0) if table[c, RMS] > 1e-30 else 0.0
