@@ -16,6 +16,8 @@ from spallwatch.dsp import tones
 from spallwatch.dsp.compiled import fast_kernel, inlined
 from spallwatch.dsp.envelope_peaks import local_floor
 from spallwatch.dsp.fourier import Batch
+from spallwatch.dsp.log_codes import LogCodes
+from spallwatch.dsp.rows import for_kernels
 from spallwatch.errors import BadInput
 from spallwatch.schemas.records import Envelope
 
@@ -36,9 +38,9 @@ CLEAR_LINE = 6.0  # times a channel's typical cell; noise passes it in one cell 
 WHITENED = 1  # the band that is the whole range, whitened
 PLOT_HZ = 1000.0  # holds several harmonics of most bearings' defects
 
-_STEP_DB, _LOWEST_DB = 0.5, -100.0
-_TONE_STEP, _LOWEST_TONE = 0.001, -20.0  # as natural logarithms of power
-_POWERS = 10 ** ((np.arange(256) * _STEP_DB + _LOWEST_DB) / 10)
+_DEPTHS = LogCodes("u1", lowest=1e-10, step=10**0.05)  # steps of 0.5 dB
+_TONES = LogCodes("<u2", lowest=math.exp(-20), step=math.exp(0.001))
+_ONES = np.ones(MAX_CELLS + 1)  # the height of no tone
 
 
 class EnvelopeSpectrum(NamedTuple):
@@ -88,10 +90,8 @@ def envelope_evidence(
         inside[:] = tones.steadied(inside, speeds)
         slow = tones.steadied(tones.slow_signal(spectrum, bins, 4), speeds)
         power, own = max((power, own), spectra(), key=_sharpness)
-    heights = np.log(own / local_floor(own, TONE_FLOOR_CELLS))
-    codes = ((heights - _LOWEST_TONE) / _TONE_STEP).clip(0, 65535).astype("<u2")
-    edges = envelopes.bands_hz.ravel().tolist()
-    return Envelope(per_order, edges, _to_bytes(power).tobytes(), codes.tobytes())
+    heights = _TONES.encode(own / local_floor(own, TONE_FLOOR_CELLS))
+    return Envelope(per_order, envelopes.bands_hz.ravel().tolist(), _DEPTHS.encode(power), heights)
 
 
 def _sharpness(spectra: tuple[np.ndarray, np.ndarray]) -> float:
@@ -102,23 +102,22 @@ def _sharpness(spectra: tuple[np.ndarray, np.ndarray]) -> float:
 
 def unpack_spectra(envelope: Envelope) -> np.ndarray:
     """The record's squared modulation depths as (bands, cells), and a last row of its tones."""
-    codes, edges = np.frombuffer(envelope.spectra, np.uint8), envelope.bands_hz
+    size, edges = len(envelope.spectra), envelope.bands_hz
     bands = len(edges) // 2
     # The kernels that take these check no bounds.
     if not (
         WHITENED < bands <= 2 + len(BANDS_HZ)
         and all(0 <= edges[2 * band] < edges[2 * band + 1] < math.inf for band in range(bands))
-        and 0 < codes.size <= bands * (MAX_CELLS + 1)
-        and codes.size % bands == 0
+        and 0 < size <= bands * (MAX_CELLS + 1)
+        and size % bands == 0
         and 1e-6 < envelope.cells_per_order <= MAX_CELLS_PER_ORDER
     ):
         raise BadInput("the envelope spectra are damaged")
-    rows = np.ones((bands + 1, codes.size // bands))
-    rows[:bands] = _POWERS.take(codes).reshape(bands, -1)
-    if len(envelope.speeds) % 2 == 0:  # 0.2.0 kept 241 bytes of something else here.
-        levels = np.frombuffer(envelope.speeds, "<u2")[: rows.shape[1]]
-        rows[bands, : levels.size] = np.exp(levels * _TONE_STEP + _LOWEST_TONE)
-    return rows
+    cells = size // bands
+    # 0.2.0 kept 241 bytes of something else in place of the tones.
+    heights = _TONES.decode(b"" if len(envelope.speeds) % 2 else envelope.speeds[: 2 * cells])
+    rows = np.concatenate((_DEPTHS.decode(envelope.spectra), heights, _ONES[heights.size : cells]))
+    return rows.reshape(bands + 1, cells)
 
 
 def envelope_spectrum(signal: np.ndarray, rate_hz: float, top_hz: float = 0) -> EnvelopeSpectrum:
@@ -143,7 +142,7 @@ def _demodulate(raw: np.ndarray, rate_hz: float, top_hz: float) -> _Envelopes:
     bin_hz = rate_hz / size
     bands, bins = _bands(rate_hz, size)
     tapered = Batch((channels, size), np.float32)
-    _tapered(np.require(raw, np.float32, ["C", "W"]), tapered.rows)
+    _tapered(for_kernels(raw, np.float32), tapered.rows)
     spectrum = tapered.transformed(fft.rfft).view(np.float32)
     length = fft.next_fast_len(size // 2)
     # Summing runs of the envelope leaves it just fast enough for the highest cell.
@@ -330,8 +329,3 @@ def _combine(each: np.ndarray, clear: np.ndarray, out: np.ndarray) -> None:
                 total += each[channel, band, cell]
                 line = max(line, each[channel, band, cell] - clear[channel])
             out[band, cell] = max(total / channels, line)
-
-
-def _to_bytes(power: np.ndarray) -> np.ndarray:
-    level = np.log10(np.maximum(power, _POWERS[0]), dtype=np.float32)
-    return (level * (10 / _STEP_DB) + (0.5 - _LOWEST_DB / _STEP_DB)).astype(np.uint8)

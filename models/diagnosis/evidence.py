@@ -79,7 +79,8 @@ def examine(averaged: AveragedSpectra, known: Known) -> Evidence:
     found = sorted((row for table in families for row in table.tolist()), key=lambda r: -r[TOTAL])
     low_hz, high_hz = averaged.bands_hz[2 * WHITENED :][:2]
     gaussian = 4 * shaft_hz / (high_hz - low_hz)
-    knocks = math.sqrt(max(spectra.floor[WHITENED].mean() / resolution - gaussian, 0.0) * shaft)
+    floor = np.add.reduce(spectra.floor[WHITENED]).item() / rows.shape[1]  # quicker than mean()
+    knocks = math.sqrt(max(floor / resolution - gaussian, 0.0) * shaft)
     suspects = _distinct(found, suspect, shaft, resolution)
     suspects += find_bursts(spectra, lines, knocks, known, speeds_without)
     races = [shaft * orders[race] for orders in known.geometries[:1] for race in (OUTER, INNER)]

@@ -7,6 +7,7 @@ from scipy import fft, signal
 
 from spallwatch.dsp.envelope import envelope_evidence, envelope_spectrum, unpack_spectra
 from spallwatch.dsp.envelope_peaks import local_floor
+from spallwatch.dsp.log_codes import LogCodes
 from spallwatch.errors import BadInput
 from spallwatch.models.bearings import orders_for
 from spallwatch.models.diagnosis.evidence import examine
@@ -134,3 +135,11 @@ def test_any_window_gives_finite_results(samples, channels, rate_hz, rpm, orders
         found = judge(examine(gathered, facts), gathered, facts).diagnosis
         assert found.fault in ("normal", "unknown")
         assert 0 <= found.confidence <= 1
+
+
+@pytest.mark.parametrize(("dtype", "step"), [("u1", 10**0.05), ("<u2", 1.001)])
+def test_a_coded_power_comes_back_within_half_a_step_or_as_the_nearest_end(dtype, step):
+    codes, highest = LogCodes(dtype, lowest=1e-10, step=step), 1e-10 * step ** np.iinfo(dtype).max
+    powers = np.append(10 ** np.random.default_rng(0).uniform(-14, 22, 2000), 0)
+    errors = np.log(codes.decode(codes.encode(powers)) / powers.clip(1e-10, highest))
+    assert np.abs(errors).max() < 0.51 * np.log(step)
