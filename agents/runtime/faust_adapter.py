@@ -257,10 +257,14 @@ class _Thread(driver.AIOKafkaConsumerThread):
         return self.kafka
 
     async def _fetch_records(
-        self, consumer: Any, active_partitions: Any, timeout: float | None = None, **_: Any
-    ) -> Any:
+        self,
+        consumer: Any,
+        active_partitions: set[TP],
+        timeout: float | None = None,
+        max_records: int | None = None,
+    ) -> Mapping[TP, list[Any]]:
         """Up to a size as unpacked: a dead sensor's records compress to almost nothing."""
-        found: dict[TopicPartition, list[ConsumerRecord]] = {}
+        found: dict[TP, list[ConsumerRecord]] = {}
         count = size = 0
         while count < _FETCH_RECORDS and size < 2 * self._fetch_bytes:
             # Without a timeout the call does not wait, so no seek can come between two.
