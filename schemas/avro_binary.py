@@ -89,6 +89,7 @@ def _read_count(data: bytes, at: int) -> tuple[int, int]:
 _HELPERS = {
     "LONGS": _LONGS,
     "join": b"".join,
+    "size": bytes.__len__,  # It refuses an array, whose length is not its size.
     "double": _DOUBLE.pack,
     "write_doubles": _write_doubles,
     "read_double": _DOUBLE.unpack_from,
@@ -132,7 +133,7 @@ class _Source:
             case "boolean", _:
                 return [rf"(b'\1' if {value} else b'\0')"]
             case "bytes", _:
-                return [f"LONGS[len({value})]", value]
+                return [f"LONGS[size({value})]", value]
             case "string", _:
                 return [f"LONGS[len({item} := {value}.encode())]", item]
             case "optional", inner:

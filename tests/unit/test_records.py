@@ -7,9 +7,11 @@ from types import SimpleNamespace
 import avro.io
 import avro.schema
 import fastavro
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from spallwatch import BadInput
 from spallwatch.agents.chain import Chain
@@ -102,6 +104,11 @@ def test_the_generated_code_agrees_with_fastavro_on_every_type(fields):
     data, _ = WRITE(SimpleNamespace(**fields | pairs), {})
     assert data == theirs.getvalue()
     assert READ(data, 0) == (fields, len(data))
+
+
+def test_samples_that_are_not_bytes_are_never_written():
+    with pytest.raises(TypeError):
+        codec.encode(replace(codec.decode(RAW), samples=np.zeros(256, "<f4")))
 
 
 def test_an_array_is_read_from_several_blocks_with_or_without_their_sizes():
