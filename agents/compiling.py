@@ -19,6 +19,7 @@ from numba.core import event
 from spallwatch import processes
 from spallwatch.dsp import envelope, levels, peaks, statistics, vmd
 from spallwatch.models.diagnosis.evidence import examine
+from spallwatch.models.diagnosis.family import is_sideband
 from spallwatch.models.diagnosis.known import Known
 from spallwatch.models.diagnosis.spectra import AveragedSpectra
 from spallwatch.models.health import orders
@@ -121,6 +122,7 @@ def _diagnosis() -> None:
     for _ in range(2):
         averaged.add(Envelope(20.0, [500.0, 6000.0] * 2, codes.tobytes(), b""), _RPM, 1.0)
     examine(averaged, Known.of(_head(), FACTS.build()))
+    is_sideband(1.0, 1.0, 1.0, 1.0)
 
 
 def _orders() -> None:

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from spallwatch.errors import SpallwatchError
@@ -22,7 +23,7 @@ def cores() -> int:
 def pool(size: int, prepare: Callable[..., object], *given: Any) -> Iterator[ProcessPoolExecutor]:
     """Each process first calls `prepare(*given)`. It may fork, so it is only for our commands."""
     others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(size, initializer=_begin, initargs=(prepare, *given)) as executor:
+    with ProcessPoolExecutor(size, initializer=partial(_begin, prepare, *given)) as executor:
         try:
             yield executor
         except BrokenExecutor:

@@ -2,7 +2,7 @@
 
 import multiprocessing
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, wait
 from multiprocessing.sharedctypes import Synchronized
 from typing import NamedTuple
@@ -29,16 +29,17 @@ class _Share(NamedTuple):
     history: History
     courses: dict[str, Course]
     end: int
-    active: list[Artefact]
-    pinned: dict[str, Artefact]
+    active: Sequence[str]
+    models: dict[str, bytes]  # by version. Pickled, one from an older release would get another.
 
     def run(self, advance: Callable[[int], object]) -> list[Alert]:
-        alerts = []
-        chains = {asset: Chain(artefacts=self.active, lean=True) for asset in self.courses}
+        models = {version: Artefact.from_bytes(file) for version, file in self.models.items()}
+        active, alerts = [models[version] for version in self.active], []
+        chains = {asset: Chain(artefacts=active, lean=True) for asset in self.courses}
         for step in steps(self.history, self.courses, self.end, advance):
             if isinstance(step, dict):
                 for asset, facts in step.items():
-                    chains[asset].register(facts, [self.pinned[pin] for pin in facts.pins])
+                    chains[asset].register(facts, [models[pin] for pin in facts.pins])
                 continue
             try:
                 if outcome := chains[step.asset].feed(step):
@@ -51,8 +52,9 @@ class _Share(NamedTuple):
 def run_in_memory(plan: Plan, advance: Callable[[int], object]) -> list[Alert]:
     """The alerts of the replay, each asset's in order."""
     compile_if_new(may_fork=True)
-    models = list(map(plan.model, plan.active)), {pin: plan.model(pin) for pin in plan.pins()}
-    shares = [_Share(plan.history, part, plan.request.end, *models) for part in _divided(plan)]
+    models = {version: plan.model(version).to_bytes() for version in {*plan.active, *plan.pins()}}
+    end = plan.request.end
+    shares = [_Share(plan.history, part, end, plan.active, models) for part in _divided(plan)]
     if len(shares) == 1:
         return shares[0].run(advance)
     done, shown = multiprocessing.Value("q"), 0

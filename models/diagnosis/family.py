@@ -15,6 +15,7 @@ SIGNIFICANCE = 4.0  # a family's heights must add up to this many times the nois
 LEAST_FIRST = 0.5  # the first harmonic against the deepest
 EVEN = 0.8  # lines between the harmonics that are this deep, against them, make one comb with them
 DENSEST_COMB = 100  # lines to each harmonic
+_COMB_HARMONICS = np.int64(2)  # For a plain 2, Numba would compile what takes it once more.
 NEAR_SPEED = 0.05  # a spacing within this share of the shaft's speed is taken for it
 CLEAR = 1.25  # times the reach of noise: so high a line is believed without a family
 
@@ -64,7 +65,8 @@ def find_families(spectra: Spectra, band: int, lines: np.ndarray) -> np.ndarray:
             continue
         found[count, COMB] = 0
         for parts in range(2, _most_parts(spectra, rate) + 1):
-            found[count, COMB] = max(found[count, COMB], evenness(spectra, rate, rate / parts, 2))
+            even = evenness(spectra, rate, rate / parts, _COMB_HARMONICS)
+            found[count, COMB] = max(found[count, COMB], even)
         if found[count, COMB] < EVEN:
             found[count, BAND], found[count, RATE], found[count, TOTAL] = band, rate, total
             found[count, FINER] = math.sqrt(inertia / weights)
@@ -83,7 +85,7 @@ def uneven_comb(spectra: Spectra, rate: float, shaft: float) -> float:
         if abs(rate / parts / shaft - 1) > NEAR_SPEED:
             total, count = 0.0, min(parts // 2, 3)
             for steps in range(1, count + 1):
-                total += sidebands(spectra, rate, steps * rate / parts, 2)
+                total += sidebands(spectra, rate, steps * rate / parts, _COMB_HARMONICS)
             best = max(best, total / count)
     return best
 
