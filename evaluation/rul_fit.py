@@ -57,12 +57,12 @@ class Lesson(NamedTuple):
 
 def follow(seen: Seen, life: LifeModel | None = None) -> Flagged:
     """Only where the health stage blames the bearing, since the first release needs that."""
-    trend, life_s, signs = DamageTrend(), seen.healths[-1].running_s, []
-    rows: list[int] = []
+    trend, life_s, rows, signs = DamageTrend(), seen.healths[-1].running_s, [], []
+    blamed = False
     for row, (health, findings) in enumerate(zip(seen.healths, seen.findings, strict=True)):
         trend.update(health, findings=findings)
-        blamed = health.condition != "normal" and trend.age_s < life_s
-        if blamed and (rows or health.risen) and (now := trend.signs(life, overall=seen.overall)):
+        blamed = health.condition != "normal" and (blamed or health.risen)
+        if blamed and trend.age_s < life_s and (now := trend.signs(life, overall=seen.overall)):
             rows.append(row)
             signs.append(now)
     true_s = life_s - np.array([seen.healths[row].running_s for row in rows])

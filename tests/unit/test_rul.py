@@ -10,7 +10,7 @@ from scipy import stats
 from spallwatch.agents import rul as rul_agent
 from spallwatch.agents.chain import Chain
 from spallwatch.errors import BadInput
-from spallwatch.evaluation import rul_fit
+from spallwatch.evaluation import rul_fit, rul_runs
 from spallwatch.models.artefact import Artefact
 from spallwatch.models.choice import Models
 from spallwatch.models.limits import DEFAULT, RulLimits, limits_with
@@ -341,6 +341,18 @@ def test_training_on_runs_scores_each_left_out_and_counts_survivors(pump):
     model, scores = life.fit_runs([*runs, life.Run([r.health for r in pump[:280]], False)])
     assert (model.failures, model.survivors) == (3, 1)
     assert scores["pinball"] < scores["pinball_age_only"]
+
+
+def test_the_altered_versions_of_a_run_have_the_lengths_that_they_are_named_for(pump):
+    seen = rul_runs.Seen([r.health for r in pump], [r.findings for r in pump])
+    left_s = rul_fit.follow(seen).true_s
+    assert rul_fit.follow(rul_runs.older(seen)).true_s == pytest.approx(left_s)
+    dense_s = rul_fit.follow(rul_runs.dense(seen)).true_s
+    assert (dense_s[0], len(dense_s)) == pytest.approx((left_s[0], 10 * len(left_s)))
+    in_danger = sum(r.health.condition == "danger" for r in pump[:-1])
+    assert rul_fit.follow(rul_runs.slow(seen)).true_s[0] == pytest.approx(8 * 600 * in_danger)
+    abrupt = rul_fit.follow(rul_runs.abrupt(seen))
+    assert abrupt.rows[0] >= 2000 and len(abrupt.rows) == pytest.approx(20, abs=2)
 
 
 def test_the_scores_follow_their_definitions():
