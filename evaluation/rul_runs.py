@@ -107,13 +107,16 @@ def older(seen: Seen) -> Seen:
 def abrupt(seen: Seen) -> Seen:
     """A long life that repeats its sound stretch, and then all its wear in a few measurements."""
     known = [one for one in seen.healths if one.level_db is not None]
-    sound = list(takewhile(lambda one: 2 * (one.level_db or 0) < (one.warning_db or 0), known))
-    sound = sound or known[:1]
+    sound = list(takewhile(_is_sound, known)) or known[:1]
     stride = max(round(sum(one.condition != "normal" for one in known) / WORN_COUNT), 1)
     healths = [*islice(cycle(sound), SOUND_COUNT), *known[: len(sound) - 1 : -stride][::-1]]
     interval_s = float(np.median(np.diff([one.running_s for one in known])))
     healths = [replace(one, running_s=n * interval_s) for n, one in enumerate(healths)]
     return Seen(healths, [()] * len(healths), seen.overall)
+
+
+def _is_sound(health: Health) -> bool:
+    return health.condition == "normal" and 2 * (health.level_db or 0) < (health.warning_db or 0)
 
 
 def broad(seen: Seen) -> Seen:

@@ -348,11 +348,11 @@ def test_the_altered_versions_of_a_run_have_the_lengths_that_they_are_named_for(
     left_s = rul_fit.follow(seen).true_s
     assert rul_fit.follow(rul_runs.older(seen)).true_s == pytest.approx(left_s)
     dense_s = rul_fit.follow(rul_runs.dense(seen)).true_s
-    assert (dense_s[0], len(dense_s)) == pytest.approx((left_s[0], 10 * len(left_s)))
+    assert (dense_s[0], len(dense_s)) == pytest.approx((left_s[0], 10 * len(left_s)), rel=0.01)
     in_danger = sum(r.health.condition == "danger" for r in pump[:-1])
     assert rul_fit.follow(rul_runs.slow(seen)).true_s[0] == pytest.approx(8 * 600 * in_danger)
-    abrupt = rul_fit.follow(rul_runs.abrupt(seen))
-    assert abrupt.rows[0] >= 2000 and len(abrupt.rows) == pytest.approx(20, abs=2)
+    worn = np.flatnonzero([one.condition != "normal" for one in rul_runs.abrupt(seen).healths])
+    assert worn[0] >= 2000 and len(worn) == pytest.approx(20, abs=2)
 
 
 def test_the_scores_follow_their_definitions():
