@@ -311,10 +311,11 @@ class _Consumer(driver.Consumer):
                     self.inbox.finish()
                     handed = asyncio.create_task(self._handed())
                 if fetching.done():
-                    give_way = bool(self.ahead) and all(one.small for one in fetching.result())
+                    some = any(one.messages for one in fetching.result())
+                    small = all(one.small for one in fetching.result())
                     for fetch in fetching.result():
                         await self._deliver(fetch)
-                    fetching = asyncio.create_task(self._fetch(give_way=give_way))
+                    fetching = asyncio.create_task(self._fetch(after_any=some, after_small=small))
         finally:
             fetching.cancel()
             handed.cancel()
@@ -322,12 +323,12 @@ class _Consumer(driver.Consumer):
     async def _handed(self) -> None:
         await self.inbox.filled.wait()
 
-    async def _fetch(self, *, give_way: bool = False) -> list[Fetch]:
-        if give_way:
+    async def _fetch(self, *, after_any: bool = False, after_small: bool = False) -> list[Fetch]:
+        if after_small:
             await passed_through(self.ahead)
-            # The client fetches ahead, so it holds only what had come before that wait.
-            if (held := await self._next(0)).messages:
-                return held.followed_by(await self._next(_TOP_UP_S)) if held.small else [held]
+        # The client fetches ahead, so it may hold only what came just after the fetch before.
+        if after_any and self.ahead and (held := await self._next(0)).messages:
+            return held.followed_by(await self._next(_TOP_UP_S)) if held.small else [held]
         return [await self._next(_IDLE_S)]
 
     async def _next(self, timeout_s: float) -> Fetch:
