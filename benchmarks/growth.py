@@ -64,6 +64,7 @@ ADDRESSES = (
 
 
 def run(data: Path, quick: bool) -> Iterator[Row]:
+    gc.freeze()  # The imported libraries are no part of the work.
     share = 5 if quick else 1
     with _load.servers() as servers:
         small, large = (
