@@ -92,7 +92,7 @@ def run(data: Path, options: RunOptions) -> list[Exhibit]:
         ),
         _chosen_limits(chosen),
         ResultTable(
-            "Race faults when disturbed, in their first three seconds",
+            "Race faults when disturbed, in their first three windows",
             ["Disturbance", *COLUMNS, "Sound bearings", "Of them, a finding"],
             [[name, *_disturbed(found)] for name, found in disturbed.items()],
             note="With the rig left out. The targets: at a wrong speed, at most 2% get a wrong "

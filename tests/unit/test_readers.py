@@ -66,8 +66,8 @@ def test_a_file_is_cut_into_equal_windows(tmp_path, length_s, window_s, expected
     assert recording.count == len(expected)
 
 
-@pytest.mark.parametrize(("rpm", "seconds"), [(600, 1), (380, 2), (100, 6), (37, 25)])
-def test_a_slow_shafts_window_holds_ten_turns(tmp_path, rpm, seconds):
+@pytest.mark.parametrize(("rpm", "seconds"), [(1200, 1), (600, 2), (380, 4), (100, 12), (37, 25)])
+def test_a_slow_shafts_window_holds_twenty_turns(tmp_path, rpm, seconds):
     np.save(path := tmp_path / "slow.npy", np.random.default_rng(0).standard_normal(25_000))
     windows = list(read(path, ReadOptions(rate_hz=1000, unit="g", rpm=rpm)))
     assert [len(one.samples) for one in windows] == [4000 * seconds] * (25 // seconds)
