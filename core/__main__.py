@@ -10,21 +10,12 @@ from spallwatch.cli.main import main
 _SERVICES = {"dashboard", "bridge", "archive"}
 
 
-class _WithoutPandas:
-    """PyArrow imports pandas wherever that is installed, which takes 0.3 s. No command uses it."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("Spallwatch's commands run without pandas.", name=name)
-
-
 def run() -> None:
     # Imports and a fleet's rows are many objects and no garbage. Walking them again and again
     # would take half of a command's time, and more the larger the fleet.
     if not _SERVICES.intersection(sys.argv[1:2]):
         gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    sys.meta_path.insert(0, _WithoutPandas())
     main()
 
 

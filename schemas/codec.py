@@ -13,11 +13,11 @@ from fastavro.schema import fingerprint as avro_fingerprint
 from fastavro.schema import to_parsing_canonical_form
 
 from spallwatch.errors import BadInput
-from spallwatch.schemas import avro_binary
 from spallwatch.schemas.records import Record
 from spallwatch.schemas.stages import TYPES
 
 Schema = dict[str, Any]
+_Writer = Callable[[Any], bytes]
 NAMESPACE = "spallwatch."
 MARKER = b"\xc3\x01"
 HEADER_BYTES = 10
@@ -86,18 +86,9 @@ def as_builtins(value: Any) -> Any:
     return msgspec.to_builtins(value, builtin_types=(bytes,), enc_hook=lambda number: number.item())
 
 
-@functools.cache
-def _writer(kind: type[Record]) -> avro_binary.Writer:
-    return avro_binary.writer(schema(kind.__name__), _own(kind.__name__)[0])
-
-
-@functools.cache
-def _reader(name: str) -> avro_binary.Reader:
-    return avro_binary.reader(schema(name))
-
-
 def encode(record: Record) -> bytes:
-    return _writer(type(record))(record, {})[0]
+    header, parsed = _own(type(record).__name__)
+    return _write(parsed, as_builtins(record), header)
 
 
 class Encoded(msgspec.Struct):
@@ -105,12 +96,51 @@ class Encoded(msgspec.Struct):
 
     record: Record
     data: bytes
-    carried: avro_binary.Carried
+    fields: dict[str, tuple[object, _Writer, bytes]]  # each value, what wrote it, and its bytes
 
 
 def encode_from(record: Record, source: Encoded | None) -> Encoded:
     """Fields that a stage has carried over from `source`, as the same type, keep their bytes."""
-    return Encoded(record, *_writer(type(record))(record, source.carried if source else {}))
+    header, writers = _field_writers(type(record).__name__)
+    fields, known = {}, source.fields if source else {}
+    for name, write in writers.items():
+        value, field = getattr(record, name), known.get(name)
+        carried = field and field[0] is value and field[1] is write
+        fields[name] = field if field and carried else (value, write, write(value))
+    return Encoded(record, b"".join([header, *[field[2] for field in fields.values()]]), fields)
+
+
+@functools.cache
+def _field_writers(name: str) -> tuple[bytes, dict[str, _Writer]]:
+    """A record's bytes are this header, then what each field's writer makes of its value."""
+    source = _source(NAMESPACE + name)
+    assert source is not None
+    return _own(name)[0], {
+        f["name"]: _shared_writer(json.dumps(f["type"])) for f in source["fields"]
+    }
+
+
+@functools.cache
+def _shared_writer(kind_json: str) -> _Writer:
+    return _writer(json.loads(kind_json))
+
+
+def _writer(kind: Any) -> _Writer:
+    if isinstance(kind, list) and len(kind) == 2 and kind[0] == "null":
+        # An optional value is its branch's index, then the value. To choose the branch itself,
+        # fastavro would validate the whole value, which takes longer than writing it.
+        present = _writer(kind[1])
+        return lambda value: b"\x00" if value is None else b"\x02" + present(value)
+    parsed = _parse(_expanded(kind))
+    # An empty array or map is a count of zero. Most records have no findings.
+    return lambda value: b"\x00" if value in ([], {}) else _write(parsed, as_builtins(value))
+
+
+def _write(parsed: Any, value: Any, header: bytes = b"") -> bytes:
+    buffer = io.BytesIO()
+    buffer.write(header)
+    fastavro.schemaless_writer(buffer, parsed, value)
+    return buffer.getvalue()
 
 
 def schemas_of(data: bytes, lookup: SchemaLookup | None) -> tuple[str, Any, Any]:
@@ -130,22 +160,12 @@ def decode(data: bytes | None, lookup: SchemaLookup | None = None) -> Record:
     if data is None or len(data) < HEADER_BYTES or data[:2] != MARKER:
         raise BadInput("corrupt record: it is not in Avro's single-object encoding")
     name, writer, reader = schemas_of(data, lookup)
-    try:
-        if reader is None:
-            fields, end = _reader(name)(data, HEADER_BYTES)
-        else:
-            fields, end = _read_foreign(data, writer, reader)
-        if end > len(data):
-            raise EOFError("it ends too early")
-        record = msgspec.convert(fields, TYPES[name])
-    except Exception as error:  # Damage shows as any of a dozen built-in errors.
-        raise BadInput(f"corrupt record: a truncated or damaged {name} ({error!s:.200})") from None
-    if end != len(data):
-        raise BadInput(f"corrupt record: {len(data) - end} bytes follow the {name}")
-    return record
-
-
-def _read_foreign(data: bytes, writer: Any, reader: Any) -> tuple[Any, int]:
     buffer = io.BytesIO(data)
     buffer.seek(HEADER_BYTES)
-    return fastavro.schemaless_reader(buffer, writer, reader), buffer.tell()
+    try:
+        record = msgspec.convert(fastavro.schemaless_reader(buffer, writer, reader), TYPES[name])
+    except Exception as error:  # Damage shows as any of a dozen built-in errors.
+        raise BadInput(f"corrupt record: a truncated or damaged {name} ({error!s:.200})") from None
+    if buffer.tell() != len(data):
+        raise BadInput(f"corrupt record: {len(data) - buffer.tell()} bytes follow the {name}")
+    return record
