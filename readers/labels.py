@@ -45,7 +45,6 @@ _UNIT = re.compile(r"(y|engineering|signal)?units?(label|string)?|eu")
 _START = re.compile(r"start(ed|time|date)?|t0|timestamp|datetime|recorded(at)?|acquired(at)?")
 
 
-@functools.lru_cache(maxsize=256)
 @functools.lru_cache(maxsize=256)  # a folder repeats its labels in every file
 def sensor_unit(text: str | None) -> str | None:
     """The usual name of a unit of acceleration, velocity, voltage or counts; else None."""
