@@ -81,7 +81,7 @@ def _age(asset: int) -> int:
 @contextmanager
 def servers() -> Iterator[Settings]:
     with tempfile.TemporaryDirectory() as folder, ExitStack() as running:
-        settings = connection_only(load_settings(home=folder))
+        settings = connection_only(load_settings(home=folder)).replace(home=Path(folder))
         yield settings.replace(
             kafka=settings.kafka or running.enter_context(Kafka(Path(folder, "kafka"))).address,
             redis=settings.redis or running.enter_context(Redis(Path(folder, "redis"))).url,

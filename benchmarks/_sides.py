@@ -25,7 +25,7 @@ from spallwatch.stack.commands import child_environment, command_line
 from spallwatch.store.checkpoints import Checkpoints
 from spallwatch.store.kafka.clients import Reader, Writer, admin, home_partition
 from spallwatch.store.setup import remove
-from tests.harness.first_release import first_release
+from tests.harness.releases import release_folder
 
 _REGISTER = """
 import json, sys, spallwatch
@@ -154,6 +154,6 @@ def sides(servers: Settings, released: Sequence[bool] = (False, True)) -> Iterat
                     name: value
                     for name, value in environment.items()
                     if not name.startswith("SPALLWATCH_") or name.split("_")[1] in kept
-                } | {"PYTHONPATH": os.fspath(first_release(servers.cache))}
+                } | {"PYTHONPATH": os.fspath(release_folder(servers.cache))}
             made.append(Side(settings, environment, running))
         yield made

@@ -14,7 +14,7 @@ from benchmarks.harness import Row, duration, ratio_row
 from spallwatch.schemas.records import Measurement
 from spallwatch.settings import Settings
 from spallwatch.simulator.fleet import Fleet
-from tests.harness.first_release import RELEASE
+from tests.harness.releases import RELEASE
 
 LEARNING = 24  # windows of each asset before the timing, so that every detector has its baseline
 SIZES = {8192: (48, 16), 65_536: (12, 10)}  # samples: the assets, and the windows of each a round

@@ -10,13 +10,13 @@ from pathlib import Path
 from benchmarks.harness import Row, duration, ratio_row
 from spallwatch.settings import load_settings
 from spallwatch.stack.commands import command_line
-from tests.harness.first_release import RELEASE, first_release
+from tests.harness.releases import RELEASE, release_folder
 
 
 def run(data: Path, quick: bool) -> Iterator[Row]:
     facts = "--rate", "12000", "--unit", "g", "--rpm", "1797", "--bearing", "6205"
     command = command_line("analyze", os.fspath(data / "cwru" / "105.mat"), *facts)
-    released = {"PYTHONPATH": os.fspath(first_release(load_settings().cache))}
+    released = {"PYTHONPATH": os.fspath(release_folder(load_settings().cache))}
     ours, theirs = (_first_and_second(command, more) for more in ({}, released))
     work = f"The first `analyze`, on {os.cpu_count()} cores"
     yield ratio_row(work, ours[:1], {RELEASE: theirs[:1]}, 3)

@@ -17,7 +17,7 @@ from benchmarks.harness import Row, duration, ratio_row
 from spallwatch import readers
 from spallwatch.schemas.records import Measurement
 from spallwatch.store.kafka.clients import Reader
-from tests.harness.first_release import RELEASE
+from tests.harness.releases import RELEASE
 
 ASSETS, BACKLOG = 100, 2500
 ROUND_S = 5

@@ -8,7 +8,7 @@ from benchmarks import _load
 from benchmarks._sides import Side, sides
 from benchmarks.harness import Row, ratio_row
 from spallwatch.simulator.fleet import Fleet
-from tests.harness.first_release import RELEASE
+from tests.harness.releases import RELEASE
 
 
 def run(data: Path, quick: bool) -> Iterator[Row]:

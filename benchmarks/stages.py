@@ -21,14 +21,14 @@ from spallwatch.schemas.measurement import signals
 from spallwatch.schemas.records import Measurement
 from spallwatch.settings import load_settings
 from spallwatch.simulator.fleet import Fleet
-from tests.harness.first_release import RELEASE, first_release
+from tests.harness.releases import RELEASE, release_folder
 
 LENGTHS = {8192: 80, 65_536: 32}  # samples: the windows of each machine
 PRONOSTIA_WINDOWS = 400
 
 
 def run(data: Path, quick: bool) -> Iterator[Row]:
-    released = {"PYTHONPATH": os.fspath(first_release(load_settings().cache))}
+    released = {"PYTHONPATH": os.fspath(release_folder(load_settings().cache))}
     with ExitStack() as stack:
         file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "windows"
         sides = [stack.enter_context(_side(more)) for more in ({}, released)]

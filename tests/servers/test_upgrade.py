@@ -1,4 +1,4 @@
-"""The first release fills a home. Today's code carries on from that home, and from its backup."""
+"""An earlier release fills a home. Today's code carries on from that home, and from its backup."""
 
 import json
 import subprocess
@@ -16,26 +16,26 @@ from spallwatch.store.catalog import Catalog
 from spallwatch.store.fleet import FleetView
 from tests.harness import STORED
 from tests.harness.cli import call
-from tests.harness.first_release import RELEASE, first_release
+from tests.harness.releases import LATEST, RELEASE, release_folder
 from tests.harness.servers import Commands, wait_for
 from tests.harness.streams import by_id, drain, read, send
 
 
-@pytest.fixture(scope="module")
-def upgraded(tmp_path_factory):
+@pytest.fixture(scope="module", params=[RELEASE, LATEST])
+def upgraded(tmp_path_factory, request):
     """Today's `up` on the home that the release left, and what the release noted."""
     home, cache = tmp_path_factory.mktemp("upgrade"), load_settings().cache
     settings = Settings(home=home, cache=cache, partitions=2, session_timeout_s=6)
     for name in ("kafka", "redis", "dashboard"):  # Another stack may be after the usual ports.
         (home / f"{name}.port").write_text(str(free_port()))
     try:
-        release = first_release(cache)
+        release = release_folder(cache, request.param)
     except subprocess.CalledProcessError:
-        pytest.skip(f"needs a clone with the history back to {RELEASE}")
+        pytest.skip(f"needs a clone with the history back to {request.param}")
     with Commands(settings) as commands, pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(release))
         commands.start("up", "--servers-only").wait_for("Ready.", timeout=200)
-        script = STORED / "fill_with_first_release.py"
+        script = STORED / "fill_with_release.py"
         subprocess.run([sys.executable, "-P", script], env=child_environment(settings), check=True)
     with Commands(settings) as commands:
         commands.start("up").wait_for("Ready.", timeout=200)

@@ -1,4 +1,4 @@
-"""Runs on the first release, whose servers are up: it fills their home as a plant would.
+"""Runs on an earlier release, whose servers are up: it fills their home as a plant would.
 
 It leaves records waiting on `raw` and `states`, a backup, and in `later.json` what comes next.
 """
@@ -8,19 +8,30 @@ import subprocess
 import sys
 import time
 
+import msgspec
+
 from spallwatch import Client
 from spallwatch.models.artefact import Artefact
-from spallwatch.models.life import fit_lives
 from spallwatch.schemas import codec
 from spallwatch.simulator.fleet import KIND, Fleet
-from spallwatch.store.fleet import Fleet as FleetView
 from spallwatch.store.lag import SOURCES, lags
+
+if hasattr(Fleet, "records"):
+    from spallwatch.models.rul.life import fit_lives
+    from spallwatch.store.fleet import FleetView
+
+    measurements = Fleet.records
+else:  # 0.1.0
+    from spallwatch.models.life import fit_lives
+    from spallwatch.store.fleet import Fleet as FleetView
+
+    measurements = Fleet.measurements
 
 ASSETS, JUDGED, HALF_JUDGED, SENT, LENGTH = 3, 90, 95, 100, 120
 COMMAND = [sys.executable, "-P", "-m", "spallwatch"]
 
 fleet = Fleet(size=ASSETS, length=LENGTH, failing=0.3)
-records = list(fleet.measurements())
+records = list(measurements(fleet))
 client = Client()
 home = client.settings.home
 
@@ -58,7 +69,7 @@ work(list(SOURCES)[:3])
 send(HALF_JUDGED, SENT)
 
 later = {
-    "rows": rows,
+    "rows": msgspec.to_builtins(rows),
     "model": model.version,
     "register": client.catalog.configuration().register,
     "handled": handled,
