@@ -68,9 +68,9 @@ def run(data: Path) -> Iterator[Row]:
         others = [one for one in sound if one.kind != example.kind]
         under = others[examples.index(example) % len(others)]
         trial = trials.Trial("", rate_hz=RATE_HZ, level_db=db, windows=2)
-        windows = [
-            signals(m.samples, m.channels)[0] for m in trials.measurements(example, trial, under)
-        ]
+        read = trials.measurements(example, trial, under)
+        joined = np.concatenate([signals(m.samples, m.channels)[0] for m in read])
+        windows = joined[: 2 * RATE_HZ].reshape(2, -1)  # A slow shaft's own are longer.
         return np.mean([method(window - window.mean()) for window in windows], axis=0)
 
     noise = np.random.default_rng(0).standard_normal(RATE_HZ, np.float32)
